@@ -1,0 +1,9 @@
+"""Exact regions, ranges, approximation errors and verdicts for neural networks.
+
+The public names are listed in `__init__.pyi`. Each is imported on first use, so that a small job
+does not wait for Numba, SymPy or onnx.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
