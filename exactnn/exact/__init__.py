@@ -1,0 +1,1 @@
+"""Exact numbers, matrices, polytopes and functions of one variable."""
