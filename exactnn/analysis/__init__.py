@@ -1,0 +1,1 @@
+"""Folds over the cells of a network: counts, ranges, Lipschitz constants, errors, lower bounds."""

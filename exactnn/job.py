@@ -1,0 +1,80 @@
+"""How one analysis runs: its clock, time limit, workers and progress reports."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import ClassVar, TypedDict
+
+from exactnn.errors import InputError, OutOfTime
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every analysis takes."""
+
+    timeout: float | None
+    workers: int | None
+    progress: Callable[[str], None] | None
+    checkpoint: str | os.PathLike[str] | None
+    scheduler: str | None
+
+
+class Job:
+    """One running analysis. Long loops call `check_time` and `report` as they go."""
+
+    _start_up_seconds: ClassVar[float] = 0.0
+
+    def __init__(
+        self,
+        timeout: float | None = None,
+        workers: int | None = None,
+        progress: Callable[[str], None] | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        scheduler: str | None = None,
+    ) -> None:
+        if timeout is not None and not timeout >= 0:
+            raise InputError(f"The timeout is {timeout}; give a number of seconds, 0 or more.")
+        if workers is not None and workers < 1:
+            raise InputError(f"The number of workers is {workers}; give 1 or more.")
+        self.workers = workers or _cores()
+        self.checkpoint = checkpoint
+        self.scheduler = scheduler
+        self._progress = progress
+        self._started = time.perf_counter()
+        self._earlier_start_up = Job._start_up_seconds
+        self._deadline = math.inf if timeout is None else self._started + timeout
+
+    @property
+    def seconds(self) -> float:
+        """Wall time so far, without imports and compilation."""
+        start_up = Job._start_up_seconds - self._earlier_start_up
+        return max(0.0, time.perf_counter() - self._started - start_up)
+
+    @property
+    def remaining(self) -> float:
+        """Wall time until the limit, which counts everything; infinite without a limit."""
+        return self._deadline - time.perf_counter()
+
+    def check_time(self) -> None:
+        if self.remaining <= 0:
+            raise OutOfTime
+
+    def report(self, message: str) -> None:
+        """Say how far the analysis is. Cheap: the listener decides how often to show it."""
+        if self._progress:
+            self._progress(message)
+
+    @staticmethod
+    @contextmanager
+    def start_up() -> Iterator[None]:
+        """Keep a late import or a compilation out of `seconds`."""
+        before, started = Job._start_up_seconds, time.perf_counter()
+        try:
+            yield
+        finally:
+            Job._start_up_seconds = before + time.perf_counter() - started
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,53 @@
+"""Networks from weights and from other networks. Sums and multiples are `f + g` and `3 * f`."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+from exactnn.errors import InputError
+from exactnn.exact.matrix import Matrix
+from exactnn.network.activations import relu
+from exactnn.network.graph import Network
+from exactnn.network.operations import Operation
+from exactnn.network.signal import Signal
+
+
+def dense(layers: Sequence[tuple[Any, Any]], activation: Operation = relu) -> Network:
+    """From (weights, bias) pairs, one row of weights per unit. The activation follows all but the last."""
+    if not layers:
+        raise InputError("Give at least one (weights, bias) pair.")
+    matrices = [Matrix.of(weights) for weights, _ in layers]
+    x = Signal.input(matrices[0].shape[1])
+    signal = x.affine(matrices[0], layers[0][1])
+    for matrix, (_, bias) in zip(matrices[1:], layers[1:]):
+        signal = signal.apply(activation).affine(matrix, bias)
+    return Network(x, signal)
+
+
+def compose(*networks: Network) -> Network:
+    """compose(f, g) is x ↦ f(g(x)). Adjacent affine maps merge."""
+    signal = x = Signal.input(networks[-1].inputs)
+    for network in reversed(networks):
+        signal = network.of(signal)
+    return Network(x, signal, _notes(networks))
+
+
+def pair(*networks: Network, shared_input: bool = True) -> Network:
+    """The networks side by side: x ↦ (f(x), g(x)), or (x, x') ↦ (f(x), g(x')) without a shared input."""
+    sizes = [network.inputs for network in networks]
+    x = Signal.input(sizes[0] if shared_input else sum(sizes))
+    parts = [x if shared_input else x[start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
+    outputs = [network.of(part) for network, part in zip(networks, parts)]
+    return Network(x, Signal.concatenate(outputs), _notes(networks))
+
+
+def restrict(network: Network, origin: Any, *points: Any) -> Network:
+    """On the line or plane through the points: t ↦ f(origin + Σ t_i (point_i − origin))."""
+    start = network.point(origin)
+    directions = [[end - begin for begin, end in zip(start, network.point(point))] for point in points]
+    t = Signal.input(len(points))
+    return Network(t, network.of(t.affine(Matrix.of(directions).T, start)), network.notes)
+
+
+def _notes(networks: Sequence[Network]) -> list[str]:
+    return [note for network in networks for note in network.notes]

@@ -1,0 +1,209 @@
+"""The network: an immutable networkx DAG whose nodes are layers and whose edges hold rational weights."""
+
+from __future__ import annotations
+
+import copy
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from flint import fmpq
+from numpy.typing import NDArray
+
+from exactnn.errors import InputError, UnsupportedError
+from exactnn.exact.matrix import Matrix
+from exactnn.exact.rational import plain_number, to_fmpq, to_fraction
+from exactnn.network.operations import Operation
+from exactnn.network.signal import Layer, Signal
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+INPUT, OUTPUT = "input", "output"
+
+
+class Node(NamedTuple):
+    """A node after the input: operation(bias + Σ weights[parent] · parent). The output has no operation."""
+
+    name: str
+    weights: dict[str, Matrix]
+    bias: Matrix
+    operation: Operation | None
+    size: int
+
+
+class Network:
+    """The function from an input signal to an output signal.
+
+    In `graph`, a node has a `size`, a `bias` and an `operation`, and an edge has `weights`.
+    `notes` are repeated by every result on the network, and `path` is the file that it came from.
+    """
+
+    def __init__(
+        self, source: Signal, result: Signal, notes: Sequence[str] = (), path: Path | None = None
+    ) -> None:
+        [start, *others] = source.weights or [None]
+        if start is None or others or start.argument is not None or not source.weights[start].is_identity:
+            raise InputError("A network starts from `Signal.input(n)` itself.")
+        if source.bias.nonzeros or len(result) < 1:
+            raise InputError("A network starts from `Signal.input(n)` itself, and has at least one output.")
+        self.inputs, self.outputs = len(source), len(result)
+        self.nodes = _nodes(start, result)
+        self.notes = tuple(dict.fromkeys(notes))
+        self.path = path
+
+    @cached_property
+    def graph(self) -> nx.DiGraph:
+        import networkx as nx
+
+        graph = nx.DiGraph()
+        graph.add_node(INPUT, size=self.inputs, bias=None, operation=None)
+        for node in self.nodes:
+            graph.add_node(node.name, size=node.size, bias=node.bias, operation=node.operation)
+            graph.add_edges_from((parent, node.name, {"weights": w}) for parent, w in node.weights.items())
+        return nx.freeze(graph)
+
+    @cached_property
+    def levels(self) -> dict[str, int]:
+        """For each node, the number of affine maps on the longest path from the input."""
+        levels = {INPUT: 0}
+        for node in self.nodes:
+            levels[node.name] = 1 + max(levels[parent] for parent in node.weights)
+        return levels
+
+    @property
+    def is_piecewise_linear(self) -> bool:
+        return all(node.operation is None or node.operation.is_piecewise_linear for node in self.nodes)
+
+    def require_piecewise_linear(self) -> None:
+        for node in self.nodes:
+            if node.operation and not node.operation.is_piecewise_linear:
+                raise UnsupportedError(
+                    f"Node {node.name!r} ({node.operation.kind}) is not piecewise linear, as this analysis "
+                    "needs; `eval`, `range` and `error` can enclose such networks."
+                )
+
+    def propagate(
+        self, values: Sequence[Any], operate: Callable[[Operation, NDArray[Any]], Sequence[Any]]
+    ) -> list[Any]:
+        """The outputs in any arithmetic that `fmpq` weights can multiply; `operate` does the layers."""
+        computed = {INPUT: values}
+        for node in self.nodes:
+            total = node.bias.apply([fmpq(1)])
+            for parent, weights in node.weights.items():
+                total = weights.apply(computed[parent]) + total
+            computed[node.name] = operate(node.operation, total) if node.operation else list(total)
+        return list(computed[OUTPUT])
+
+    def __call__(self, point: Any) -> tuple[Fraction, ...]:
+        """The exact outputs at a point: a number, a sequence of numbers or an array."""
+        values = [to_fmpq(value) for value in self.point(point)]
+        return tuple(map(to_fraction, self.propagate(values, _operate_exactly)))
+
+    def point(self, point: Any) -> tuple[Fraction, ...]:
+        """The point as one Fraction per input."""
+        given = np.asarray(point) if hasattr(point, "__array__") else np.array(point, object)
+        if given.size != self.inputs:
+            raise InputError(f"The point has {given.size} values; give one for each of {self.inputs} inputs.")
+        return tuple(map(plain_number, given.flat))
+
+    def of(self, signal: Signal) -> Signal:
+        """The network applied to a signal, as part of a larger network."""
+        if len(signal) != self.inputs:
+            raise InputError(f"A network with {self.inputs} inputs cannot take {len(signal)} values.")
+        signals = {INPUT: signal}
+        for node in self.nodes:
+            total = Signal({}, node.bias)
+            for parent, weights in node.weights.items():
+                total += signals[parent].affine(weights)
+            signals[node.name] = total.apply(node.operation, node.name) if node.operation else total
+        return signals[OUTPUT]
+
+    def annotated(self, *notes: str, path: Path | None = None) -> Network:
+        """The same function with further notes, or known to come from a file."""
+        other = copy.copy(self)
+        other.notes, other.path = tuple(dict.fromkeys((*self.notes, *notes))), path or self.path
+        return other
+
+    def __getitem__(self, outputs: Any) -> Network:
+        """The network with only these outputs."""
+        return self._combined(lambda y: y[outputs])
+
+    def __add__(self, other: Any) -> Network:
+        return self._combined(Signal.__add__, other)
+
+    def __sub__(self, other: Any) -> Network:
+        return self._combined(Signal.__sub__, other)
+
+    def __mul__(self, other: Any) -> Network:
+        return self._combined(Signal.__mul__, other)
+
+    def __truediv__(self, divisor: Any) -> Network:
+        return self._combined(Signal.__truediv__, divisor)
+
+    def __neg__(self) -> Network:
+        return self._combined(Signal.__neg__)
+
+    def __rsub__(self, other: Any) -> Network:
+        return -self + other
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+    __array_ufunc__ = None
+
+    def _combined(self, combine: Callable[..., Signal], *others: Any) -> Network:
+        x = Signal.input(self.inputs)
+        operands = [other.of(x) if isinstance(other, Network) else other for other in (self, *others)]
+        notes = [note for other in (self, *others) if isinstance(other, Network) for note in other.notes]
+        return Network(x, combine(*operands), notes)
+
+    def __repr__(self) -> str:
+        return f"<Network {self.inputs} -> {self.outputs}, {len(self.nodes) - 1} hidden layers>"
+
+
+def _operate_exactly(operation: Operation, arguments: NDArray[Any]) -> list[fmpq]:
+    return [to_fmpq(value) for value in operation([to_fraction(value) for value in arguments])]
+
+
+def _nodes(start: Layer, result: Signal) -> tuple[Node, ...]:
+    """The layers that lead to the result, parents first, under distinct names."""
+    names = {start: INPUT}
+    taken = Counter([INPUT, OUTPUT])
+    nodes = []
+
+    def node(name: str, argument: Signal, operation: Operation | None, size: int) -> Node:
+        weights = {names[layer]: matrix for layer, matrix in argument.weights.items()}
+        constant = {INPUT: Matrix.zeros(len(argument), start.size)}
+        return Node(name, weights or constant, argument.bias, operation, size)
+
+    for layer in _ancestors(result):
+        if layer is start:
+            continue
+        if layer.argument is None or layer.operation is None:
+            raise InputError("The output depends on a second `Signal.input`; slice one input instead.")
+        name = stem = layer.name or layer.operation.kind
+        while taken[name]:
+            taken[stem] += 1
+            name = f"{stem}_{taken[stem]}"
+        taken[name] += 1
+        names[layer] = name
+        nodes.append(node(name, layer.argument, layer.operation, layer.size))
+    return (*nodes, node(OUTPUT, result, None, len(result)))
+
+
+def _ancestors(result: Signal) -> Iterator[Layer]:
+    """Depth first and without recursion, since a network may have thousands of layers."""
+    seen: set[Layer] = set()
+    pending = [(layer, False) for layer in reversed(list(result.weights))]
+    while pending:
+        layer, parents_done = pending.pop()
+        if parents_done:
+            yield layer
+        elif layer not in seen:
+            seen.add(layer)
+            parents = [] if layer.argument is None else list(layer.argument.weights)
+            pending += [(layer, True), *((parent, False) for parent in reversed(parents))]

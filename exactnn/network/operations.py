@@ -1,0 +1,152 @@
+"""What a layer does to its pre-activations. Each operation maps `arguments` values to `units` values."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import accumulate, cycle, pairwise
+
+from exactnn.errors import InputError, UnsupportedError
+from exactnn.exact.piecewise import Piecewise
+from exactnn.exact.rational import power
+
+
+class Irrational(UnsupportedError):
+    """An exact evaluation met a value that can only be enclosed."""
+
+
+class Operation(ABC):
+    @property
+    @abstractmethod
+    def kind(self) -> str:
+        """The word for it in messages: relu, max, softmax."""
+
+    @abstractmethod
+    def units(self, arguments: int) -> int:
+        """How many values it makes of this many. Raises InputError if it cannot take them."""
+
+    @abstractmethod
+    def __call__(self, arguments: Sequence[Fraction]) -> list[Fraction]:
+        """The exact values. Raises Irrational where they are not known to be rational."""
+
+    @property
+    def is_piecewise_linear(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """A transcendental function of one variable, by name: sigmoid, tanh, elu with its alpha."""
+
+    name: str
+    parameters: tuple[Fraction, ...] = ()
+
+    def __call__(self, x: Fraction) -> Fraction:
+        raise Irrational(f"A {self.name} unit has no rational value; `exactnn.evaluate` encloses it.")
+
+
+@dataclass(frozen=True)
+class Activation(Operation):
+    """A function applied to each argument: one for all, or one for each (as in PReLU)."""
+
+    name: str
+    functions: tuple[Piecewise | Smooth, ...]
+
+    @property
+    def kind(self) -> str:
+        return self.name
+
+    def units(self, arguments: int) -> int:
+        if len(self.functions) not in (1, arguments):
+            raise InputError(f"{len(self.functions)} {self.name} functions do not fit {arguments} units.")
+        return arguments
+
+    def __call__(self, arguments: Sequence[Fraction]) -> list[Fraction]:
+        return [function(value) for function, value in zip(cycle(self.functions), arguments)]
+
+    @property
+    def is_piecewise_linear(self) -> bool:
+        return all(isinstance(function, Piecewise) and function.is_linear for function in self.functions)
+
+
+@dataclass(frozen=True)
+class Grouped(Operation):
+    """An operation on consecutive groups of arguments, of the given sizes."""
+
+    sizes: tuple[int, ...]
+
+    @property
+    def groups(self) -> list[slice]:
+        return [slice(start, stop) for start, stop in pairwise(accumulate(self.sizes, initial=0))]
+
+    def units(self, arguments: int) -> int:
+        if sum(self.sizes) != arguments or min(self.sizes, default=0) < 1:
+            raise InputError(f"The groups of a {self.kind} layer do not partition its {arguments} arguments.")
+        return len(self.sizes)
+
+
+@dataclass(frozen=True)
+class Maximum(Grouped):
+    """The largest of each group. A minimum is −max(−z)."""
+
+    @property
+    def kind(self) -> str:
+        return "max"
+
+    def __call__(self, arguments: Sequence[Fraction]) -> list[Fraction]:
+        return [max(arguments[group]) for group in self.groups]
+
+    @property
+    def is_piecewise_linear(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class Softmax(Grouped):
+    """base^z over its sum within each group. Without a base it is e."""
+
+    base: Fraction | None = None
+
+    def __post_init__(self) -> None:
+        if self.base is not None and self.base <= 0:
+            raise InputError("The base of a softmax must be positive.")
+
+    @property
+    def kind(self) -> str:
+        return "softmax"
+
+    def units(self, arguments: int) -> int:
+        super().units(arguments)
+        return arguments
+
+    def __call__(self, arguments: Sequence[Fraction]) -> list[Fraction]:
+        shares = []
+        for group in self.groups:
+            powers = [self._power(score - arguments[group.start]) for score in arguments[group]]
+            total = sum(powers)
+            shares += [value / total for value in powers]
+        return shares
+
+    def _power(self, exponent: Fraction) -> Fraction:
+        if exponent.denominator > 1 or (exponent and self.base is None):
+            raise Irrational("This softmax has no rational value; `exactnn.evaluate` encloses it.")
+        return power(self.base or Fraction(1), int(exponent))
+
+
+@dataclass(frozen=True)
+class Product(Operation):
+    """The first half of the arguments times the second half, one by one."""
+
+    @property
+    def kind(self) -> str:
+        return "product"
+
+    def units(self, arguments: int) -> int:
+        if arguments % 2:
+            raise InputError(f"A product layer needs an even number of arguments, not {arguments}.")
+        return arguments // 2
+
+    def __call__(self, arguments: Sequence[Fraction]) -> list[Fraction]:
+        return [left * right for left, right in zip(arguments, arguments[len(arguments) // 2 :])]

@@ -1,0 +1,46 @@
+"""What all results share: the domain that they answer for, their time, and two ways to show them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from exactnn.exact.polytope import Domain
+
+
+class Verdict(StrEnum):
+    """Compares equal to its word: `result.verdict == "proved"`."""
+
+    PROVED = "proved"
+    REFUTED = "refuted"
+    UNKNOWN = "unknown"
+
+    def __bool__(self) -> bool:
+        raise TypeError('A verdict may be unknown, so it has no truth value; test `.verdict == "proved"`.')
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(ABC):
+    """The answer of an analysis. `notes` qualify the network: its units, its rounded constants."""
+
+    domain: Domain
+    seconds: float
+    notes: tuple[str, ...] = ()
+
+    @abstractmethod
+    def lines(self, exact: bool) -> list[str]:
+        """The answer in words, one plain sentence first. With `exact`, no number is rounded."""
+
+    @abstractmethod
+    def fields(self) -> dict[str, Any]:
+        """The JSON fields that are particular to this analysis."""
+
+    def text(self, exact: bool = False) -> str:
+        return "\n".join([*self.lines(exact), f"Domain: {self.domain.text(exact)}", *self.notes])
+
+    def to_json(self) -> dict[str, Any]:
+        shared = {"domain": self.domain.text(exact=True), "notes": list(self.notes), "seconds": self.seconds}
+        return self.fields() | shared
+
+    def __repr__(self) -> str:
+        return self.text()
