@@ -1,0 +1,102 @@
+"""Reading files, gzipped or not, and writing them whole or not at all."""
+
+import gzip
+import os
+import shutil
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from exactnn.errors import InputError, LimitError
+
+MAX_FILE_BYTES = 2**30
+MAX_UNPACKED_BYTES = 2**26  # a gzipped file may grow to this, or by the factor below
+MAX_UNPACKING_FACTOR = 100
+
+PathLike = str | os.PathLike[str]
+
+
+def extension(path: PathLike) -> str:
+    """In lower case and without `.gz`: `.onnx` for `NET.ONNX.gz`."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """The content, unpacked if the name ends in `.gz`."""
+    try:
+        limit, packed = MAX_FILE_BYTES, _is_packed(path)
+        if packed:
+            limit = min(limit, max(MAX_UNPACKED_BYTES, MAX_UNPACKING_FACTOR * os.path.getsize(path)))
+        chunks, size = [], 0
+        with gzip.open(path) if packed else open(path, "rb") as file:
+            while size <= limit and (chunk := file.read(2**22)):
+                chunks.append(chunk)
+                size += len(chunk)
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise InputError(f"Cannot read {str(path)!r}: {_cause(error)}; check the path and file.") from None
+    if size > limit:
+        advice = "unpack it first" if limit < MAX_FILE_BYTES else "use a smaller one"
+        raise LimitError(f"The file {str(path)!r} holds more than {limit:,} bytes; {advice}.")
+    return b"".join(chunks)
+
+
+def read_text(path: PathLike) -> str:
+    """UTF-8, with or without a byte-order mark. Line ends stay as they are."""
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"The file {str(path)!r} is not UTF-8 text; save it as UTF-8.") from None
+
+
+@contextmanager
+def whole_file(path: PathLike) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` only if the block ends without an exception."""
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # a pipe or terminal cannot be replaced
+            with open(path, "wb") as file:
+                yield file
+            return
+        target = Path(path).resolve()
+        draft = target.with_name(f".{uuid.uuid4().hex}.part")
+        try:
+            with open(draft, "xb") as file:
+                yield file
+            if target.exists():
+                shutil.copymode(target, draft)
+            os.replace(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {str(path)!r}: {_cause(error)}; choose another path.") from None
+
+
+def write_whole(path: PathLike, content: str | bytes) -> None:
+    """Write text as UTF-8, or bytes; gzipped if the name ends in `.gz`."""
+    data = content.encode() if isinstance(content, str) else content
+    with whole_file(path) as file:
+        file.write(gzip.compress(data, mtime=0) if _is_packed(path) else data)
+
+
+@contextmanager
+def naming(subject: str) -> Iterator[None]:
+    """Start each input error of the block with the file or node that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{subject}: {error}") from None
+
+
+def printable(text: str) -> str:
+    """Text from a file on one line, without the characters that steer a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _is_packed(path: PathLike) -> bool:
+    return str(path).lower().endswith(".gz")
+
+
+def _cause(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)

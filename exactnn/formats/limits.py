@@ -1,0 +1,49 @@
+"""Limits that keep a short file or text from asking for vast memory or time."""
+
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+
+from exactnn.errors import InputError, LimitError
+from exactnn.exact.rational import check_digits, parse_number
+
+MAX_VALUES = 2_000_000  # in an input, a layer or any tensor that depends on the input
+MAX_WEIGHTS = 30_000_000  # in a network, with convolutions written out and each value counted as one
+MAX_NESTING = 100  # of brackets and operators in text
+MAX_FILE_EXPONENT = 1000  # of ten, in a number in a file; every double is within it
+
+
+def check_shape(shape: Iterable[int], limit: int = MAX_VALUES) -> None:
+    sizes = [int(size) for size in shape]
+    if min(sizes, default=0) < 0:
+        raise InputError(f"The shape {sizes!s:.60} has a negative size; write the file again.")
+    if len(sizes) > 32 or math.prod(max(size, 1) for size in sizes) > limit:
+        raise LimitError(f"The shape {sizes!s:.60} is past the limit of {limit:,} values; use a smaller one.")
+
+
+def check_weights(count: int) -> None:
+    if count > MAX_WEIGHTS:
+        raise LimitError(f"The network needs more than {MAX_WEIGHTS:,} weights; use a smaller one.")
+
+
+def check_nesting(depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise LimitError(f"The text is nested more than {MAX_NESTING} deep; flatten it.")
+
+
+def bounded(value: Fraction) -> Fraction:
+    """The result of arithmetic on numbers in text, if it is not too long to go on with."""
+    check_digits(_digits(value))
+    return value
+
+
+def file_number(text: str) -> Fraction:
+    """A number in a file. There may be millions, so none may be far longer than its text."""
+    value = parse_number(text)
+    if _digits(value) > len(text) + MAX_FILE_EXPONENT:
+        raise LimitError(f"The exponent of {text[:40]!r} is past ±{MAX_FILE_EXPONENT}; write out its digits.")
+    return value
+
+
+def _digits(value: Fraction) -> int:
+    return max(value.numerator.bit_length(), value.denominator.bit_length()) * 3 // 10

@@ -1,0 +1,1 @@
+"""ONNX models, read as exact real-valued functions, and written."""

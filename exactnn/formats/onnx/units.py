@@ -1,0 +1,287 @@
+"""Operators on single entries: activations, comparisons, casts and quantisation."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from onnx.helper import tensor_dtype_to_np_dtype
+
+from exactnn.errors import UnsupportedError
+from exactnn.exact.matrix import rationals
+from exactnn.exact.piecewise import Piece, Piecewise
+from exactnn.exact.rational import nearest_float, to_fraction
+from exactnn.formats.onnx.arithmetic import contract, matmul, per_unit, whole_if_integer
+from exactnn.formats.onnx.table import CONSTANTS, CURVED, JUMPS, LINEAR, SMOOTH, Step, operator
+from exactnn.formats.onnx.tensor import Tensor, broadcast, joined, scalar, tensor
+from exactnn.network import activations
+from exactnn.network.activations import piecewise, smooth
+from exactnn.network.operations import Activation
+
+TRUTH = np.dtype(bool)
+_SINGLE = np.float32  # the type of attributes, and so of their defaults
+_SELU = _SINGLE(1.67326319217681884765625), _SINGLE(1.05070102214813232421875)
+
+
+def _activation(name: str, kind: str, make: Callable[..., Activation], **defaults: Any) -> None:
+    """Add an operator that is one activation, made from the values of its attributes."""
+
+    def read(step: Step, x: Tensor, **attributes: Any) -> Tensor:
+        return x.apply(make(**defaults | attributes), step.name)
+
+    operator(name, kind=kind)(read)
+
+
+def _curve(name: str, breakpoints: list[int], *pieces: tuple[list[Any], list[int]]) -> Activation:
+    """A continuous function, from the numerators and denominators of its pieces."""
+    parts = tuple(Piece(tuple(map(Fraction, top)), tuple(map(Fraction, bottom))) for top, bottom in pieces)
+    points = tuple(map(Fraction, breakpoints))
+    return piecewise(Piecewise(points, parts, tuple(part(x) for part, x in zip(parts, points))), name)
+
+
+def _shrink(bias: float, lambd: float) -> Activation:
+    lines = [(1, bias), (0, 0), (1, -bias)]
+    if lambd == 0:
+        return piecewise(Piecewise.linear([0], lines[::2], [0]), "shrink")
+    return piecewise(Piecewise.linear([-lambd, lambd], lines, [0, 0]), "shrink")
+
+
+def _thresholded(alpha: float) -> Activation:
+    return piecewise(Piecewise.linear([alpha], [(0, 0), (1, 0)], [0]), "thresholded_relu")
+
+
+def _hard_swish() -> Activation:
+    return _curve("hard_swish", [-3, 3], ([0], [1]), ([0, "1/2", "1/6"], [1]), ([0, 1], [1]))
+
+
+def _gelu(approximate: str) -> Activation:
+    return smooth({"none": "gelu", "tanh": "gelu_tanh"}[approximate])
+
+
+_activation("Relu", LINEAR, lambda: activations.relu)
+_activation("Abs", LINEAR, lambda: activations.absolute)
+_activation("LeakyRelu", LINEAR, lambda alpha: activations.leaky_relu(alpha), alpha=_SINGLE(0.01))
+_activation("HardSigmoid", LINEAR, activations.hard_sigmoid, alpha=_SINGLE(0.2), beta=0.5)
+_activation("Sign", JUMPS, lambda: activations.sign)
+_activation("Shrink", JUMPS, _shrink, bias=0.0, lambd=0.5)
+_activation("ThresholdedRelu", JUMPS, _thresholded, alpha=1.0)
+_activation("HardSwish", CURVED, _hard_swish)
+_activation("Softsign", CURVED, lambda: _curve("softsign", [0], ([0, 1], [1, -1]), ([0, 1], [1, 1])))
+_activation("Sigmoid", SMOOTH, lambda: smooth("sigmoid"))
+_activation("Tanh", SMOOTH, lambda: smooth("tanh"))
+_activation("Softplus", SMOOTH, lambda: smooth("softplus"))
+_activation("Mish", SMOOTH, lambda: smooth("mish"))
+_activation("Cos", SMOOTH, lambda: smooth("cos"))
+_activation("Exp", SMOOTH, lambda: smooth("exp"))
+_activation("Gelu", SMOOTH, _gelu, approximate="none")
+_activation("Elu", SMOOTH, lambda alpha: smooth("elu", alpha), alpha=1.0)
+
+
+@operator("Selu", kind=SMOOTH)
+def selu(step: Step, x: Tensor, alpha: float | None = None, gamma: float | None = None) -> Tensor:
+    defaults = _SELU if step.opset >= 6 else (_SINGLE(1.6732), _SINGLE(1.0507))
+    parameters = [default if given is None else given for given, default in zip((alpha, gamma), defaults)]
+    return x.apply(smooth("selu", *parameters), step.name)
+
+
+@operator("Celu", kind=SMOOTH)
+def celu(step: Step, x: Tensor, alpha: float = 1.0) -> Tensor:
+    if alpha <= 0:
+        raise UnsupportedError("Its alpha is not positive; use Elu.")
+    return (x / alpha).apply(smooth("elu", 1), step.name) * alpha
+
+
+@operator("Swish", kind=SMOOTH)
+def swish(step: Step, x: Tensor, alpha: float = 1.0) -> Tensor:
+    return (x * alpha).apply(smooth("swish"), step.name) / alpha
+
+
+@operator("PRelu")
+def prelu(step: Step, x: Tensor, slope: Tensor) -> Tensor:
+    if step.opset < 7 and slope.ndim == 1:  # one slope for each channel
+        slope = slope.reshape(-1, *[1] * (x.ndim - 2))
+    slopes = slope.values if slope.array.size == 1 else slope.spread(x.shape).values
+    return x.apply(activations.leaky_relu(slopes), step.name)
+
+
+@operator("Clip")
+def clip(step: Step, x: Tensor, min: Any = None, max: Any = None) -> Tensor:
+    def bound(value: Any, sign: int) -> Any:
+        """The largest float is how exporters, and the specification's defaults, spell "no bound"."""
+        largest = np.finfo(np.float64 if x.dtype == np.float64 and step.opset > 10 else np.float32).max
+        return None if value is None or sign * scalar(value) in (float(largest), math.inf) else scalar(value)
+
+    low, high = bound(min, -1), bound(max, 1)
+    return x if low is None and high is None else x.apply(activations.clip(low, high), step.name)
+
+
+def _comparison(name: str, below: int, at: int, above: int) -> None:
+    """Add the operator that has these truth values where a − b is below, at and above 0."""
+    test = piecewise(Piecewise.linear([0], [(0, below), (0, above)], [at]), "comparison")
+
+    def read(step: Step, a: Tensor, b: Tensor) -> Tensor:
+        return replace((a - b).apply(test, step.name), dtype=TRUTH)
+
+    operator(name, kind=JUMPS)(read)
+
+
+_comparison("Less", 1, 0, 0)
+_comparison("LessOrEqual", 1, 1, 0)
+_comparison("Equal", 0, 1, 0)
+_comparison("GreaterOrEqual", 0, 1, 1)
+_comparison("Greater", 0, 0, 1)
+operator("Not")(lambda step, x: -x + 1)
+operator("And")(lambda step, a, b: (a + b - 1).apply(activations.relu, step.name))
+operator("Or")(lambda step, a, b: (a + b).apply(activations.clip(None, 1), step.name))
+operator("Xor")(lambda step, a, b: (a - b).apply(activations.absolute, step.name))
+operator("IsNaN")(lambda step, x: _never(x))
+operator("IsInf")(lambda step, x, detect_negative=1, detect_positive=1: _never(x))
+
+
+def _never(x: Tensor) -> Tensor:
+    if x.source is None:
+        rationals(x.array)  # refuses what is not a real number
+    return Tensor(np.zeros(x.shape, bool), dtype=TRUTH)
+
+
+@operator("Where", kind=JUMPS)
+def where(step: Step, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    if condition.source is None:
+        chosen = joined(
+            lambda pair: np.where(condition.array.astype(bool), *pair), broadcast(condition, a, b)[1:]
+        )
+    else:
+        chosen = contract(step, condition, a - b, 0) + b
+    return replace(chosen, dtype=a.dtype)
+
+
+def _on_constants(name: str, function: Callable[..., Any]) -> None:
+    """Add an operator that is a function of Fractions, as shape arithmetic uses it."""
+
+    def read(step: Step, *operands: Tensor, **attributes: Any) -> Tensor:
+        parts = broadcast(*operands)
+        columns = [map(to_fraction, part.values.flat) for part in parts]
+        results = [function(*entries, **attributes) for entries in zip(*columns)]
+        return Tensor(rationals(results).reshape(parts[0].shape))
+
+    operator(name, kind=CONSTANTS)(read)
+
+
+def _root(square: Fraction) -> Fraction:
+    root = Fraction(math.isqrt(square.numerator), math.isqrt(square.denominator))
+    if root * root != square:
+        raise UnsupportedError("The root is irrational; store its value as a weight.")
+    return root
+
+
+_on_constants("Floor", math.floor)
+_on_constants("Ceil", math.ceil)
+_on_constants("Round", round)
+_on_constants("Sqrt", _root)
+_on_constants("Reciprocal", lambda x: 1 / x)
+_on_constants("Mod", lambda a, b, fmod=0: a - b * int(a / b) if fmod else a % b)
+
+
+def is_integer(dtype: Any) -> bool:
+    return "int" in dtype.name
+
+
+@operator("Cast")
+def cast(step: Step, x: Tensor, to: int, saturate: int = 1, round_mode: str = "up") -> Tensor:
+    return _converted(step, x, tensor_dtype_to_np_dtype(to))
+
+
+@operator("CastLike")
+def cast_like(step: Step, x: Tensor, like: Tensor, saturate: int = 1, round_mode: str = "up") -> Tensor:
+    return _converted(step, x, like.dtype)
+
+
+def _converted(step: Step, x: Tensor, dtype: Any) -> Tensor:
+    """A cast among the usual floats rounds a stored weight; a computed value stays a real number."""
+    if dtype == x.dtype:
+        return x
+    if dtype == TRUTH:
+        nonzero = piecewise(Piecewise.linear([0], [(0, 1), (0, 1)], [0]), "comparison")
+        return replace(x.apply(nonzero, step.name), dtype=dtype)
+    if dtype.kind in "iu" and (x.source is None or x.dtype == TRUTH):
+        whole = x if x.dtype == TRUTH or is_integer(x.dtype) else whole_if_integer(x, dtype)
+        return replace(whole, dtype=dtype)
+    if dtype.name not in ("float16", "bfloat16", "float32", "float64"):
+        raise UnsupportedError(f"A cast of {x.dtype} to {dtype} is not read; export the model without it.")
+    if x.source is None and (x.array.dtype != object or dtype.itemsize < x.dtype.itemsize):
+        floats = np.vectorize(nearest_float)(x.array) if x.array.dtype == object else x.array
+        x = Tensor(floats.astype(dtype).astype(np.float64))
+    return replace(x, dtype=dtype)
+
+
+def _per_axis(parameter: Tensor, x: Tensor, axis: int, block_size: int) -> Tensor:
+    """A scale or zero point, shaped so that it broadcasts to x."""
+    if parameter.array.size == 1:
+        return parameter.reshape()
+    if block_size:
+        return parameter.take(np.arange(x.shape[axis]) // block_size, axis)
+    return parameter.reshape(-1, *[1] * (x.ndim - 1 - axis % x.ndim))
+
+
+def _centred(x: Tensor, zero: Tensor | None) -> Tensor:
+    if zero is None or (x.source is None and x.array.dtype.kind == "i"):
+        return x if zero is None else Tensor(np.asarray(x.array - zero.values))
+    return x - zero
+
+
+@operator("DequantizeLinear")
+def dequantize(
+    step: Step,
+    x: Tensor,
+    scale: Tensor,
+    zero: Tensor | None = None,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+) -> Tensor:
+    y = _centred(x, zero and _per_axis(zero, x, axis, block_size)) * _per_axis(scale, x, axis, block_size)
+    return replace(y, dtype=tensor_dtype_to_np_dtype(output_dtype) if output_dtype else scale.dtype)
+
+
+@operator("QuantizeLinear", kind=JUMPS)
+def quantize(
+    step: Step,
+    x: Tensor,
+    scale: Tensor,
+    zero: Tensor | None = None,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+    saturate: int = 1,
+    precision: int = 0,
+) -> Tensor:
+    dtype = zero.dtype if zero else tensor_dtype_to_np_dtype(output_dtype) if output_dtype else np.dtype("u1")
+    bits = int(dtype.name.partition("int")[2] or 0)
+    if not 0 < bits <= (8 if x.source is not None else 32):
+        raise UnsupportedError(f"Quantising to {dtype} is not read; use integers of at most 8 bits.")
+    low = 0 if dtype.name.startswith("u") else -(2 ** (bits - 1))
+    high = low + 2**bits - 1
+    scaled = x / _per_axis(scale, x, axis, block_size)
+    zeros = _per_axis(zero or tensor(0), x, axis, block_size).spread(x.shape).values.ravel().tolist()
+    if x.source is None:
+        levels = [min(max(round(to_fraction(v)) + z, low), high) for v, z in zip(scaled.array.flat, zeros)]
+        return Tensor(np.reshape(levels, x.shape), dtype=dtype)
+    stairs = {z: _staircase(low - z, high - z, z) for z in set(zeros)}
+    return replace(scaled.apply(per_unit("quantize", [stairs[z] for z in zeros]), step.name), dtype=dtype)
+
+
+def _staircase(low: int, high: int, offset: int) -> Piecewise:
+    """offset + the nearest integer from low to high, with ties to even."""
+    ties = [level + Fraction(1, 2) for level in range(low, high)]
+    levels = [(0, level + offset) for level in range(low, high + 1)]
+    return Piecewise.linear(ties, levels, [round(tie) + offset for tie in ties])
+
+
+@operator("MatMulInteger")
+def matmul_integer(
+    step: Step, a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None
+) -> Tensor:
+    a_zero = a_zero.reshape(-1, 1) if a_zero and a_zero.ndim == 1 < a.ndim else a_zero
+    return replace(matmul(step, _centred(a, a_zero), _centred(b, b_zero)), dtype=np.dtype(np.int32))

@@ -1,0 +1,1 @@
+NOTE_KEY = "exactnn.note"

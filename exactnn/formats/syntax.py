@@ -1,0 +1,149 @@
+"""The one grammar of typed claims and targets. Text becomes a tree; it is never executed."""
+
+import re
+from functools import cache
+from typing import Any
+
+import lark
+
+from exactnn.errors import InputError, LimitError
+from exactnn.formats.files import printable
+from exactnn.formats.limits import check_nesting
+
+MAX_CHARACTERS = 2_000_000
+
+Tree = lark.Tree[Any]
+
+_GRAMMAR = r"""
+?choice: either | either "if" either "else" choice
+?either: both (_OR both)*
+?both: negation (_AND negation)*
+?negation: comparison | _NOT negation -> negation
+?comparison: sum (RELATION sum)*
+?sum: product (SIGN product)*
+?product: signed (TIMES signed)*
+?signed: adjacent | SIGN signed
+?adjacent: power factor*
+?power: atom | atom _POWER exponent
+?factor: named | named _POWER exponent -> power
+?exponent: power | SIGN exponent -> signed
+?atom: named | NUMBER -> number
+?named: VARIABLE -> variable
+    | CONSTANT -> constant
+    | NAME "(" choice ("," choice)* ","? ")" -> call
+    | NAME -> unknown
+    | "(" choice ("," choice)* ")" -> group
+
+_OR.3: /or\b/i
+_AND.3: /and\b/i | /&&?/
+_NOT.3: /not\b/i | "~"
+IF.3: "if"
+ELSE.3: "else"
+VARIABLE.2: /[xy](_?[0-9]+|\[[0-9]+\]|(?![a-z_]))/i
+CONSTANT.2: /(pi|e|true|false)(?![a-z0-9_])/i
+NAME: /[a-z_][a-z0-9_]*/i
+NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?/i
+RELATION: /[<>=!]=|[<>=]/
+SIGN: "+" | "-"
+TIMES: "*" | "/"
+_POWER.2: "^" | "**"
+%ignore /\s+/
+"""
+
+_PASTED = str.maketrans(
+    dict.fromkeys("−–‐‑", "-")
+    | dict.fromkeys("×·⋅∗", "*")
+    | dict.fromkeys("≤⩽", "<=")
+    | dict.fromkeys("≥⩾", ">=")
+    | {"≠": "!=", "÷": "/", "π": " pi ", "√": " sqrt", "∧": " and ", "∨": " or ", "¬": " not "}
+    | dict(zip("₀₁₂₃₄₅₆₇₈₉{}", "0123456789()"))
+)
+_RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-")
+
+
+def parse(text: str) -> Tree:
+    if len(text) > MAX_CHARACTERS:
+        raise LimitError(f"The text is longer than {MAX_CHARACTERS:,} characters; use a VNN-LIB file.")
+    plain = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻]+", lambda raised: f"^({raised[0].translate(_RAISED)})", text)
+    plain = _without_bars(plain.translate(_PASTED).strip("\ufeff \t\r\n"))
+    try:
+        tree = _parser().parse(plain)
+    except lark.UnexpectedInput as error:
+        ended = isinstance(error, lark.UnexpectedToken) and error.token.type == "$END"
+        rest = plain[error.pos_in_stream or 0 :]
+        problem = "ends too early" if ended else f"cannot be read at {rest[:20]!r}"
+        raise InputError(
+            f"{quoted(text)} {problem}; write it like `x^2 + 0.1*abs(x)` or `y0 < 1 and x >= 0`."
+        ) from None
+    _check(tree)
+    return tree
+
+
+def quoted(text: str) -> str:
+    return repr(printable(text if len(text) <= 60 else f"{text[:57]}..."))
+
+
+def variable_number(name: str, inputs: int, outputs: int = 0) -> int:
+    """Of `x3`, `X_3`, `x[3]` or `y`: the inputs come first, then the outputs."""
+    spelled = re.fullmatch(r"([xy])(?:_?([0-9]{1,9})|\[([0-9]{1,9})\])?", name.lower())
+    if spelled:
+        first, count = (0, inputs) if spelled[1] == "x" else (inputs, outputs)
+        digits = spelled[2] or spelled[3]
+        if (digits and int(digits) < count) or (not digits and count == 1):
+            return first + int(digits or 0)
+    known = [_variables(letter, count) for letter, count in (("x", inputs), ("y", outputs)) if count]
+    raise InputError(f"There is no variable {name[:40]!r} here; use {' and '.join(known)}.")
+
+
+def _variables(letter: str, count: int) -> str:
+    return letter if count == 1 else f"{letter}0 to {letter}{count - 1}"
+
+
+@cache
+def _parser() -> lark.Lark:
+    return lark.Lark(_GRAMMAR, start="choice", parser="lalr", lexer="basic")
+
+
+def _without_bars(text: str) -> str:
+    """|a| as abs(a). A bar after an operand closes an open one; any other bar opens."""
+    first, *rest = text.split("|")
+    parts, opened = [first], 0
+    for part in rest:
+        before = parts[-1].rstrip()[-1:]
+        closed = opened > 0 and (before.isalnum() or before in (")", "]", "."))
+        opened += -1 if closed else 1
+        parts.append((")" if closed else " abs(") + part)
+    if opened:
+        raise InputError(f"{quoted(text)} has an unmatched |; write `abs(x)`, or `or` between comparisons.")
+    return "".join(parts)
+
+
+def _check(tree: Tree) -> None:
+    """Refuse deep nesting, and products without a sign that people read in two ways."""
+    pending = [(tree, 0)]
+    while pending:
+        node, depth = pending.pop()
+        check_nesting(depth)
+        children = node.children
+        pending += [(child, depth + 1) for child in children if isinstance(child, lark.Tree)]
+        if node.data == "product" and any(
+            a == "/" and _is_adjacent(b) for a, b in zip(children[1::2], children[2::2])
+        ):
+            raise InputError("A product like 1/2x has two readings; write (1/2)*x or 1/(2*x).")
+        if node.data == "adjacent" and any(map(_is_open_power, children[:-1])):
+            raise InputError("A product like e^2x has two readings; write e^(2*x) or e^2*x.")
+
+
+def _is_adjacent(node: Tree) -> bool:
+    while node.data == "signed":
+        node = node.children[-1]
+    return node.data == "adjacent"
+
+
+def _is_open_power(node: Tree) -> bool:
+    """A number to a power whose end no bracket marks."""
+    return (
+        node.data == "power"
+        and node.children[0].data in ("number", "constant")
+        and node.children[1].data != "group"
+    )

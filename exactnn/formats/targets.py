@@ -1,0 +1,244 @@
+"""Targets: functions of a network's inputs, as SymPy expressions.
+
+SymPy would turn x/x into 1 and sqrt(x)**2 into x, which hides the points where a target is undefined. So only
+polynomials are simplified here; every other operation stays as it was written.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache, partial, reduce
+from typing import Any
+
+import sympy
+from sympy.core.function import AppliedUndef
+
+from exactnn.errors import InputError, LimitError, UnsupportedError
+from exactnn.exact.rational import parse_number, plain_number, power, to_fraction
+from exactnn.formats.files import naming
+from exactnn.formats.limits import bounded, check_nesting
+from exactnn.formats.syntax import Tree, parse, quoted, variable_number
+
+MAX_DEGREE = 10_000  # the product of nested constant exponents
+MAX_EXPONENT = 100_000  # the size of a constant under exp, sinh or cosh
+
+Expr = sympy.Expr
+
+
+@cache
+def input_symbols(inputs: int) -> tuple[sympy.Symbol, ...]:
+    """The real symbols x0, x1, …, in which every target is written."""
+    return tuple(_symbol(index) for index in range(inputs))
+
+
+def as_target(target: Any, inputs: int) -> Expr:
+    """From text, a number or a SymPy expression, whose symbols are matched to the inputs by name."""
+    if isinstance(target, str):
+        tree = parse(target)
+        with naming(f"In {quoted(target)}"):
+            return _Reader(inputs).value(tree)
+    if isinstance(target, sympy.Poly):
+        target = target.as_expr()
+    if isinstance(target, Expr) and not isinstance(target, sympy.Lambda):
+        return _adopted(target, inputs, 0)
+    if callable(target) or isinstance(target, sympy.Basic):
+        raise InputError('A target is a formula; give text such as "x^2", or a SymPy expression.')
+    return _number(plain_number(target))
+
+
+def _symbol(index: int) -> sympy.Symbol:
+    return sympy.Symbol(f"x{index}", real=True)
+
+
+def _number(value: Fraction) -> Expr:
+    return sympy.Rational(value.numerator, value.denominator)
+
+
+def _is_polynomial(expression: Expr) -> bool:
+    if expression.is_Pow:
+        return expression.exp.is_Integer and expression.exp > 0 and _is_polynomial(expression.base)
+    if expression.is_Add or expression.is_Mul:
+        return all(map(_is_polynomial, expression.args))
+    return expression.is_Symbol or expression.is_Rational
+
+
+def _combined(kind: Any, *operands: Expr) -> Expr:
+    """A sum or a product. Its numbers are merged here, where their length is watched."""
+    merge = Fraction.__add__ if kind is sympy.Add else Fraction.__mul__
+    parts = [part for operand in operands for part in kind.make_args(operand)]
+    numbers = (to_fraction(part) for part in parts if part.is_Rational)
+    number = _number(reduce(lambda a, b: bounded(merge(a, b)), numbers, to_fraction(kind.identity)))
+    parts = [*([] if number is kind.identity else [number]), *(p for p in parts if not p.is_Rational)]
+    return kind(*parts, evaluate=all(map(_is_polynomial, parts)))
+
+
+_sum, _product = partial(_combined, sympy.Add), partial(_combined, sympy.Mul)
+
+
+def _negative(value: Expr) -> Expr:
+    return _product(sympy.S.NegativeOne, value)
+
+
+def _reciprocal(value: Expr) -> Expr:
+    return _power(value, sympy.S.NegativeOne)
+
+
+def _power(base: Expr, exponent: Expr) -> Expr:
+    if base.is_Rational and exponent.is_Integer:
+        if base == 0 and exponent < 0:
+            raise InputError("There is a division by zero; correct it.")
+        return _number(power(to_fraction(base), int(exponent)))
+    if base is sympy.E:
+        return _function(sympy.exp, exponent)
+    result = sympy.Pow(base, exponent, evaluate=False)
+    if _degree(result) > MAX_DEGREE:
+        raise LimitError(f"The exponents multiply to more than {MAX_DEGREE:,}; use smaller ones.")
+    return result
+
+
+def _size(constant: Expr) -> Any:
+    """Roughly its absolute value; 0 if it varies or is undefined. This decides refusals, never results."""
+    size = abs(constant.evalf(5)) if constant.is_number else sympy.S.Zero
+    return size if size.is_Float else 0
+
+
+def _degree(expression: Any) -> Any:
+    if expression.is_Pow:
+        return _degree(expression.base) * max(1, _size(expression.exp))
+    return max(map(_degree, expression.args), default=1)
+
+
+def _function(function: Any, *arguments: Expr) -> Expr:
+    if function in (sympy.exp, sympy.sinh, sympy.cosh) and _size(arguments[0]) > MAX_EXPONENT:
+        raise LimitError(f"A constant under {function} is past {MAX_EXPONENT:,}; use a smaller one.")
+    return function(*arguments, evaluate=False)
+
+
+def _log(value: Expr, base: Expr | None = None) -> Expr:
+    natural = _function(sympy.log, value)
+    return natural if base is None else _product(natural, _reciprocal(_log(base)))
+
+
+def _one_plus_exp(value: Expr) -> Expr:
+    return _sum(sympy.S.One, _function(sympy.exp, value))
+
+
+def _extremum(function: Any, *arguments: Expr) -> Expr:
+    return arguments[0] if len(set(arguments)) == 1 else _function(function, *arguments)
+
+
+_TRIGONOMETRIC = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+_UNARY: dict[str, Callable[[Expr], Expr]] = {
+    **{n: partial(_function, getattr(sympy, n)) for n in (*_TRIGONOMETRIC, "exp", "erf", "erfc", "sign")},
+    **{a + n: partial(_function, getattr(sympy, f"a{n}")) for n in _TRIGONOMETRIC for a in ("a", "arc")},
+    **dict.fromkeys(("log", "ln"), _log),
+    "abs": partial(_function, sympy.Abs),
+    "log2": lambda x: _log(x, sympy.Integer(2)),
+    "log10": lambda x: _log(x, sympy.Integer(10)),
+    "sqrt": lambda x: _power(x, sympy.S.Half),
+    "relu": lambda x: _extremum(sympy.Max, x, sympy.S.Zero),
+    "step": lambda x: _function(sympy.Heaviside, x, sympy.S.One),
+    "sigmoid": lambda x: _reciprocal(_one_plus_exp(_negative(x))),
+    "softplus": lambda x: _log(_one_plus_exp(x)),
+}
+_BINARY: dict[str, Callable[[Expr, Expr], Expr]] = {"log": _log, "pow": _power}
+FUNCTIONS = sorted({*_UNARY, *_BINARY, "max", "min", "piecewise"})
+
+
+def _called(name: str, arguments: Sequence[Expr]) -> Expr:
+    if name in ("max", "min"):
+        return _extremum(sympy.Max if name == "max" else sympy.Min, *arguments)
+    if len(arguments) == 1 and name in _UNARY:
+        return _UNARY[name](*arguments)
+    if len(arguments) == 2 and name in _BINARY:
+        return _BINARY[name](*arguments)
+    if name in FUNCTIONS:
+        raise InputError(f"{name} does not take {len(arguments)} arguments; correct the call.")
+    raise UnsupportedError(f"The function {name[:40]!r} is unknown; use one of {', '.join(FUNCTIONS)}.")
+
+
+@dataclass(frozen=True)
+class _Reader:
+    inputs: int
+
+    def value(self, tree: Tree) -> Expr:
+        match tree.data, tree.children:
+            case "number" | "variable" | "unknown" | "constant", [word]:
+                return self._word(tree.data, word)
+            case "group", [part]:
+                return self.value(part)
+            case "sum" | "signed", terms:
+                terms = ["+", *terms] if tree.data == "sum" else terms
+                values = zip(terms[::2], map(self.value, terms[1::2]))
+                return _sum(*(value if sign == "+" else _negative(value) for sign, value in values))
+            case "product", factors:
+                values = zip(["*", *factors[1::2]], map(self.value, factors[::2]))
+                return _product(*(value if sign == "*" else _reciprocal(value) for sign, value in values))
+            case "adjacent" | "power", parts:
+                return (_power if tree.data == "power" else _product)(*map(self.value, parts))
+            case "choice", [first, condition, second]:
+                return _cases([(self.value(first), self.condition(condition)), (self.value(second), True)])
+            case "call", [name, *cases] if name.lower() == "piecewise":
+                return _cases([self._case(case) for case in cases])
+            case "call", [name, *arguments]:
+                return _called(name.lower(), [self.value(argument) for argument in arguments])
+        raise InputError("A condition or a list stands where a number belongs; write `a if x < 0 else b`.")
+
+    def _word(self, kind: str, word: str) -> Expr:
+        if kind == "number":
+            return _number(parse_number(word))
+        if word.lower() in FUNCTIONS:
+            raise InputError(f"{word} needs brackets; write {word}(x).")
+        constants = {"pi": sympy.pi, "e": sympy.E}
+        return constants.get(word.lower()) or _symbol(variable_number(word, self.inputs))
+
+    def _case(self, tree: Tree) -> tuple[Expr, Any]:
+        if tree.data != "group" or len(tree.children) != 2:
+            raise InputError("A case is not a pair; write piecewise((0, x < 0), (x^2, true)).")
+        return self.value(tree.children[0]), self.condition(tree.children[1])
+
+    def condition(self, tree: Tree) -> Any:
+        match tree.data, tree.children:
+            case "either" | "both", parts:
+                return (sympy.Or if tree.data == "either" else sympy.And)(*map(self.condition, parts))
+            case "negation", [part]:
+                return sympy.Not(self.condition(part), evaluate=False)
+            case "group", [part]:
+                return self.condition(part)
+            case "constant", [word] if word.lower() in ("true", "false"):
+                return sympy.true if word.lower() == "true" else sympy.false
+            case "comparison", chain:
+                sides = [self.value(side) for side in chain[::2]]
+                links = zip(sides, sides[1:], ("==" if sign == "=" else str(sign) for sign in chain[1::2]))
+                return sympy.And(*(sympy.Rel(*link, evaluate=False) for link in links))
+        raise InputError("A condition is not a comparison; write one like `x < 0`.")
+
+
+def _cases(cases: list[tuple[Expr, Any]]) -> Expr:
+    return sympy.Piecewise(*cases, evaluate=False)
+
+
+def _adopted(expression: Any, inputs: int, depth: int) -> Any:
+    """A user's expression, in our symbols and with exact numbers."""
+    check_nesting(depth)
+    if expression.is_Symbol:
+        return _symbol(variable_number(expression.name, inputs))
+    if expression.is_Float:
+        value = _number(plain_number(float(expression)))
+        if expression._prec > 53 and sympy.Float(value, precision=expression._prec) != expression:
+            raise InputError(f"The Float {expression} has no plain meaning; give a sympy.Rational.")
+        return value
+    if expression in (sympy.oo, -sympy.oo, sympy.zoo, sympy.nan, sympy.I):
+        raise InputError(f"The target holds {expression}, which is not a real number; correct it.")
+    if not expression.args or isinstance(expression, sympy.CRootOf):
+        return expression
+    parts = [_adopted(part, inputs, depth + 1) for part in expression.args]
+    builders = {sympy.Add: _sum, sympy.Mul: _product, sympy.Pow: _power}
+    if expression.func in builders:
+        return builders[expression.func](*parts)
+    if isinstance(expression, (sympy.Tuple, sympy.And, sympy.Or)):
+        return expression.func(*parts)
+    known = (sympy.Function, sympy.Max, sympy.Min, sympy.Rel, sympy.logic.boolalg.BooleanFunction)
+    if isinstance(expression, AppliedUndef) or not isinstance(expression, known):
+        raise UnsupportedError(f"{expression.func.__name__} has no known values; write the target out.")
+    return _function(expression.func, *parts)
