@@ -1,0 +1,197 @@
+"""SymPy expressions on Arb balls and power series. The tree is compiled to closures; no text is executed.
+
+    with precision(128):
+        f = compile_expression(sympy.exp(x) * abs(y), [x, y])
+        ends(f([ball(0, 1), ball(-1, 1)]))                          # Fractions around the range
+        coefficients(f([variable(ball(0, 1), 3), ball(2)]), 3)      # f, ∂f/∂x, ½ ∂²f/∂x² on that box
+
+`balls` has the conversions, and says what a series means at a kink or a jump.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from operator import add, mul
+from typing import Any, Literal
+
+from flint import arb, fmpq
+
+from exactnn.errors import UnsupportedError
+from exactnn.exact import balls
+from exactnn.exact.algebraic import from_root_of
+from exactnn.exact.balls import Ball, Undefined, head
+
+Compiled = Callable[[Sequence[Ball]], Ball]
+Condition = Callable[[Sequence[Ball]], bool | None]  # None where the ball does not settle it
+Requirement = Literal["nonzero", "positive", "nonnegative"]
+
+_CONSTANTS = {"Pi": arb.pi, "Exp1": arb.const_e, "EulerGamma": arb.const_euler}
+FUNCTIONS: dict[str, Callable[[Ball], Ball]] = {
+    "exp": lambda u: u.exp(),
+    "log": balls.log,
+    "sin": lambda u: u.sin(),
+    "cos": lambda u: u.cos(),
+    "tan": lambda u: u.tan(),
+    "cot": lambda u: u.cos() * balls.reciprocal(u.sin()),
+    "sinh": lambda u: (u.exp() - (-u).exp()) / 2,
+    "cosh": lambda u: (u.exp() + (-u).exp()) / 2,
+    "tanh": balls.tanh,
+    "atan": balls.atan,
+    "erf": lambda u: _increasing("erf", u),
+    "erfc": lambda u: 1 - _increasing("erf", u),
+    "Abs": balls.absolute,
+}
+_FOLDS = {"Add": add, "Mul": mul, "Max": balls.maximum, "Min": balls.minimum}
+# The signs of left − right for which a relation holds.
+RELATIONS = {"<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}
+
+
+def compile_expression(expression: Any, symbols: Sequence[Any], defined: bool = False) -> Compiled:
+    """A function from one ball or series per symbol to an enclosure of the expression.
+
+    It raises `Undefined` where the expression is undefined, or may be. No ball around [0, 1] stays clear of
+    the negative numbers, so for sqrt(x) it always would: a caller who has proved the `requirements` on its
+    domain says `defined`, and gets enclosures that hold on the part of the ball within that domain.
+    """
+    compiled = _Compiler(symbols, defined).value(expression)
+    return lambda point: balls.finite(compiled(point))
+
+
+def requirements(expression: Any) -> Iterator[tuple[Any, Requirement]]:
+    """What makes the expression defined, innermost first. Branches of a Piecewise are not entered."""
+    import sympy
+
+    name = type(expression).__name__
+    if name in ("Piecewise", "ComplexRootOf"):
+        return
+    for argument in expression.args:
+        yield from requirements(argument)
+    if name == "Pow":
+        base, exponent = expression.args
+        if not exponent.is_Integer:
+            yield base, "nonnegative" if exponent.is_Rational and exponent > 0 else "positive"
+        elif exponent < 0:
+            yield base, "nonzero"
+    elif name == "log":
+        yield expression.args[0], "positive"
+    elif name in ("asin", "acos"):
+        yield 1 - expression.args[0] ** 2, "nonnegative"
+    elif name in ("tan", "cot"):
+        yield (sympy.cos if name == "tan" else sympy.sin)(expression.args[0]), "nonzero"
+
+
+def as_cases(expression: Any) -> Any:
+    """A sign or a Heaviside step as a SymPy Piecewise; anything else as it is."""
+    import sympy
+
+    if not isinstance(expression, sympy.sign | sympy.Heaviside):
+        return expression
+    argument = expression.args[0]
+    below, at = (-1, 0) if isinstance(expression, sympy.sign) else (0, expression.args[1])
+    return sympy.Piecewise((below, argument < 0), (1, argument > 0), (at, True))
+
+
+class _Compiler:
+    def __init__(self, symbols: Sequence[Any], defined: bool) -> None:
+        self.places = {symbol: index for index, symbol in enumerate(symbols)}
+        self.defined = defined
+
+    def value(self, expression: Any) -> Compiled:
+        expression = as_cases(expression)
+        name = type(expression).__name__
+        if expression in self.places:
+            index = self.places[expression]
+            return lambda point: point[index]
+        if name == "Pow":
+            return self._power(*expression.args)
+        if name == "Piecewise":
+            return self._cases(
+                [(self.value(value), self._condition(test)) for value, test in expression.args]
+            )
+        if name in _FOLDS:
+            fold, parts = _FOLDS[name], [self.value(argument) for argument in expression.args]
+            return lambda point: reduce(fold, [part(point) for part in parts])
+        if name in ("asin", "acos"):
+            inner, defined = self.value(expression.args[0]), self.defined
+            return lambda point: balls.on_closed_domain(
+                lambda u: getattr(u, name)(), inner(point), -1, 1, defined
+            )
+        if name in FUNCTIONS and len(expression.args) == 1:
+            function, inner = FUNCTIONS[name], self.value(expression.args[0])
+            return lambda point: balls.finite(function(inner(point)))
+        return _constant(expression)
+
+    def _power(self, base: Any, exponent: Any) -> Compiled:
+        inner, defined = self.value(base), self.defined
+        if exponent.is_Integer:
+            whole = int(exponent)
+            return lambda point: balls.integer_power(inner(point), whole)
+        if exponent.is_Rational:
+            ratio = fmpq(int(exponent.p), int(exponent.q))
+            return lambda point: balls.real_power(inner(point), ratio, defined)
+        outer = self.value(exponent)
+        return lambda point: balls.finite((balls.log(inner(point)) * outer(point)).exp())
+
+    def _cases(self, cases: list[tuple[Compiled, Condition]]) -> Compiled:
+        def evaluate(point: Sequence[Ball]) -> Ball:
+            possible = []
+            for value, condition in cases:
+                holds = condition(point)
+                if holds is not False:
+                    possible.append(value(point))
+                if holds:
+                    span = reduce(arb.union, map(head, possible))
+                    return possible[0] if len(possible) == 1 else balls.rough([span], *point)
+            if not (self.defined and possible):
+                raise Undefined
+            return balls.rough([reduce(arb.union, map(head, possible))], *point)
+
+        return evaluate
+
+    def _condition(self, condition: Any) -> Condition:
+        name = type(condition).__name__
+        if name in ("BooleanTrue", "BooleanFalse"):
+            return lambda point: name == "BooleanTrue"
+        if name in ("Not", "ITE"):
+            return self._condition(condition.to_nnf())
+        if name in ("And", "Or"):
+            parts = [self._condition(part) for part in condition.args]
+            return lambda point: _joined({part(point) for part in parts}, decisive=name == "Or")
+        if not condition.is_Relational:
+            raise UnsupportedError(f"The condition {condition} is not supported; use <, <=, and, or.")
+        left, right, signs = self.value(condition.lhs), self.value(condition.rhs), RELATIONS[condition.rel_op]
+        return lambda point: _has_sign(left(point) - right(point), signs)
+
+
+def _constant(expression: Any) -> Compiled:
+    name = type(expression).__name__
+    if expression.is_Rational:
+        ratio = fmpq(int(expression.p), int(expression.q))
+        return lambda point: arb(ratio)
+    if name in _CONSTANTS:
+        return lambda point: _CONSTANTS[name]()
+    if name == "ComplexRootOf" and expression.is_real:
+        root = from_root_of(expression)
+        return lambda point: root.ball()
+    if name in ("NaN", "ComplexInfinity", "Infinity", "NegativeInfinity", "ImaginaryUnit"):
+        return lambda point: balls.finite(arb.nan())
+    known = ", ".join(["sqrt", "asin", "acos", *FUNCTIONS, "max", "min"]).lower()
+    raise UnsupportedError(f"{str(expression)[:40]} cannot be enclosed; use rationals, the inputs, {known}.")
+
+
+def _increasing(name: str, value: Ball) -> Ball:
+    first = head(value)
+    return balls.with_head(
+        getattr(value, name)(), balls.monotone(getattr(arb, name), first.lower(), first.upper())
+    )
+
+
+def _has_sign(difference: Ball, signs: set[int]) -> bool | None:
+    first = head(difference)
+    if first > 0 or first < 0:
+        return (1 if first > 0 else -1) in signs
+    # A series speaks of a neighbourhood, in which the other signs may occur.
+    return 0 in signs if isinstance(difference, arb) and first.is_zero() else None
+
+
+def _joined(truths: set[bool | None], decisive: bool) -> bool | None:
+    return decisive if decisive in truths else None if None in truths else not decisive

@@ -1,0 +1,76 @@
+"""The formulas of the smooth units, and their enclosures."""
+
+from collections.abc import Callable
+from functools import cache
+from inspect import signature
+from typing import Any
+
+import sympy
+from sympy import Max, Min, Rational, cos, erf, exp, log, pi, sin, sqrt, tanh
+
+from exactnn.errors import InputError
+from exactnn.exact import balls
+from exactnn.exact.balls import Ball, Undefined
+from exactnn.exact.enclosure import compile_expression
+from exactnn.network.operations import Smooth
+
+# ONNX's defaults for SELU, which are float32 numbers.
+_SELU_ALPHA = Rational("1.67326319217681884765625")
+_SELU_GAMMA = Rational("1.05070102214813232421875")
+
+
+def _sigmoid(z: Any) -> Any:
+    return (1 + tanh(z / 2)) / 2  # unlike 1/(1 + exp(−z)), it divides by nothing, however wide the ball
+
+
+def _elu(z: Any, alpha: Any = 1) -> Any:
+    return Max(z, 0) + alpha * (exp(Min(z, 0)) - 1)  # visibly continuous, unlike two cases
+
+
+FORMULAS: dict[str, Callable[..., Any]] = {
+    "sigmoid": _sigmoid,
+    "tanh": lambda z: tanh(z),
+    "softplus": lambda z: log(1 + exp(z)),
+    "elu": _elu,
+    "selu": lambda z, alpha=_SELU_ALPHA, gamma=_SELU_GAMMA: gamma * _elu(z, alpha),
+    "swish": lambda z, alpha=1: z * _sigmoid(alpha * z),
+    "mish": lambda z: z * tanh(log(1 + exp(z))),
+    "gelu": lambda z: z * (1 + erf(z / sqrt(2))) / 2,
+    "gelu_tanh": lambda z: z * (1 + tanh(sqrt(2 / pi) * (z + Rational("0.044715") * z**3))) / 2,
+    "cos": lambda z: cos(z),
+    "sin": lambda z: sin(z),
+    "exp": lambda z: exp(z),
+    "log": lambda z: log(z),
+    "erf": lambda z: erf(z),
+    "sqrt": lambda z: sqrt(z),
+}
+_MONOTONE = {"softplus", "exp", "elu", "selu"}  # with positive parameters
+
+
+def formula(unit: Smooth, argument: Any) -> Any:
+    """The unit applied to a SymPy expression."""
+    if unit.name not in FORMULAS:
+        raise InputError(f"There is no smooth unit {unit.name!r}; choose from {', '.join(FORMULAS)}.")
+    names = list(signature(FORMULAS[unit.name]).parameters)[1:]
+    if len(unit.parameters) > len(names):
+        raise InputError(f"A {unit.name} unit has too many parameters; give {' and '.join(names) or 'none'}.")
+    return FORMULAS[unit.name](argument, *map(sympy.sympify, unit.parameters))
+
+
+@cache
+def enclosure(unit: Smooth) -> Callable[[Ball], Ball]:
+    """The unit on a ball or a series. It raises `Undefined` where that may be so (see `exact.balls`)."""
+    z = sympy.Symbol("z", real=True)
+    compiled = compile_expression(formula(unit, z), [z])
+
+    def at_ends(value: Ball) -> Ball:
+        first = balls.head(value)
+        span = balls.monotone(lambda end: compiled([end]), first.lower(), first.upper())
+        try:
+            return balls.with_head(compiled([value]), span)
+        except Undefined:  # defined at both ends, so only the ball was too wide for the derivatives
+            return balls.rough([span], value)
+
+    if unit.name in _MONOTONE and all(parameter > 0 for parameter in unit.parameters):
+        return at_ends
+    return lambda value: compiled([value])
