@@ -144,7 +144,7 @@ def on_closed_domain(
     return rough([monotone(function, max(first.lower(), arb(low)), top)], value)
 
 
-def real_power(value: Ball, exponent: fmpq, defined: bool) -> Ball:
+def real_power(value: Ball, exponent: fmpq | arb, defined: bool) -> Ball:
     """With an exponent that is not an integer, a negative base is undefined."""
 
     def power(base: Ball) -> Ball:

@@ -36,9 +36,16 @@ FUNCTIONS: dict[str, Callable[[Ball], Ball]] = {
     "cosh": lambda u: (u.exp() + (-u).exp()) / 2,
     "tanh": balls.tanh,
     "atan": balls.atan,
+    "asinh": lambda u: balls.log(u + balls.real_power(1 + balls.integer_power(u, 2), fmpq(1, 2), True)),
+    "atanh": lambda u: (balls.log(1 + u) - balls.log(1 - u)) / 2,
     "erf": lambda u: _increasing("erf", u),
     "erfc": lambda u: 1 - _increasing("erf", u),
     "Abs": balls.absolute,
+}
+_ON_CLOSED_DOMAINS: dict[str, tuple[Callable[[Ball], Ball], int, int | None]] = {
+    "asin": (lambda u: u.asin(), -1, 1),
+    "acos": (lambda u: u.acos(), -1, 1),
+    "acosh": (lambda u: (u + ((u - 1) * (u + 1)).sqrt()).log(), 1, None),
 }
 _FOLDS = {"Add": add, "Mul": mul, "Max": balls.maximum, "Min": balls.minimum}
 # The signs of left − right for which a relation holds.
@@ -68,13 +75,16 @@ def requirements(expression: Any) -> Iterator[tuple[Any, Requirement]]:
     if name == "Pow":
         base, exponent = expression.args
         if not exponent.is_Integer:
-            yield base, "nonnegative" if exponent.is_Rational and exponent > 0 else "positive"
+            yield base, "nonnegative" if exponent.is_number and exponent.is_positive else "positive"
         elif exponent < 0:
             yield base, "nonzero"
     elif name == "log":
         yield expression.args[0], "positive"
-    elif name in ("asin", "acos"):
-        yield 1 - expression.args[0] ** 2, "nonnegative"
+    elif name in ("asin", "acos", "atanh"):
+        for sign in (-1, 1):
+            yield 1 + sign * expression.args[0], "positive" if name == "atanh" else "nonnegative"
+    elif name == "acosh":
+        yield expression.args[0] - 1, "nonnegative"
     elif name in ("tan", "cot"):
         yield (sympy.cos if name == "tan" else sympy.sin)(expression.args[0]), "nonzero"
 
@@ -87,7 +97,8 @@ def as_cases(expression: Any) -> Any:
         return expression
     argument = expression.args[0]
     below, at = (-1, 0) if isinstance(expression, sympy.sign) else (0, expression.args[1])
-    return sympy.Piecewise((below, argument < 0), (1, argument > 0), (at, True))
+    negative, positive = (sympy.Rel(argument, 0, relation, evaluate=False) for relation in "<>")
+    return sympy.Piecewise((below, negative), (1, positive), (at, True), evaluate=False)
 
 
 class _Compiler:
@@ -110,11 +121,9 @@ class _Compiler:
         if name in _FOLDS:
             fold, parts = _FOLDS[name], [self.value(argument) for argument in expression.args]
             return lambda point: reduce(fold, [part(point) for part in parts])
-        if name in ("asin", "acos"):
-            inner, defined = self.value(expression.args[0]), self.defined
-            return lambda point: balls.on_closed_domain(
-                lambda u: getattr(u, name)(), inner(point), -1, 1, defined
-            )
+        if name in _ON_CLOSED_DOMAINS:
+            inner, (partial, low, high) = self.value(expression.args[0]), _ON_CLOSED_DOMAINS[name]
+            return lambda point: balls.on_closed_domain(partial, inner(point), low, high, self.defined)
         if name in FUNCTIONS and len(expression.args) == 1:
             function, inner = FUNCTIONS[name], self.value(expression.args[0])
             return lambda point: balls.finite(function(inner(point)))
@@ -129,6 +138,8 @@ class _Compiler:
             ratio = fmpq(int(exponent.p), int(exponent.q))
             return lambda point: balls.real_power(inner(point), ratio, defined)
         outer = self.value(exponent)
+        if exponent.is_number:
+            return lambda point: balls.real_power(inner(point), outer(point), defined)
         return lambda point: balls.finite((balls.log(inner(point)) * outer(point)).exp())
 
     def _cases(self, cases: list[tuple[Compiled, Condition]]) -> Compiled:
@@ -174,7 +185,7 @@ def _constant(expression: Any) -> Compiled:
         return lambda point: root.ball()
     if name in ("NaN", "ComplexInfinity", "Infinity", "NegativeInfinity", "ImaginaryUnit"):
         return lambda point: balls.finite(arb.nan())
-    known = ", ".join(["sqrt", "asin", "acos", *FUNCTIONS, "max", "min"]).lower()
+    known = ", ".join(["sqrt", *_ON_CLOSED_DOMAINS, *FUNCTIONS, "max", "min"]).lower()
     raise UnsupportedError(f"{str(expression)[:40]} cannot be enclosed; use rationals, the inputs, {known}.")
 
 

@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import math
+import sys
 from dataclasses import dataclass
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
 from typing import Any
 
+from exactnn.exact.algebraic import Algebraic, Real, to_sympy
+from exactnn.exact.balls import ball, bits_for, ends, precision
+from exactnn.exact.enclosure import compile_expression
 from exactnn.exact.polytope import Point
 from exactnn.exact.rational import exact_text, show
+from exactnn.job import Job
 
 Extended = Fraction | float  # the float is only ever ±inf
+
+DIGITS = 12  # significant digits of an enclosure, unless more are asked for
+_GUARD_DIGITS = 4
+_SHORT_FORMULA = 72  # characters; a longer one is shown only on request
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,9 +39,44 @@ class Quantity:
     ray: Point | None = None
 
     @classmethod
-    def of(cls, value: Extended, **place: Any) -> Quantity:
-        """A rational, or an infinity."""
-        return cls(value, value, value, **place)
+    def of(cls, value: Real, digits: int = DIGITS, **place: Any) -> Quantity:
+        """A rational, an infinity or an algebraic number."""
+        if not isinstance(value, Algebraic):
+            return cls(value, value, value, **place)
+        with Job.start_up():
+            import sympy  # noqa: F401
+        with precision(bits_for(digits)):
+            return cls.enclosed(*ends(value.ball()), digits, to_sympy(value), **place)
+
+    @classmethod
+    def enclosed(
+        cls, lower: Extended, upper: Extended, digits: int = DIGITS, exact: Any = None, **place: Any
+    ) -> Quantity:
+        """A value between two bounds, which are rounded outwards to a few more than `digits` digits."""
+        if lower == upper:
+            return cls.of(lower, **place)
+        lower, upper = (
+            end if isinstance(end, float) else Fraction(_decimal(end, digits + _GUARD_DIGITS, rounding))
+            for end, rounding in ((lower, ROUND_FLOOR), (upper, ROUND_CEILING))
+        )
+        return cls(exact, lower, upper, **place)
+
+    def compare(self, bound: Fraction) -> int | None:
+        """The sign of value − bound, or None if the enclosure leaves it open. A formula is refined."""
+        if self.lower == self.upper or not self.lower <= bound <= self.upper:
+            return (self.lower > bound) - (self.upper < bound)
+        if self.exact is not None:
+            formula = compile_expression(self.exact, [])
+            for factor in (1, 8, 64):
+                with precision(factor * (256 + bound.denominator.bit_length())):
+                    difference = formula([]) - ball(bound)
+                if difference > 0 or difference < 0:
+                    return 1 if difference > 0 else -1
+        return None
+
+    def __float__(self) -> float:
+        """The middle of the enclosure, for plots and estimates."""
+        return float((self.lower + self.upper) / 2)
 
     def to_json(self) -> dict[str, Any]:
         fields = {
@@ -47,21 +92,36 @@ class Quantity:
         """The value in words, without its place."""
         if self.lower == self.upper:
             return _shown(self.lower, exact)
-        if self.exact is not None:
-            return f"{self.exact} = {_shown(self.lower, False)}"
-        return f"between {_shown(self.lower, exact)} and {_shown(self.upper, exact)}"
+        enclosure = _enclosure_text(self.lower, self.upper, exact)
+        if self.exact is None:
+            return enclosure
+        formula = _spelled(self.exact)
+        if len(formula) > _SHORT_FORMULA and not exact:
+            return f"an exactly known number {enclosure}"
+        lower, upper = (_decimal(end, DIGITS, ROUND_HALF_EVEN) for end in (self.lower, self.upper))
+        short = lower == upper and _agreeing_digits(self.lower, self.upper) <= DIGITS + _GUARD_DIGITS + 1
+        return f"{formula} (about {lower:g})" if short else f"{formula} ({enclosure})"
 
     def place_text(self, exact: bool = False) -> str:
         """Where an extremum is, to follow its value: " at x = 1/2"; nothing if there is no place."""
         if self.at is None:
             return ""
-        if self.ray is not None:
-            return f" along the ray from {_place(self.at, exact)} in direction {_place(self.ray, exact)}"
         lead = ", approached but not attained" if self.attained is False else ""
-        return f"{lead} at x = {_place(self.at, exact)}"
+        if self.ray is not None:
+            lead = "" if isinstance(self.exact, float) else lead
+            return (
+                f"{lead} along the ray from {_place(self.at, exact)} in direction {_place(self.ray, exact)}"
+            )
+        # Where only an enclosure is known, the place reaches its inner end, and may miss the extremum itself.
+        return f"{lead} {'near' if self.exact is None else 'at'} x = {_place(self.at, exact)}"
 
     def __repr__(self) -> str:
         return self.text() + self.place_text()
+
+
+def as_number(value: Real, digits: int = DIGITS) -> Fraction | Quantity:
+    """A coordinate or breakpoint as results hold it."""
+    return Quantity.of(value, digits) if isinstance(value, Algebraic) else value
 
 
 def number_json(value: Fraction | Quantity) -> str | dict[str, Any]:
@@ -82,8 +142,36 @@ def _place(point: tuple[Fraction | Quantity, ...], exact: bool) -> str:
 def _spelled(value: Any) -> str:
     if isinstance(value, float):
         return "oo" if value == math.inf else "-oo"
-    return exact_text(value) if isinstance(value, Fraction) else str(value)
+    if isinstance(value, Fraction):
+        return exact_text(value)
+    limit = sys.get_int_max_str_digits()
+    sys.set_int_max_str_digits(0)  # SymPy prints integers through Python, which stops at 4,300 digits
+    try:
+        return str(value)
+    finally:
+        sys.set_int_max_str_digits(limit)
 
 
 def _shown(value: Extended, exact: bool) -> str:
     return _spelled(value) if isinstance(value, float) else show(value, exact)
+
+
+def _enclosure_text(lower: Extended, upper: Extended, exact: bool) -> str:
+    """Each end is rounded away from the other, two digits after they part, so the statement stays true."""
+    digits = max(6, _agreeing_digits(lower, upper) + 2)
+    low, high = (
+        _shown(end, True) if exact or isinstance(end, float) else f"{_decimal(end, digits, rounding):g}"
+        for end, rounding in ((lower, ROUND_FLOOR), (upper, ROUND_CEILING))
+    )
+    return f"between {low} and {high}"
+
+
+def _agreeing_digits(lower: Extended, upper: Extended) -> int:
+    if isinstance(lower, float) or isinstance(upper, float):
+        return 0
+    return int(max(abs(lower), abs(upper)) / (upper - lower)).bit_length() * 3 // 10
+
+
+def _decimal(value: Extended, digits: int, rounding: str) -> Decimal:
+    numerator, denominator = value.as_integer_ratio()
+    return Context(digits, rounding, MIN_EMIN, MAX_EMAX).divide(Decimal(numerator), Decimal(denominator))

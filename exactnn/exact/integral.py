@@ -1,0 +1,115 @@
+"""Sums of integrals of rational pieces: exact while no logarithm is left over, and enclosed otherwise."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+from flint import acb, acb_poly, arb, fmpq, fmpq_poly
+
+from exactnn.errors import InputError
+from exactnn.exact.algebraic import Algebraic, Real, enclose, square_root, to_sympy
+from exactnn.exact.balls import bits_for, ends, precision
+from exactnn.exact.interval import is_finite
+from exactnn.exact.piece import Piece
+from exactnn.exact.quantity import DIGITS, Quantity
+from exactnn.exact.rational import to_fmpq, to_fraction
+from exactnn.job import Job
+
+# The degree of a sum of algebraic numbers is the product of theirs. Past this it stays a sum of terms.
+_MAX_SUM_DEGREE = 4
+_ZERO = Piece.constant(0)
+
+
+class Integral:
+    """rational + Σ antiderivatives at irrational ends + Σ integrals that are logarithms and arctangents."""
+
+    def __init__(self) -> None:
+        self.rational = fmpq(0)
+        self._at_irrational: dict[Algebraic, Piece] = defaultdict(lambda: _ZERO)
+        self._logarithmic: list[tuple[Piece, Real, Real]] = []
+        self._infinite: set[float] = set()
+
+    def add(self, piece: Piece, low: Real, high: Real) -> None:
+        """The integral of a piece that has no pole strictly between low and high."""
+        # It converges at a finite end without a pole, and at infinity if x · piece tends to 0.
+        growth = [
+            piece.limit(end, side) if is_finite(end) else (piece * Piece((0, -side))).limit(end, side)
+            for end, side in ((low, 1), (high, -1))
+        ]
+        diverging = [
+            g for g, end in zip(growth, (low, high)) if not is_finite(g) or (g and not is_finite(end))
+        ]
+        if diverging:
+            self._infinite.update(math.inf if value > 0 else -math.inf for value in diverging)
+            return
+        antiderivative, rest = _hermite_reduction(piece)
+        for end, side, signed in ((low, 1, -antiderivative), (high, -1, antiderivative)):
+            if isinstance(end, Algebraic):
+                self._at_irrational[end] += signed
+            else:
+                self.rational += to_fmpq(signed.limit(end, side))
+        if rest != _ZERO:
+            self._logarithmic.append((rest, low, high))
+
+    def quantity(self, digits: int = DIGITS, root: bool = False) -> Quantity:
+        """The total, or its square root."""
+        if len(self._infinite) > 1:
+            raise InputError("The integral diverges to both +oo and -oo; integrate over a smaller interval.")
+        if self._infinite:
+            return Quantity.of(max(self._infinite))
+        values = [piece(end) for end, piece in self._at_irrational.items()]
+        terms = [value for value in values if isinstance(value, Algebraic)]
+        rational = to_fraction(self.rational) + sum(v for v in values if not isinstance(v, Algebraic))
+        if not self._logarithmic and math.prod(term.degree for term in terms) <= max(
+            [_MAX_SUM_DEGREE, *(term.degree for term in terms)]
+        ):
+            total = sum(terms, rational)
+            return Quantity.of(square_root(total) if root else total, digits)
+        exact = None if self._logarithmic else _formula([rational, *terms], root)
+        for bits in (bits_for(digits) << doublings for doublings in range(8)):
+            with precision(bits):
+                total = sum(map(enclose, terms), enclose(rational))
+                total += sum(_logarithms(*part) for part in self._logarithmic)
+                total = total.nonnegative_part().sqrt() if root else total
+                lower, upper = ends(total)
+            if total.rel_accuracy_bits() > bits_for(digits) - 64:
+                break
+        return Quantity.enclosed(lower, upper, digits, exact)
+
+
+def _formula(terms: list[Real], root: bool) -> Any:
+    with Job.start_up():
+        import sympy
+    total = sympy.Add(*map(to_sympy, terms))
+    return sympy.Pow(total, sympy.S.Half, evaluate=False) if root else total
+
+
+def _hermite_reduction(piece: Piece) -> tuple[Piece, Piece]:
+    """(g, h) with piece = g' + h, where h is a proper fraction whose poles are simple."""
+    whole, top = divmod(piece.top, piece.bottom)
+    antiderivative, bottom = Piece.of(whole.integral()), piece.bottom
+    for factor, multiplicity in bottom.factor_squarefree()[1]:
+        v = fmpq_poly(factor)
+        u = bottom // v**multiplicity
+        for j in range(multiplicity - 1, 0, -1):
+            # With b·u·v' + c·v = −top/j:  top/(u v^(j+1)) = (b/v^j)' + (−j c − u b')/(u v^j).
+            b = (u * v.derivative()).xgcd(v)[1] * -top / j % v
+            c = (-top / j - b * u * v.derivative()) // v
+            antiderivative += Piece.of(b, v**j)
+            top = -j * c - u * b.derivative()
+        bottom = u * v
+    return antiderivative, Piece.of(top, bottom)
+
+
+def _logarithms(piece: Piece, low: Real, high: Real) -> arb:
+    """The integral of a proper fraction with simple poles: Σ residue · log(x − pole), between the ends."""
+
+    def logarithm(x: Real, pole: acb) -> Any:
+        if is_finite(x):
+            return abs(enclose(x) - pole).log() if pole.imag.is_zero() else (enclose(x) - pole).log()
+        # The residues sum to 0, so log |x| drops out, and only the argument of x − pole remains.
+        return 0 if x > 0 else acb(0, -arb.pi() * pole.imag.sgn())
+
+    top, slope = acb_poly(piece.top), acb_poly(piece.bottom.derivative())
+    poles = [pole for pole, _ in piece.bottom.complex_roots()]
+    return sum((top(p) / slope(p) * (logarithm(high, p) - logarithm(low, p)) for p in poles), acb(0)).real
