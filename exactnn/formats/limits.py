@@ -8,7 +8,7 @@ from exactnn.errors import InputError, LimitError
 from exactnn.exact.rational import check_digits, parse_number
 
 MAX_VALUES = 2_000_000  # in an input, a layer or any tensor that depends on the input
-MAX_WEIGHTS = 30_000_000  # in a network, with convolutions written out and each value counted as one
+MAX_WEIGHTS = 20_000_000  # in a network, with convolutions written out and each value counted as one
 MAX_NESTING = 100  # of brackets and operators in text
 MAX_FILE_EXPONENT = 1000  # of ten, in a number in a file; every double is within it
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from exactnn.errors import InputError
-from exactnn.exact.matrix import Matrix
 from exactnn.formats.files import PathLike, extension, write_whole
 from exactnn.formats.nnet import read_nnet
 from exactnn.network.graph import INPUT, Network, Node
@@ -33,20 +32,20 @@ def load(
     if isinstance(source, Network):
         network = source
     elif isinstance(source, str | os.PathLike):
-        network = _read(Path(source), units, input_shape, logits).annotated(path=Path(source))
+        network = _read(Path(source), units, input_shape).annotated(path=Path(source))
     else:
         from exactnn.formats.live import from_live_model
 
-        network = from_live_model(source, input_shape, example, logits)
+        network = from_live_model(source, input_shape, example)
     return without_final_squashing(network) if logits else network
 
 
-def _read(path: Path, units: str | None, input_shape: Sequence[int] | None, logits: bool) -> Network:
+def _read(path: Path, units: str | None, input_shape: Sequence[int] | None) -> Network:
     match extension(path):
         case ".onnx":
             from exactnn.formats.onnx.reader import read_onnx
 
-            return read_onnx(path, input_shape, logits)
+            return read_onnx(path, input_shape)
         case ".json":
             from exactnn.formats.native import read_json
 
@@ -77,38 +76,49 @@ def save(network: Network, path: PathLike, round: bool = False) -> None:
 
 
 def without_final_squashing(network: Network) -> Network:
-    """With the logits in place of outputs that come straight from a softmax or a sigmoid.
+    """With the logits in place of outputs that come straight from a softmax, log-softmax or sigmoid.
 
-    A network without such outputs is returned as it is. The result has no `path`: it is not that file's.
+    A network without such outputs is returned as it is. Any other result has no `path`.
     """
     *hidden, output = network.nodes
-    final = [node for node in hidden if _squashes(node) and _is_passed_on(node.name, output)]
+    squashing = {node.name for node in hidden if _is(node, "sigmoid") or _is_softmax(node)}
+    logs = {
+        node.name
+        for node in hidden
+        if _is(node, "log")
+        and not node.bias.nonzeros
+        and all(name in squashing and _is_passed_on(name, node) for name in node.weights)
+    }
+    final = [name for name in output.weights if name in squashing | logs and _is_passed_on(name, output)]
     if not final:
         return network
     x = Signal.input(network.inputs)
-    signals, logits = {INPUT: x}, {}
-    for node in network.nodes:
-        parents = signals if node.operation else signals | logits
-        total = sum((parents[name].affine(w) for name, w in node.weights.items()), Signal({}, node.bias))
-        signals[node.name] = total.apply(node.operation, node.name) if node.operation else total
-        if any(node is other for other in final):
-            logits[node.name] = total
-    notes = [f"The outputs are logits: the final node {node.name!r} is left out." for node in final]
-    return Network(x, total, [*network.notes, *notes])
+    signals, logits = {INPUT: x}, dict[str, Signal]()
+    for node in hidden:
+        argument = _argument(node, signals)
+        signals[node.name] = argument.apply(node.operation, node.name) if node.operation else argument
+        logits[node.name] = _argument(node, logits) if node.name in logs else argument
+    result = _argument(output, signals | {name: logits[name] for name in final})
+    notes = [f"The outputs are logits: the final node {name!r} is left out." for name in final]
+    return Network(x, result, [*network.notes, *notes])
 
 
-def _squashes(node: Node) -> bool:
-    if isinstance(node.operation, Activation):
-        return node.operation.functions == (Smooth("sigmoid"),)
+def _argument(node: Node, signals: dict[str, Signal]) -> Signal:
+    return sum((signals[name].affine(w) for name, w in node.weights.items()), Signal({}, node.bias))
+
+
+def _is(node: Node, name: str) -> bool:
+    return isinstance(node.operation, Activation) and node.operation.functions == (Smooth(name),)
+
+
+def _is_softmax(node: Node) -> bool:
     return isinstance(node.operation, Softmax) and node.operation.base is None
 
 
-def _is_passed_on(name: str, output: Node) -> bool:
-    """Whether each output that depends on this node is one of its values, unchanged."""
-    if name not in output.weights:
-        return False
-    weights = output.weights[name]
-    others: list[Matrix] = [output.bias, *(w for parent, w in output.weights.items() if parent != name)]
+def _is_passed_on(name: str, child: Node) -> bool:
+    """Whether each of the child's arguments that depends on this node is one of its values, unchanged."""
+    weights = child.weights[name]
+    others = [child.bias, *(matrix for parent, matrix in child.weights.items() if parent != name)]
     rows = set(weights.rows.tolist())
     alone = all(rows.isdisjoint(matrix.rows.tolist()) for matrix in others)
     return alone and len(rows) == weights.nonzeros and all(value == 1 for value in weights.values)

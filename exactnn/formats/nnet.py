@@ -28,6 +28,11 @@ def require_units(*networks: Network) -> None:
         )
 
 
+def settled_notes(network: Network) -> list[str]:
+    """The notes to save with a network. The saved one has only these units, so none is left to choose."""
+    return [RAW if note == RAW_BY_DEFAULT else note for note in network.notes]
+
+
 def read_nnet(path: Path, units: str | None) -> Network:
     text = read_text(path)
     with naming(repr(path.name)):

@@ -12,7 +12,7 @@ from exactnn.formats.limits import check_nesting
 
 MAX_CHARACTERS = 2_000_000
 
-Tree = lark.Tree[Any]
+Tree = Any  # lark's: the rule's name is `data`, and `children` are trees and words
 
 _GRAMMAR = r"""
 ?choice: either | either "if" either "else" choice

@@ -11,6 +11,7 @@ from functools import cache, partial, reduce
 from typing import Any
 
 import sympy
+from sympy import Expr
 from sympy.core.function import AppliedUndef
 
 from exactnn.errors import InputError, LimitError, UnsupportedError
@@ -21,8 +22,6 @@ from exactnn.formats.syntax import Tree, parse, quoted, variable_number
 
 MAX_DEGREE = 10_000  # the product of nested constant exponents
 MAX_EXPONENT = 100_000  # the size of a constant under exp, sinh or cosh
-
-Expr = sympy.Expr
 
 
 @cache
@@ -233,7 +232,7 @@ def _adopted(expression: Any, inputs: int, depth: int) -> Any:
     if not expression.args or isinstance(expression, sympy.CRootOf):
         return expression
     parts = [_adopted(part, inputs, depth + 1) for part in expression.args]
-    builders = {sympy.Add: _sum, sympy.Mul: _product, sympy.Pow: _power}
+    builders: dict[Any, Any] = {sympy.Add: _sum, sympy.Mul: _product, sympy.Pow: _power}
     if expression.func in builders:
         return builders[expression.func](*parts)
     if isinstance(expression, (sympy.Tuple, sympy.And, sympy.Or)):

@@ -164,10 +164,11 @@ def gemm(
     transB: int = 0,
     broadcast: int = 0,
 ) -> Tensor:
-    if a.ndim != 2 or b.ndim != 2:
-        raise InputError(f"It takes two matrices, not shapes {a.shape} and {b.shape}; correct the model.")
-    y = matmul(step, a.moved(np.transpose) if transA else a, b.moved(np.transpose) if transB else b) * alpha
-    return y if c is None else y + c.spread(y.shape) * beta
+    if b.ndim != 2:
+        raise InputError(f"Its second input has the shape {b.shape}, not a matrix's; correct the model.")
+    a = a.moved(np.swapaxes, -1, -2) if transA and a.ndim > 1 else a
+    y = matmul(step, a, b.moved(np.transpose) if transB else b) * alpha
+    return y if c is None or not beta else y + c.spread(y.shape) * beta
 
 
 @operator("Einsum")

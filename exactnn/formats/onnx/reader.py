@@ -17,9 +17,9 @@ from exactnn.errors import InputError, LimitError, UnsupportedError
 from exactnn.exact.rational import to_fraction
 from exactnn.formats.files import naming, printable, read_bytes
 from exactnn.formats.limits import MAX_WEIGHTS, check_shape, check_weights
-from exactnn.formats.onnx import arithmetic, reductions, resizing, shapes, units, windows  # noqa: F401 (they fill the table)
+from exactnn.formats.onnx import casts, indexing, reductions, resizing  # noqa: F401 (they fill the table)
 from exactnn.formats.onnx.table import OPERATORS, Step, operator
-from exactnn.formats.onnx.tensor import Tensor, scalar
+from exactnn.formats.onnx.tensor import Tensor, check_growth, scalar
 from exactnn.formats.onnx.writer import NOTE_KEY
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
@@ -27,6 +27,7 @@ from exactnn.network.signal import Signal
 # A node that fails leaves its error in place of its values. It is raised only if an output needs them.
 Scope = MutableMapping[str, Tensor | InputError]
 
+_WRAPPING = ("Add", "Sub", "Mul", "Neg", "Abs", "Einsum", "ScatterElements", "ScatterND")
 _STANDARD = ("", "ai.onnx")
 # What NumPy and onnx raise when shapes, types or attributes do not fit together.
 _MISFITS = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, onnx.checker.ValidationError)
@@ -36,23 +37,20 @@ operator("If")(
 )
 
 
-def read_onnx(path: Path, input_shape: Sequence[int] | None = None, logits: bool = False) -> Network:
+def read_onnx(path: Path, input_shape: Sequence[int] | None = None) -> Network:
     content = read_bytes(path)
     with naming(repr(path.name)):
         try:
             model = onnx.load_model_from_string(content)
         except DecodeError:
             raise InputError("This is not a whole ONNX model; export or download it again.") from None
-        return from_model(model, path.parent, input_shape, logits)
+        return from_model(model, path.parent, input_shape)
 
 
 def from_model(
-    model: onnx.ModelProto,
-    folder: Path | None = None,
-    input_shape: Sequence[int] | None = None,
-    logits: bool = False,
+    model: onnx.ModelProto, folder: Path | None = None, input_shape: Sequence[int] | None = None
 ) -> Network:
-    """With `logits`, a final LogSoftmax is read as a Softmax, which the caller then leaves out."""
+    """Side files are looked for in the folder."""
     graph = model.graph
     opsets = [entry.version for entry in model.opset_import if entry.domain in _STANDARD]
     stored = {weights.name for weights in graph.initializer}
@@ -61,11 +59,6 @@ def from_model(
         raise InputError("The model lacks its inputs, outputs or opset; export or download it again.")
     if input_shape is not None and len(inputs) > 1:
         raise InputError("`input_shape` is for models with one input; export this one with fixed shapes.")
-    if logits:
-        final, used = {value.name for value in graph.output}, {n for node in graph.node for n in node.input}
-        for node in graph.node:
-            if node.op_type == "LogSoftmax" and set(node.output) <= final - used:
-                node.op_type = "Softmax"
     sizes = [_input_shape(value, input_shape) for value in inputs]
     check_shape([sum(map(math.prod, sizes))])
     x, start, scope = Signal.input(sum(map(math.prod, sizes))), 0, dict[str, Tensor | InputError]()
@@ -127,10 +120,9 @@ class _Reader:
 
     def _operate(self, node: onnx.NodeProto, name: str, inputs: list[Any], scope: Scope) -> list[Tensor]:
         if node.domain not in _STANDARD or node.op_type not in OPERATORS:
-            advice = "load its logits (--logits, or logits=True)" if node.op_type == "LogSoftmax" else None
-            raise UnsupportedError(
-                f"This operator is not supported; {advice or 'see docs/formats.md for those that are'}."
-            )
+            raise UnsupportedError("This operator is not supported; docs/formats.md lists those that are.")
+        if node.op_type in _WRAPPING and any(map(_may_wrap, inputs)):
+            raise UnsupportedError("Arithmetic on short integers may wrap around; dequantise them first.")
         step = Step(name, self.opset, len([key for key in node.output if key]), self.notes)
         while inputs and inputs[-1] is None:
             inputs.pop()
@@ -152,6 +144,8 @@ class _Reader:
     def _finished(self, result: Tensor, inputs: list[Any]) -> Tensor:
         """Within the limits, and of the first input's type unless the operator gave one."""
         self.weights += result.array.size if result.source is None else 4 * result.array.size
+        if any(inputs):
+            check_growth(result.shape, *(x.array for x in inputs if x))
         if result.source is not None:
             check_shape(result.shape)
             inherited = {
@@ -160,16 +154,7 @@ class _Reader:
             self.weights += sum(m.nonzeros for m in result.source.weights.values() if id(m) not in inherited)
         check_weights(self.weights // 2)
         dtype = inputs[0].dtype if result.dtype is None else result.dtype
-        if dtype.kind not in "iub":
-            return replace(result, dtype=dtype)
-        if result.source is not None:
-            if (
-                dtype.itemsize < 4
-                and dtype.kind != "b"
-                and result.dtype is None
-                and not _only_moved(result, inputs)
-            ):
-                raise UnsupportedError(f"Arithmetic on {dtype} may wrap around; dequantise first.")
+        if dtype.kind not in "iub" or result.source is not None:
             return replace(result, dtype=dtype)
         array = result.array
         if array.dtype == object:
@@ -196,7 +181,7 @@ class _Reader:
             raise InputError(f"Its data cannot be read ({_line(error)}); export the model again.") from None
         if array.dtype.kind in "OSUc":
             raise UnsupportedError("It holds text or complex numbers; export a model over the reals.")
-        whole = units.is_integer(array.dtype) or array.dtype == bool
+        whole = casts.is_integer(array.dtype) or array.dtype == bool
         with np.errstate(invalid="ignore"):
             return Tensor(array.astype(np.int64 if whole else np.float64), dtype=array.dtype)
 
@@ -228,8 +213,8 @@ def _in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
         ) from None
 
 
-def _only_moved(result: Tensor, inputs: list[Any]) -> bool:
-    return result.source is inputs[0].source
+def _may_wrap(x: Tensor | None) -> bool:
+    return x is not None and x.source is not None and casts.is_integer(x.dtype) and x.dtype.itemsize < 4
 
 
 def _look_up(scope: Scope, name: str) -> Tensor:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from exactnn.formats.onnx.tensor import (
     tensor,
     weighted_sum,
 )
-from exactnn.network.activations import absolute, relu, threshold
+from exactnn.network.activations import absolute, relu, smooth, threshold
 from exactnn.network.operations import Maximum, Softmax
 
 Reduction = Callable[[Step, Tensor], Tensor]  # over the last axis
@@ -140,4 +141,23 @@ def _softmax(step: Step, x: Tensor) -> Tensor:
 
 
 _normalisation("Softmax", SMOOTH, _softmax)
+_normalisation("LogSoftmax", SMOOTH, lambda step, x: _softmax(step, x).apply(smooth("log"), step.name))
 _normalisation("Hardmax", JUMPS, _winner)
+
+
+@operator("TopK")
+def top_k(step: Step, x: Tensor, k: Any, axis: int = -1, largest: int = 1, sorted: int = 1) -> Tensor:
+    """The values, by odd-even transposition sort. The smaller of a pair is its sum less the larger."""
+    sign, size = 1 if largest else -1, x.shape[axis]
+    check_weights(10 * size**2 * x.array.size)
+    lines = x.moved(np.moveaxis, axis, -1) * sign
+    for sweep in range(size):
+        firsts = np.arange(sweep % 2, size - 1, 2)
+        if len(firsts):
+            pairs = lines.take(firsts[:, None] + (0, 1), -1)
+            larger = _largest(step, pairs)
+            order = np.arange(size)
+            order[firsts], order[firsts + 1] = size + np.arange(2 * len(firsts)).reshape(2, -1)
+            parts = [lines, larger, _sum(step, pairs) - larger]
+            lines = joined(partial(np.concatenate, axis=-1), parts).take(order, -1)
+    return lines.take(np.arange(size)[: scalar(k)], -1).moved(np.moveaxis, -1, axis) * sign

@@ -25,14 +25,15 @@ _ROUNDINGS: dict[str, Callable[[Fraction], int]] = {
 def _origins(transformation: str, old: int, new: int, scale: Fraction) -> list[Fraction]:
     """Where each new position lies among the old ones."""
     centred = (1 / scale - 1) / 2
-    slope, intercept = {
+    lines: dict[str, tuple[Fraction, Fraction | int]] = {
         "asymmetric": (1 / scale, 0),
         "half_pixel": (1 / scale, centred),
         "half_pixel_symmetric": (1 / scale, centred + (old - new / scale) / 2),
         "pytorch_half_pixel": (1 / scale, centred if new > 1 else 0),
         "tf_half_pixel_for_nn": (1 / scale, 1 / scale / 2),
         "align_corners": (Fraction(old - 1, max(new - 1, 1)), 0),
-    }[transformation]
+    }
+    slope, intercept = lines[transformation]
     return [slope * position + intercept for position in range(new)]
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from onnx.helper import tensor_dtype_to_np_dtype
 
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.exact.matrix import rationals
@@ -50,7 +51,6 @@ operator("Unsqueeze")(lambda step, x, axes: x.moved(np.expand_dims, integers(axe
 operator("Squeeze")(lambda step, x, axes=None: x.moved(np.squeeze, axes and tuple(integers(axes))))
 operator("Expand")(lambda step, x, shape: x.spread(np.broadcast_shapes(x.shape, integers(shape))))
 operator("Concat")(lambda step, *parts, axis=1: joined(lambda arrays: np.concatenate(arrays, axis), parts))
-operator("Gather")(lambda step, x, indices, axis=0: x.take(indices.values, axis))
 
 
 @operator("Dropout")
@@ -98,51 +98,6 @@ def split_up(step: Step, x: Tensor, split: Any = None, axis: int = 0, num_output
     return [replace(x, array=part) for part in np.split(x.array, np.cumsum(sizes[:-1], dtype=int), axis)]
 
 
-def _along(indices: Tensor, axis: int) -> tuple[Array, ...]:
-    """Each entry's own place, but along the axis the place that it names."""
-    places = list(np.indices(indices.shape, sparse=True))
-    places[axis] = indices.values
-    return tuple(places)
-
-
-@operator("GatherElements")
-def gather_elements(step: Step, x: Tensor, indices: Tensor, axis: int = 0) -> Tensor:
-    return x.moved(lambda array: array[_along(indices, axis)])
-
-
-@operator("GatherND")
-def gather_nd(step: Step, x: Tensor, indices: Tensor, batch_dims: int = 0) -> Tensor:
-    check_shape([*indices.shape[:-1], *x.shape[batch_dims + indices.shape[-1] :]])
-    batches = np.indices(indices.shape[:-1], sparse=True)[:batch_dims]
-    return x.moved(lambda array: array[(*batches, *np.moveaxis(indices.values, -1, 0))])
-
-
-def _scattered(x: Tensor, places: tuple[Array, ...], updates: Tensor, reduction: str) -> Tensor:
-    if reduction == "add":
-        return x + updates.summed_into(np.arange(x.array.size).reshape(x.shape)[places], x.shape)
-    if reduction != "none":
-        raise UnsupportedError(f"The reduction {reduction!r} is not read; rewrite it with Gather.")
-
-    def overwrite(arrays: list[Array]) -> Array:
-        result = arrays[0].astype(np.result_type(*arrays))
-        result[places] = arrays[1]
-        return result
-
-    return joined(overwrite, [x, updates])
-
-
-@operator("ScatterElements", "Scatter")
-def scatter_elements(
-    step: Step, x: Tensor, indices: Tensor, updates: Tensor, axis: int = 0, reduction: str = "none"
-) -> Tensor:
-    return _scattered(x, _along(indices, axis), updates, reduction)
-
-
-@operator("ScatterND")
-def scatter_nd(step: Step, x: Tensor, indices: Tensor, updates: Tensor, reduction: str = "none") -> Tensor:
-    return _scattered(x, tuple(np.moveaxis(indices.values, -1, 0)), updates, reduction)
-
-
 @operator("Trilu")
 def triangular(step: Step, x: Tensor, k: Any = None, upper: int = 1) -> Tensor:
     kept = (np.triu if upper else np.tril)(np.ones(x.shape[-2:], bool), 0 if k is None else scalar(k))
@@ -169,14 +124,56 @@ def pad(
 ) -> Tensor:
     widths = np.zeros((x.ndim, 2), int)
     widths[slice(None) if axes is None else integers(axes)] = np.reshape(integers(pads), (2, -1)).T
-    check_shape(x.shape + widths.sum(1))
-    x = x.moved(
-        lambda a: a[tuple(slice(max(-lo, 0), n + min(hi, 0)) for n, (lo, hi) in zip(a.shape, widths))]
-    )
-    widths = widths.clip(0)
+    check_shape(size + max(lo, 0) + max(hi, 0) for size, (lo, hi) in zip(x.shape, widths.tolist()))
+
+    def cropped(a: Array) -> Array:
+        return a[tuple(slice(max(-lo, 0), max(0, n + min(hi, 0))) for n, (lo, hi) in zip(a.shape, widths))]
+
     if mode in ("reflect", "edge", "wrap"):
-        return x.moved(np.pad, widths, mode)
+        return x.moved(cropped).moved(np.pad, widths.clip(0), mode)
     if mode != "constant":
         raise UnsupportedError(f"The mode {mode!r} is not read; use constant, reflect, edge or wrap.")
     filler = tensor(0 if value is None else value).reshape()
-    return joined(lambda arrays: np.pad(arrays[0], widths, constant_values=arrays[1]), [x, filler])
+    return joined(lambda pair: cropped(np.pad(pair[0], widths.clip(0), constant_values=pair[1])), [x, filler])
+
+
+@operator("CenterCropPad")
+def center_crop_pad(step: Step, x: Tensor, shape: Tensor, axes: Any = None) -> Tensor:
+    chosen = range(x.ndim) if axes is None else axes
+    growth = [size - x.shape[axis] for axis, size in zip(chosen, integers(shape), strict=True)]
+    before = [int(total / 2) for total in growth]
+    return pad(step, x, [*before, *np.subtract(growth, before)], axes=list(chosen))
+
+
+@operator("Compress")
+def compress(step: Step, x: Tensor, condition: Tensor, axis: int | None = None) -> Tensor:
+    return x.moved(lambda array: np.compress(condition.values, array, axis))
+
+
+@operator("ReverseSequence")
+def reverse_sequence(
+    step: Step, x: Tensor, lengths: Tensor, batch_axis: int = 1, time_axis: int = 0
+) -> Tensor:
+    places = list(np.indices(x.shape, sparse=True))
+    time, length = places[time_axis], lengths.values[places[batch_axis]]
+    places[time_axis] = np.where(time < length, length - 1 - time, time)
+    return x.moved(lambda array: array[tuple(places)])
+
+
+@operator("NonZero", kind=CONSTANTS)
+def nonzero(step: Step, x: Tensor) -> Tensor:
+    return Tensor(np.argwhere(x.values).T, dtype=INDEX)
+
+
+@operator("EyeLike")
+def eye_like(step: Step, x: Tensor, k: int = 0, dtype: int = 0) -> Tensor:
+    rows, columns = x.shape
+    return Tensor(np.eye(rows, columns, k), dtype=tensor_dtype_to_np_dtype(dtype) if dtype else None)
+
+
+@operator("OneHot", kind=CONSTANTS)
+def one_hot(step: Step, indices: Tensor, depth: Tensor, values: Tensor, axis: int = -1) -> Tensor:
+    [size] = integers(depth)
+    check_shape([*indices.shape, size])
+    offsets = np.reshape(integers(indices), (*indices.shape, 1)) - np.arange(size)
+    return values.take(np.moveaxis(np.isin(offsets, (0, -size)), -1, axis).astype(int), 0)

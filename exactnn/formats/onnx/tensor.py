@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from exactnn.errors import UnsupportedError
 from exactnn.exact.matrix import Matrix, as_fmpq, rationals
-from exactnn.exact.rational import to_fraction
-from exactnn.formats.limits import MAX_WEIGHTS, check_shape, check_weights
+from exactnn.exact.rational import check_digits, to_fraction
+from exactnn.formats.limits import MAX_VALUES, MAX_WEIGHTS, check_shape, check_weights
 from exactnn.network.operations import Operation
 from exactnn.network.signal import Signal
 
@@ -35,6 +35,9 @@ class Tensor:
 
     @classmethod
     def of(cls, signal: Signal, shape: Shape) -> Tensor:
+        for matrix in (signal.bias, *signal.weights.values()):
+            if not matrix.holds_floats and matrix.nonzeros:  # repeated squaring doubles the digits each time
+                check_digits(max(value.height_bits() for value in matrix.values) * 3 // 10)
         if signal.weights:
             return cls(np.arange(len(signal)).reshape(shape), signal)
         values = np.zeros(len(signal), signal.bias.values.dtype)
@@ -69,7 +72,7 @@ class Tensor:
         return self.moved(np.reshape, shape)
 
     def spread(self, shape: Shape) -> Tensor:
-        check_shape(shape, MAX_WEIGHTS)
+        check_growth(shape, self.array)
         return self.moved(np.broadcast_to, shape)
 
     def take(self, indices: Array, axis: int) -> Tensor:
@@ -124,9 +127,15 @@ def scalar(value: Any) -> Any:
     return tensor(value).values.item()
 
 
+def check_growth(shape: Shape, *operands: Array) -> None:
+    """A tensor may be past MAX_VALUES only if an operand is, as stored weights can be."""
+    check_shape(shape, max([MAX_VALUES, *(operand.size for operand in operands)]))
+
+
 def broadcast(*tensors: Tensor) -> list[Tensor]:
     shape = np.broadcast_shapes(*(part.shape for part in tensors))
-    return [part.spread(shape) for part in tensors]
+    check_growth(shape, *(part.array for part in tensors))
+    return [part.moved(np.broadcast_to, shape) for part in tensors]
 
 
 def joined(join: Callable[[list[Array]], Array], tensors: Sequence[Tensor]) -> Tensor:
@@ -145,9 +154,10 @@ def weighted_sum(x: Tensor, weights: Array, axes: int) -> Tensor:
     shape = np.broadcast_shapes(x.shape, weights.shape)
     check_shape(shape, MAX_WEIGHTS)
     kept = shape[: len(shape) - axes]
+    check_growth(kept, x.array, weights)
     source = x.source if x.source is not None else x.signal
     columns = x.array if x.source is not None else np.arange(len(source)).reshape(x.shape)
-    rows = np.arange(math.prod(kept)).reshape(*kept, *[1] * axes)
+    rows = np.arange(math.prod(kept)).reshape(kept + (1,) * axes)
     weights = rationals(weights)
     used = np.broadcast_to(weights.astype(bool), shape)
     entries = [np.broadcast_to(part, shape)[used] for part in (rows, columns, weights)]

@@ -4,18 +4,18 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
-from onnx.helper import tensor_dtype_to_np_dtype
 
 from exactnn.errors import UnsupportedError
 from exactnn.exact.matrix import rationals
 from exactnn.exact.piecewise import Piece, Piecewise
-from exactnn.exact.rational import nearest_float, to_fraction
-from exactnn.formats.onnx.arithmetic import contract, matmul, per_unit, whole_if_integer
+from exactnn.exact.rational import to_fraction
+from exactnn.formats.onnx.arithmetic import contract
 from exactnn.formats.onnx.table import CONSTANTS, CURVED, JUMPS, LINEAR, SMOOTH, Step, operator
-from exactnn.formats.onnx.tensor import Tensor, broadcast, joined, scalar, tensor
+from exactnn.formats.onnx.tensor import Tensor, broadcast, joined, scalar
 from exactnn.network import activations
 from exactnn.network.activations import piecewise, smooth
 from exactnn.network.operations import Activation
@@ -69,12 +69,8 @@ _activation("Shrink", JUMPS, _shrink, bias=0.0, lambd=0.5)
 _activation("ThresholdedRelu", JUMPS, _thresholded, alpha=1.0)
 _activation("HardSwish", CURVED, _hard_swish)
 _activation("Softsign", CURVED, lambda: _curve("softsign", [0], ([0, 1], [1, -1]), ([0, 1], [1, 1])))
-_activation("Sigmoid", SMOOTH, lambda: smooth("sigmoid"))
-_activation("Tanh", SMOOTH, lambda: smooth("tanh"))
-_activation("Softplus", SMOOTH, lambda: smooth("softplus"))
-_activation("Mish", SMOOTH, lambda: smooth("mish"))
-_activation("Cos", SMOOTH, lambda: smooth("cos"))
-_activation("Exp", SMOOTH, lambda: smooth("exp"))
+for _name in ("Sigmoid", "Tanh", "Softplus", "Mish", "Cos", "Sin", "Exp", "Log", "Erf"):
+    _activation(_name, SMOOTH, partial(smooth, _name.lower()))
 _activation("Gelu", SMOOTH, _gelu, approximate="none")
 _activation("Elu", SMOOTH, lambda alpha: smooth("elu", alpha), alpha=1.0)
 
@@ -169,119 +165,19 @@ def _on_constants(name: str, function: Callable[..., Any]) -> None:
     operator(name, kind=CONSTANTS)(read)
 
 
-def _root(square: Fraction) -> Fraction:
-    root = Fraction(math.isqrt(square.numerator), math.isqrt(square.denominator))
-    if root * root != square:
-        raise UnsupportedError("The root is irrational; store its value as a weight.")
-    return root
+@operator("Sqrt", kind=SMOOTH)
+def square_root(step: Step, x: Tensor) -> Tensor:
+    if x.source is not None:
+        return x.apply(smooth("sqrt"), step.name)
+    squares = [to_fraction(value) for value in x.array.flat]
+    roots = [Fraction(math.isqrt(square.numerator), math.isqrt(square.denominator)) for square in squares]
+    if [root * root for root in roots] != squares:
+        raise UnsupportedError("The root of a constant is irrational; store its value as a weight.")
+    return Tensor(rationals(roots).reshape(x.shape))
 
 
 _on_constants("Floor", math.floor)
 _on_constants("Ceil", math.ceil)
 _on_constants("Round", round)
-_on_constants("Sqrt", _root)
 _on_constants("Reciprocal", lambda x: 1 / x)
 _on_constants("Mod", lambda a, b, fmod=0: a - b * int(a / b) if fmod else a % b)
-
-
-def is_integer(dtype: Any) -> bool:
-    return "int" in dtype.name
-
-
-@operator("Cast")
-def cast(step: Step, x: Tensor, to: int, saturate: int = 1, round_mode: str = "up") -> Tensor:
-    return _converted(step, x, tensor_dtype_to_np_dtype(to))
-
-
-@operator("CastLike")
-def cast_like(step: Step, x: Tensor, like: Tensor, saturate: int = 1, round_mode: str = "up") -> Tensor:
-    return _converted(step, x, like.dtype)
-
-
-def _converted(step: Step, x: Tensor, dtype: Any) -> Tensor:
-    """A cast among the usual floats rounds a stored weight; a computed value stays a real number."""
-    if dtype == x.dtype:
-        return x
-    if dtype == TRUTH:
-        nonzero = piecewise(Piecewise.linear([0], [(0, 1), (0, 1)], [0]), "comparison")
-        return replace(x.apply(nonzero, step.name), dtype=dtype)
-    if dtype.kind in "iu" and (x.source is None or x.dtype == TRUTH):
-        whole = x if x.dtype == TRUTH or is_integer(x.dtype) else whole_if_integer(x, dtype)
-        return replace(whole, dtype=dtype)
-    if dtype.name not in ("float16", "bfloat16", "float32", "float64"):
-        raise UnsupportedError(f"A cast of {x.dtype} to {dtype} is not read; export the model without it.")
-    if x.source is None and (x.array.dtype != object or dtype.itemsize < x.dtype.itemsize):
-        floats = np.vectorize(nearest_float)(x.array) if x.array.dtype == object else x.array
-        x = Tensor(floats.astype(dtype).astype(np.float64))
-    return replace(x, dtype=dtype)
-
-
-def _per_axis(parameter: Tensor, x: Tensor, axis: int, block_size: int) -> Tensor:
-    """A scale or zero point, shaped so that it broadcasts to x."""
-    if parameter.array.size == 1:
-        return parameter.reshape()
-    if block_size:
-        return parameter.take(np.arange(x.shape[axis]) // block_size, axis)
-    return parameter.reshape(-1, *[1] * (x.ndim - 1 - axis % x.ndim))
-
-
-def _centred(x: Tensor, zero: Tensor | None) -> Tensor:
-    if zero is None or (x.source is None and x.array.dtype.kind == "i"):
-        return x if zero is None else Tensor(np.asarray(x.array - zero.values))
-    return x - zero
-
-
-@operator("DequantizeLinear")
-def dequantize(
-    step: Step,
-    x: Tensor,
-    scale: Tensor,
-    zero: Tensor | None = None,
-    axis: int = 1,
-    block_size: int = 0,
-    output_dtype: int = 0,
-) -> Tensor:
-    y = _centred(x, zero and _per_axis(zero, x, axis, block_size)) * _per_axis(scale, x, axis, block_size)
-    return replace(y, dtype=tensor_dtype_to_np_dtype(output_dtype) if output_dtype else scale.dtype)
-
-
-@operator("QuantizeLinear", kind=JUMPS)
-def quantize(
-    step: Step,
-    x: Tensor,
-    scale: Tensor,
-    zero: Tensor | None = None,
-    axis: int = 1,
-    block_size: int = 0,
-    output_dtype: int = 0,
-    saturate: int = 1,
-    precision: int = 0,
-) -> Tensor:
-    dtype = zero.dtype if zero else tensor_dtype_to_np_dtype(output_dtype) if output_dtype else np.dtype("u1")
-    bits = int(dtype.name.partition("int")[2] or 0)
-    if not 0 < bits <= (8 if x.source is not None else 32):
-        raise UnsupportedError(f"Quantising to {dtype} is not read; use integers of at most 8 bits.")
-    low = 0 if dtype.name.startswith("u") else -(2 ** (bits - 1))
-    high = low + 2**bits - 1
-    scaled = x / _per_axis(scale, x, axis, block_size)
-    zeros = _per_axis(zero or tensor(0), x, axis, block_size).spread(x.shape).values.ravel().tolist()
-    if x.source is None:
-        levels = [min(max(round(to_fraction(v)) + z, low), high) for v, z in zip(scaled.array.flat, zeros)]
-        return Tensor(np.reshape(levels, x.shape), dtype=dtype)
-    stairs = {z: _staircase(low - z, high - z, z) for z in set(zeros)}
-    return replace(scaled.apply(per_unit("quantize", [stairs[z] for z in zeros]), step.name), dtype=dtype)
-
-
-def _staircase(low: int, high: int, offset: int) -> Piecewise:
-    """offset + the nearest integer from low to high, with ties to even."""
-    ties = [level + Fraction(1, 2) for level in range(low, high)]
-    levels = [(0, level + offset) for level in range(low, high + 1)]
-    return Piecewise.linear(ties, levels, [round(tie) + offset for tie in ties])
-
-
-@operator("MatMulInteger")
-def matmul_integer(
-    step: Step, a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None
-) -> Tensor:
-    a_zero = a_zero.reshape(-1, 1) if a_zero and a_zero.ndim == 1 < a.ndim else a_zero
-    return replace(matmul(step, _centred(a, a_zero), _centred(b, b_zero)), dtype=np.dtype(np.int32))

@@ -11,7 +11,7 @@ from exactnn.errors import InputError
 from exactnn.exact.matrix import as_fmpq
 from exactnn.formats.limits import MAX_WEIGHTS, check_shape
 from exactnn.formats.onnx.table import Step, operator
-from exactnn.formats.onnx.tensor import Array, Shape, Tensor, weighted_sum
+from exactnn.formats.onnx.tensor import Array, Shape, Tensor, integers, weighted_sum
 from exactnn.network.operations import Maximum
 
 
@@ -93,9 +93,9 @@ def _convolved(x: Tensor, tables: Sequence[Array], kernels: Array, bias: Tensor 
 
 
 def _sliding(w: Tensor, attributes: dict[str, Any]) -> Sliding:
-    if tuple(attributes.get("kernel_shape", w.shape[2:])) != w.shape[2:]:
+    if tuple(attributes.pop("kernel_shape", w.shape[2:])) != w.shape[2:]:
         raise InputError("Its kernel_shape is not that of its weights; correct the model.")
-    return Sliding(**attributes | {"kernel_shape": w.shape[2:]})
+    return Sliding(w.shape[2:], **attributes)
 
 
 @operator("Conv")
@@ -153,3 +153,14 @@ def average_pool(step: Step, x: Tensor, count_include_pad: int = 0, **sliding: A
     padded = np.all([places < end for places, end in zip(_grid(tables), ends)], axis=0)
     shares = 1 / as_fmpq((padded if count_include_pad else inside).sum(1, keepdims=True))
     return weighted_sum(windows, np.where(inside, shares, 0), 1).reshape(*x.shape[:2], *map(len, tables))
+
+
+@operator("Col2Im")
+def fold(step: Step, x: Tensor, image_shape: Tensor, block_shape: Tensor, **sliding: Any) -> Tensor:
+    sizes, kernel = integers(image_shape), integers(block_shape)
+    shape = (x.shape[0], x.shape[1] // math.prod(kernel), *sizes)
+    check_shape(shape)
+    image = Tensor(np.arange(math.prod(shape)).reshape(shape))
+    places, inside = _windows(image, Sliding(kernel, **sliding).positions(sizes)[0])
+    columns = x.reshape(*shape[:2], *inside.T.shape).moved(np.swapaxes, 2, 3)
+    return columns.moved(lambda a: a[:, :, inside]).summed_into(places.array[:, :, inside], shape)

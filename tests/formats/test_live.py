@@ -1,0 +1,99 @@
+import warnings
+
+import numpy as np
+import pytest
+from formats.onnx_helpers import in_floats
+
+from exactnn import InputError, load
+
+
+@pytest.fixture
+def torch():
+    torch = pytest.importorskip("torch")
+    torch.manual_seed(0)
+    return torch
+
+
+def residual(torch):
+    nn = torch.nn
+
+    class Residual(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.block = nn.Sequential(
+                nn.Conv2d(2, 2, 3, padding=1), nn.BatchNorm2d(2), nn.PReLU(2), nn.Dropout()
+            )
+            self.head = nn.Sequential(nn.Linear(8, 6), nn.ReLU6(), nn.Linear(6, 6), nn.Hardtanh())
+
+        def forward(self, x):
+            x = nn.functional.max_pool2d(x + self.block(x), 2)
+            a, b = self.head(x.view(x.size(0), -1)).chunk(2, 1)
+            return torch.maximum(a, torch.where(b > 0, b, 0.5 * b)).log_softmax(1)
+
+    module = Residual()
+    module(torch.randn(5, 2, 4, 4))  # moves the running statistics
+    return module
+
+
+def test_a_module_is_read_in_evaluation_mode_and_left_as_it_was(torch):
+    module, x = residual(torch), torch.randn(1, 2, 4, 4)
+    before = {name: value.clone() for name, value in module.state_dict().items()}
+    network = load(module, input_shape=(2, 4, 4))
+    assert all(part.training for part in module.modules())
+    assert all(torch.equal(value, before[name]) for name, value in module.state_dict().items())
+    np.testing.assert_allclose(in_floats(network, x), module.eval()(x).detach()[0], atol=1e-5)
+    assert load(module, example=torch.zeros(7, 2, 4, 4), logits=True).is_piecewise_linear
+    with pytest.raises(InputError, match="input_shape"):
+        load(module)
+
+
+@pytest.mark.parametrize("dynamo", [False, True])
+def test_both_exporters(torch, tmp_path, dynamo):
+    pytest.importorskip("onnxscript")
+    module, x = residual(torch).eval(), torch.randn(1, 2, 4, 4)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(module, (x,), tmp_path / "net.onnx", dynamo=dynamo, verbose=False)
+    np.testing.assert_allclose(in_floats(load(tmp_path / "net.onnx"), x), module(x).detach()[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+def test_weights_are_not_rounded(torch, dtype):
+    module = torch.nn.Sequential(torch.nn.Linear(3, 2, dtype=getattr(torch, dtype)), torch.nn.ReLU())
+    assert load(module).nodes[0].weights["input"].tolist() == module[0].weight.tolist()
+
+
+@pytest.mark.parametrize("branch", [lambda x: x.sum() > 0, lambda x: x.sum().item() > 0])
+def test_a_branch_on_the_input_is_refused_and_not_traced_one_way(torch, branch):
+    class Branching(torch.nn.Module):
+        def forward(self, x):
+            return x if branch(x) else -x
+
+    with pytest.raises(InputError):
+        load(Branching(), input_shape=[1])
+
+
+def test_a_pickle_is_never_opened(tmp_path):
+    with pytest.raises(InputError, match="pickle"):
+        load(tmp_path / "model.pt")
+
+
+@pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
+@pytest.mark.parametrize("activation", ["relu", "tanh", "logistic", "identity"])
+def test_scikit_learn(activation):
+    networks = pytest.importorskip("sklearn.neural_network")
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+    x = np.random.default_rng(0).normal(size=(12, 2))
+    settings = {"hidden_layer_sizes": (4, 3), "activation": activation, "max_iter": 2, "random_state": 0}
+    regressor = make_pipeline(StandardScaler(), MinMaxScaler(), networks.MLPRegressor(**settings)).fit(
+        x, x[:, 0]
+    )
+    np.testing.assert_allclose(in_floats(load(regressor), x[0]), regressor.predict(x[:1]))
+    for classes in (2, 3):
+        classifier = networks.MLPClassifier(**settings).fit(x, np.arange(12) % classes)
+        expected = classifier.predict_proba(x[:1])[0, int(classes == 2) :]
+        np.testing.assert_allclose(in_floats(load(classifier), x[0]), expected)
+    with pytest.raises(InputError, match="fit"):
+        load(networks.MLPRegressor())
