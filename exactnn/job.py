@@ -76,5 +76,17 @@ class Job:
             Job._start_up_seconds = before + time.perf_counter() - started
 
 
+class Clock:
+    """Times one slice of a job. A slice that has achieved nothing yet goes on, up to the job's time limit."""
+
+    def __init__(self, seconds: float, limit: float) -> None:
+        self._seconds, self._limit = seconds, limit
+        self._started = time.perf_counter()
+
+    def is_over(self, progressed: bool) -> bool:
+        elapsed = time.perf_counter() - self._started
+        return elapsed >= self._limit or (progressed and elapsed >= self._seconds)
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

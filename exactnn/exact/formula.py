@@ -41,6 +41,10 @@ class Inequality:
     def __invert__(self) -> Inequality:
         return Inequality(tuple((i, -value) for i, value in self.terms), -self.constant, not self.strict)
 
+    def as_equality(self) -> tuple[Inequality, Inequality]:
+        """The two closed inequalities that together say that the left side is 0."""
+        return Inequality(self.terms, self.constant), ~Inequality(self.terms, self.constant, strict=True)
+
     def text(self, names: Names, exact: bool = True) -> str:
         sign = -1 if self.terms and self.terms[0][1] < 0 else 1
         left = "".join(_term(sign * value, names(index), exact) for index, value in self.terms)

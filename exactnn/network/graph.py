@@ -111,8 +111,8 @@ class Network:
             raise InputError(f"The point has {given.size} values; give one for each of {self.inputs} inputs.")
         return tuple(map(plain_number, given.flat))
 
-    def of(self, signal: Signal) -> Signal:
-        """The network applied to a signal, as part of a larger network."""
+    def of(self, signal: Signal, apply: Callable[[Signal, Operation, str], Signal] = Signal.apply) -> Signal:
+        """The network applied to a signal, as part of a larger network. `apply` may rewrite its layers."""
         if len(signal) != self.inputs:
             raise InputError(f"A network with {self.inputs} inputs cannot take {len(signal)} values.")
         signals = {INPUT: signal}
@@ -120,7 +120,7 @@ class Network:
             total = Signal({}, node.bias)
             for parent, weights in node.weights.items():
                 total += signals[parent].affine(weights)
-            signals[node.name] = total.apply(node.operation, node.name) if node.operation else total
+            signals[node.name] = apply(total, node.operation, node.name) if node.operation else total
         return signals[OUTPUT]
 
     def annotated(self, *notes: str, path: Path | None = None) -> Network:

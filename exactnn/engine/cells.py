@@ -1,0 +1,187 @@
+"""The cells of a network as a stream: in batches of float balls, or one by one and exactly."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from exactnn.engine import compiler, memory
+from exactnn.engine.driver import Subtree, Walk
+from exactnn.engine.exact_maps import Forms, output_forms
+from exactnn.engine.kernel.state import CELLS_OUT, DONE, FULL, GO, VERTICES_OUT, Array, Output
+from exactnn.engine.plan import Plan
+from exactnn.engine.planning import plan_of
+from exactnn.engine.program import from_words
+from exactnn.engine.region import Region
+from exactnn.exact.formula import Inequality
+from exactnn.exact.polytope import Polytope
+from exactnn.job import Job
+from exactnn.network.graph import Network
+
+_BATCH_BYTES = 2**22
+_FIRST_BATCH = 64  # cells; batches grow, so that the first cell comes at once
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Cells in the homogeneous coordinates (1, u) of `plan.chart`. A ball may be NaN or infinite.
+
+    Use the balls to find the few cells that matter, and `region` or `exact_maps` to decide.
+    """
+
+    plan: Plan
+    _output: Output
+
+    def __len__(self) -> int:
+        return len(self._output.maps)
+
+    @cached_property
+    def _tables(self) -> Array:
+        tables = self._output.maps.reshape(len(self), self.plan.chart.dimension + 3, -1)
+        return tables[:, :, : self.plan.stages[-1].width].transpose(0, 2, 1)
+
+    @property
+    def maps(self) -> Array:
+        """[cell, output, coordinate]."""
+        return self._tables[:, :, :-2]
+
+    @property
+    def map_errors(self) -> Array:
+        """[cell, output]: bounds the 1-norm of the error of that row of `maps`."""
+        return self._tables[:, :, -2]
+
+    @property
+    def points(self) -> Array:
+        """[vertex, coordinate], each at most 1 in magnitude. Rays and both ends of lines are among them."""
+        return self._output.points[:, :-1]
+
+    @property
+    def radii(self) -> Array:
+        """Per vertex: a positive multiple of the true vector is this near in the sup norm."""
+        return self._output.points[:, -1]
+
+    @property
+    def at_infinity(self) -> Array:
+        """Per vertex: whether it is a direction. This is exact."""
+        return self._output.tight[:, 0] & 1 == 1
+
+    @cached_property
+    def starts(self) -> Array:
+        """Cell i has the vertices from starts[i] up to starts[i + 1]."""
+        return np.concatenate([[0], self._output.ends])
+
+    @cached_property
+    def owners(self) -> Array:
+        """Per vertex: its cell."""
+        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+
+    def values(self) -> tuple[Array, Array]:
+        """[vertex, output]: each cell's homogeneous map at its vertices, and bounds on the errors."""
+        tables = self._tables[self.owners]
+        with np.errstate(all="ignore"):
+            values = np.einsum("vok,vk->vo", tables[:, :, :-2], self.points)
+            return values, tables[:, :, -2] + tables[:, :, -1] * self.radii[:, None]
+
+    def exact_maps(self, cells: Array | slice = slice(None)) -> Forms:
+        """The maps of many cells at once: numerators[output, cell, coordinate] over one denominator."""
+        return output_forms(self.plan.stages, self._output.sides[cells])
+
+    @property
+    def sides(self) -> Array:
+        """[cell, unit]: −1, 0 or 1."""
+        return self._output.sides
+
+    def first_walls(self, vertices: Array) -> Array:
+        """For each of these vertices, the first unit whose wall it lies on."""
+        slots = from_words(self._output.tight[vertices]).argmax(axis=1)
+        return np.abs(self._output.paths[self.owners[vertices], slots]) - 1
+
+    def region(self, cell: int) -> Region:
+        output, vertices = self._output, slice(self.starts[cell], self.starts[cell + 1])
+        path = output.paths[cell, : np.count_nonzero(output.paths[cell])].copy()
+        tight = from_words(output.tight[vertices])[:, : len(path)]
+        return Region(self.plan, output.sides[cell].copy(), path, tight, output.gauges[vertices])
+
+
+class Listing(Walk):
+    """A walk that hands out its cells. Without `shapes`, batches hold only their maps."""
+
+    def __init__(self, plan: Plan, shapes: bool = True) -> None:
+        super().__init__(plan, listing=True)
+        self._per_cell = 2 ** min(plan.chart.dimension, 10) + 2 * plan.chart.dimension + 1 if shapes else 0
+        self._make_room(_FIRST_BATCH)
+
+    def take(self, status: int) -> Batch | None:
+        """The cells finished since the last call, given why the walk returned."""
+        output = self.output
+        cells, vertices = output.filled[CELLS_OUT], output.filled[VERTICES_OUT]
+        if not cells:
+            if status == FULL:
+                self._per_cell *= 2
+                self._make_room(len(output.maps))
+            return None
+        room = len(output.maps)
+        self._make_room(2 * room if status == FULL and sum(a.nbytes for a in output) < _BATCH_BYTES else room)
+        by_cell = {name: getattr(output, name)[:cells] for name in ("maps", "sides", "paths", "ends")}
+        by_vertex = {name: getattr(output, name)[:vertices] for name in ("points", "tight", "gauges")}
+        return Batch(self.plan, output._replace(**by_cell, **by_vertex))
+
+    def _make_room(self, cells: int) -> None:
+        self.output = memory.new_output(self.plan, self.stack, cells, cells * self._per_cell)
+
+
+def batches(plan: Plan, job: Job, shapes: bool = True, subtree: Subtree = ()) -> Iterator[Batch]:
+    """All cells of full dimension, in an order that is from left to right in one dimension without maxima."""
+    walk, status = Listing(plan, shapes), GO
+    walk.start(subtree)
+    while status != DONE:
+        job.check_time()
+        status = walk.advance()
+        if status != GO and (batch := walk.take(status)):
+            job.report(compiler.news() or f"{walk.cells:,} regions")
+            yield batch
+
+
+def cells(plan: Plan, job: Job) -> Iterator[Region]:
+    """The activation regions."""
+    for batch in batches(plan, job):
+        for index in range(len(batch)):
+            job.check_time()
+            yield batch.region(index)
+
+
+def strata(network: Network, plan: Plan, job: Job) -> Iterator[Region]:
+    """The activation regions, and then regions of lower dimension on the jumps.
+
+    Every point of the domain is included in one of them at least, whose map gives its value.
+    """
+    strict = tuple(constraint for constraint in plan.chart.polytope.constraints if constraint.strict)
+    pending, seen = [plan], set()
+    while pending:
+        current = pending.pop()
+        for region in cells(current, job):
+            yield region
+            for jump in region.jumps:
+                face = _face(region, jump, current, strict)
+                key = frozenset(region.generators[index] for index in _on_wall(region, jump)), region.lines
+                if key not in seen:
+                    seen.add(key)
+                    pending += filter(None, [plan_of(network, face, job)])
+
+
+def _on_wall(region: Region, wall: Inequality) -> list[int]:
+    finite = len(region.vertices)
+    return [
+        i for i, g in enumerate(region.generators) if wall.slack(g) == (0 if i < finite else wall.constant)
+    ]
+
+
+def _face(region: Region, jump: Inequality, plan: Plan, strict: tuple[Inequality, ...]) -> Polytope:
+    """The part of the region's closure that is on the wall, and in the domain."""
+    solved = [
+        Inequality.of({**dict(f.terms), i: Fraction(-1)}, f.constant) for i, f in plan.chart.solved.items()
+    ]
+    equalities = [side for form in (*solved, jump) for side in form.as_equality()]
+    return Polytope(region.domain.dimension, (*equalities, *region.walls, *strict), region.domain.corners)

@@ -1,0 +1,134 @@
+"""Coordinates in which a domain has full dimension and is about as large as the cube [−1, 1]^d."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from exactnn.engine.lowering import CARRIED, COMPARISON, Stage
+from exactnn.exact.formula import Inequality
+from exactnn.exact.matrix import Matrix
+from exactnn.exact.polytope import Bounds, Point, Polytope
+
+Form = Inequality  # where only its left side is meant
+
+
+def substituted(form: Form, solved: Mapping[int, Form]) -> Form:
+    """The form with each solved variable replaced by the form that it equals."""
+    if not any(index in solved for index, _ in form.terms):
+        return form
+    terms: dict[int, Fraction] = defaultdict(Fraction)
+    constant = form.constant
+    for index, coefficient in form.terms:
+        value = solved.get(index) or Form(((index, Fraction(1)),), Fraction(0))
+        constant += coefficient * value.constant
+        for other, factor in value.terms:
+            terms[other] += coefficient * factor
+    return Form.of(terms, constant, form.strict)
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """Coordinate k of u stands for the parameter free[k] = centres[k] + scales[k] · u[k].
+
+    The other parameters are `solved` in terms of the free ones, in which `constraints` are written too.
+    Scales are powers of two. A homogeneous vector is (1, u) for a point and (0, u) for a direction.
+    """
+
+    polytope: Polytope
+    solved: dict[int, Form]
+    constraints: tuple[Inequality, ...]
+
+    @cached_property
+    def free(self) -> tuple[int, ...]:
+        return tuple(index for index in range(self.polytope.dimension) if index not in self.solved)
+
+    @property
+    def dimension(self) -> int:
+        return len(self.free)
+
+    @cached_property
+    def _frame(self) -> dict[int, tuple[int, Fraction, Fraction]]:
+        bounds = self.polytope.bounds
+        return {index: (k + 1, *_centre_and_scale(bounds[index])) for k, index in enumerate(self.free)}
+
+    @property
+    def centres(self) -> list[Fraction]:
+        return [centre for _, centre, _ in self._frame.values()]
+
+    @property
+    def scales(self) -> list[Fraction]:
+        return [scale for _, _, scale in self._frame.values()]
+
+    def to_parameters(self, vector: Sequence[int]) -> Point:
+        """The point or direction that a homogeneous vector of integers stands for."""
+        weight = 1 if vector[0] else 0
+        free = {
+            index: weight * centre + scale * Fraction(vector[k], vector[0] or 1)
+            for index, (k, centre, scale) in self._frame.items()
+        }
+        solved = {
+            index: sum((factor * free[other] for other, factor in form.terms), weight * form.constant)
+            for index, form in self.solved.items()
+        }
+        values = free | solved
+        return tuple(values[index] for index in range(self.polytope.dimension))
+
+    def to_form(self, coefficients: Sequence[int], denominator: int = 1) -> Form:
+        """A linear form in homogeneous coordinates as an affine one in the free parameters."""
+        terms = {
+            i: Fraction(coefficients[k], denominator) / scale for i, (k, _, scale) in self._frame.items()
+        }
+        shift = sum(terms[index] * centre for index, (_, centre, _) in self._frame.items() if centre)
+        return Form.of(terms, Fraction(coefficients[0], denominator) - shift)
+
+    def matrix(self, forms: Sequence[Form]) -> Matrix:
+        """Affine forms in the parameters as rows over the homogeneous coordinates."""
+        rows, columns, values = [], [], []
+        for row, given in enumerate(forms):
+            form = substituted(given, self.solved)
+            constant, entries = form.constant, []
+            for index, coefficient in form.terms:
+                k, centre, scale = self._frame[index]
+                constant += coefficient * centre
+                entries.append((k, coefficient * scale))
+            for column, value in [(0, constant), *entries]:
+                rows.append(row)
+                columns.append(column)
+                values.append(value)
+        return Matrix.sparse((len(forms), self.dimension + 1), rows, columns, values)
+
+    @cached_property
+    def stages(self) -> tuple[Stage, ...]:
+        """What comes before the network: the coordinates, then its inputs with the constraints after them."""
+        size, corners, one = self.dimension + 1, self.polytope.corners, Fraction(1)
+        forms = [Form(((index, one),), Fraction(0)) for index in range(self.polytope.dimension)]
+        if corners is not None:
+            forms.insert(0, Form(tuple((index, -one) for index in range(len(forms))), one))
+        weights = self.matrix([*forms, *self.constraints])
+        rule_of = (np.arange(weights.shape[0]) >= len(forms)).astype(np.int64)
+        stages = (
+            Stage.carrying(Matrix.zeros(size, 0), Matrix.zeros(size, 1)),
+            Stage(weights, Matrix.zeros(len(rule_of), 1), (CARRIED, COMPARISON), rule_of),
+        )
+        return (
+            stages
+            if corners is None
+            else (*stages, Stage.carrying(corners, Matrix.zeros(corners.shape[0], 1)))
+        )
+
+
+def _centre_and_scale(bounds: Bounds) -> tuple[Fraction, Fraction]:
+    """Short numbers, since their length adds to that of every exact value."""
+    low, high = bounds
+    if low is None or high is None or low >= high:
+        return Fraction(0), Fraction(1)
+    reach = max(high, -low) if low <= 0 <= high else high - low
+    scale = Fraction(2) ** (reach.numerator.bit_length() - reach.denominator.bit_length())
+    scale *= 2 if scale < reach else 1
+    return Fraction(0) if low <= 0 <= high else round((low + high) / 2 / scale) * scale, scale

@@ -1,0 +1,86 @@
+"""The file from which a long job resumes: its total so far, and the tasks that are left."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from exactnn.engine.plan import Plan
+from exactnn.errors import InputError
+from exactnn.exact.matrix import Matrix
+from exactnn.exact.rational import exact_text
+from exactnn.formats.files import read_bytes, write_whole
+
+Task = tuple[int, ...]
+
+FORMAT, VERSION = "exactnn-checkpoint", 1
+_INTERVAL = 2.0  # seconds between saves
+
+
+class Checkpoint:
+    def __init__(self, path: str | os.PathLike[str], identity: Iterable[object]) -> None:
+        self._path = Path(path)
+        digest = hashlib.sha256()
+        for value in identity:
+            digest.update(f"{value};".encode())
+        self._job = digest.hexdigest()
+        self._saved_at = -_INTERVAL
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() - self._saved_at >= _INTERVAL
+
+    def load(self) -> tuple[Any, list[Task]] | None:
+        """None if there is no file yet. Any other file is refused, and left as it is."""
+        import msgspec
+
+        if not self._path.exists():
+            return None
+        try:
+            saved = msgspec.json.decode(read_bytes(self._path), type=dict[str, Any])
+        except msgspec.DecodeError:
+            saved = {}
+        if saved.get("format") != FORMAT:
+            raise InputError(f"{self._path} is not a checkpoint; name a new file.")
+        if saved.get("version") != VERSION:
+            raise InputError(f"{self._path} is a checkpoint of a later release; upgrade exactnn.")
+        if saved.get("job") != self._job:
+            raise InputError(f"{self._path} is the checkpoint of another job; name a new file.")
+        if saved != self._document(saved.get("total"), saved.get("tasks")):
+            raise InputError(f"{self._path} is damaged; delete it to start again.")
+        return saved["total"], [tuple(task) for task in saved["tasks"]]
+
+    def save(self, total: Any, tasks: list[Task]) -> None:
+        import msgspec
+
+        write_whole(self._path, msgspec.json.encode(self._document(total, tasks)))
+        self._saved_at = time.monotonic()
+
+    def _document(self, total: Any, tasks: Any) -> dict[str, Any]:
+        import msgspec
+
+        seal = hashlib.sha256(msgspec.json.encode([self._job, total, tasks])).hexdigest()
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "job": self._job,
+            "total": total,
+            "tasks": tasks,
+            "seal": seal,
+        }
+
+
+def plan_identity(plan: Plan) -> Iterator[object]:
+    """The stages in full: tasks name units by their place in them."""
+    for stage in plan.stages:
+        yield from (_matrix_text(m) for m in (stage.weights, stage.bias, stage.integer_rules.matrix))
+        yield stage.rule_of.tolist(), stage.groups
+    yield plan.chart.polytope.text(exact=True)
+
+
+def _matrix_text(matrix: Matrix) -> str:
+    return f"{matrix.shape} " + " ".join(
+        f"{row},{column},{exact_text(value)}" for row, column, value in matrix.entries()
+    )

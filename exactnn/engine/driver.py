@@ -1,0 +1,174 @@
+"""Drives the kernel through subtrees: gives it room, and decides exactly what it cannot."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from exactnn.engine import compiler, memory
+from exactnn.engine.exact_maps import Forms, generator
+from exactnn.engine.kernel import state
+from exactnn.engine.kernel.state import (
+    BASE,
+    CELLS,
+    COUNT,
+    FIRST,
+    FIRST_WORD,
+    GAUGE,
+    KNOWN_LAYERS,
+    KNOWN_VERTICES,
+    LAYER,
+    PRIMES_WANTED,
+    REFINED,
+    ROUNDOFF,
+    SAFETY,
+    SLOTS,
+    SNAP,
+    START,
+    STRIDE,
+    TINY,
+    TOP,
+    WORDS,
+    Array,
+)
+from exactnn.engine.kernel.vertices import evaluation_error
+from exactnn.engine.kernel.walk import walk
+from exactnn.engine.plan import Plan
+from exactnn.engine.program import from_words, to_words
+from exactnn.exact.integers import Integers
+
+Subtree = tuple[int, ...]  # the decisions ±(unit + 1) that all its cells share
+
+_WORK = 200_000  # per call of the kernel: a few milliseconds
+_ZEROS_BEFORE_RESIDUES = 4  # a few exact zeros cost less one by one than the tables would
+
+
+class Walk:
+    """One thread's walk. Unless it is `listing`, it only counts, and stops at the last layer that cuts."""
+
+    def __init__(self, plan: Plan, listing: bool = False) -> None:
+        self.plan = plan
+        self.program = plan.program if listing else plan.program._replace(last=plan.last_cutting_layer)
+        self.stack = memory.new_stack(plan)
+        self.scratch = memory.new_scratch(plan, self.stack)
+        self.output = memory.new_output(plan, self.stack, cells=0, vertices=0)
+        self._fit_lattice()
+        self._zeros = 0
+
+    def start(self, subtree: Subtree = ()) -> None:
+        self._subtree = subtree
+        memory.reset(self.plan, self.stack, self._requirements(subtree))
+
+    @property
+    def cells(self) -> int:
+        """How many cells have been finished since the start."""
+        return int(self.stack.registers[CELLS])
+
+    @property
+    def has_progressed(self) -> bool:
+        """Whether the walk is past the decisions that it was given, so that stopping now loses nothing."""
+        return bool(self.stack.registers[TOP] or self.cells)
+
+    def advance(self) -> int:
+        """Work for a moment. Returns GO, DONE or FULL."""
+        compiled = compiler.is_compiled(self.plan.plain_seconds)
+        arrays = (self.program, self.lattice, self.stack, self.scratch, self.output)
+        status = compiler.run(walk, compiled, *arrays, work=_WORK)
+        if status in (state.GO, state.DONE, state.FULL):
+            return status
+        if status == state.UNDECIDED:
+            self._decide_signs()
+            self._strengthen_filter(compiled)
+        else:
+            self._grow(status)
+        return state.GO
+
+    def unfinished(self) -> list[Subtree]:
+        """The rest of the subtree as disjoint subtrees, the one in progress last."""
+        stack, gauges = self.stack, self.plan.chart.dimension + 1
+        rest = []
+        for frame in range(stack.registers[BASE], stack.registers[TOP] + 1):
+            path = stack.path[gauges : stack.frames[frame, SLOTS]].tolist()
+            if frame < stack.registers[TOP]:
+                path[-1] *= -1
+            rest.append(tuple(dict.fromkeys((*self._subtree, *path))))
+        return rest
+
+    def _requirements(self, subtree: Subtree) -> list[int]:
+        """Decisions as the kernel takes them. To choose a maximum's candidate is to bar the later ones."""
+        required = [unit + 1 for unit in self.plan.constraint_units]
+        if not len(self.program.groups):
+            return [*required, *subtree]
+        for decision in subtree:
+            unit = abs(decision) - 1
+            layer = self.program.layer_of[unit]
+            first = int(self.program.layers[layer, FIRST])
+            groups = [
+                (first + row, size) for row, size in self.plan.stages[layer].groups if first + row <= unit
+            ]
+            start, size = groups[-1] if groups else (0, 0)
+            if unit >= start + size * (size + 1) // 2:
+                required.append(decision)
+            elif unit < start + size:
+                required += (
+                    [decision] if decision < 0 else [-later - 1 for later in range(unit + 1, start + size)]
+                )
+        return required
+
+    def _grow(self, status: int) -> None:
+        self.stack = memory.grown(self.stack, status)
+        if status in (state.NO_VERTICES, state.NO_SLOTS):
+            self.scratch = memory.new_scratch(self.plan, self.stack)
+            self.output = memory.widened(self.output, self.stack)
+            self._fit_lattice()
+
+    def _fit_lattice(self) -> None:
+        self.lattice = memory.new_lattice(self.plan, self.stack)
+        self.stack.registers[SNAP] = self.lattice.grid.any()
+        self.stack.registers[KNOWN_LAYERS] = 1
+        self.stack.registers[KNOWN_VERTICES] = 2 * self.plan.chart.dimension + 1
+
+    def _strengthen_filter(self, compiled: bool) -> None:
+        """After a call for help: let the kernel prove such zeros itself."""
+        if not np.isfinite(self.lattice.grain[0]):
+            _ = self.plan.denominators
+            self._fit_lattice()
+        wanted, self.stack.registers[PRIMES_WANTED] = int(self.stack.registers[PRIMES_WANTED]), 0
+        if compiled and wanted and self._zeros >= _ZEROS_BEFORE_RESIDUES and self.plan.use_primes(wanted):
+            self._fit_lattice()
+
+    def _decide_signs(self) -> None:
+        """Settle the undecided signs of the top cell exactly, and tighten the balls that failed."""
+        stack, cell = self.stack, self.stack.frames[self.stack.registers[TOP]]
+        layer = self.program.layers[cell[LAYER]]
+        forms = self.plan.forms.up_to(cell[LAYER], stack.sides)
+        walls = self.plan.forms.walls(forms, stack.path[: cell[SLOTS]])
+        columns = slice(2 * layer[FIRST_WORD], 2 * (layer[FIRST_WORD] + layer[WORDS]))
+        for vertex in stack.members[cell[START] : cell[START] + cell[COUNT]]:
+            positive, negative = stack.signs[vertex, columns].reshape(-1, 2).T
+            if (positive & negative).any():
+                tight = from_words(stack.tight[vertex])[: cell[SLOTS]]
+                point = generator(walls, tight, int(stack.facts[vertex, GAUGE]))
+                self._write_signs(forms[cell[LAYER]], point, positive, negative)
+                self._tighten_vertex(vertex, point)
+        self._tighten_map(forms[cell[LAYER]], stack.maps[cell[LAYER]], layer[STRIDE])
+
+    def _write_signs(self, forms: Forms, point: Integers, positive: Array, negative: Array) -> None:
+        undecided = from_words(positive & negative)
+        values = np.zeros(len(undecided), object)
+        values[undecided] = forms.numerators[np.flatnonzero(undecided), 0] @ point
+        positive ^= to_words(undecided & (values <= 0))
+        negative ^= to_words(undecided & (values >= 0))
+        self._zeros += int((undecided & (values == 0)).any())
+
+    def _tighten_vertex(self, vertex: int, point: Integers) -> None:
+        self.stack.points[vertex, :-1] = point / np.abs(point).max()
+        self.stack.points[vertex, -1] = ROUNDOFF + evaluation_error(len(point))
+        self.stack.facts[vertex, REFINED] = 1
+
+    def _tighten_map(self, forms: Forms, start: int, stride: int) -> None:
+        rows, _, size = forms.numerators.shape
+        table = self.stack.arena[start : start + (size + 2) * stride].reshape(size + 2, stride)[:, :rows]
+        fits = np.flatnonzero(np.abs(forms.numerators[:, 0]).sum(axis=1) < forms.denominator << 1000)
+        table[:size, fits] = (forms.numerators[fits, 0] / forms.denominator).T
+        norms = np.abs(table[:size, fits]).sum(axis=0) * SAFETY
+        table[size, fits], table[size + 1, fits] = norms * ROUNDOFF + TINY, norms + 2 * TINY

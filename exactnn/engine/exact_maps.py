@@ -1,0 +1,111 @@
+"""The exact affine maps of cells, from the sides of their units."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from exactnn.engine.kernel.state import Array
+from exactnn.engine.lowering import CANDIDATE, Stage
+from exactnn.exact.integers import Integers, to_flint
+
+
+class Forms(NamedTuple):
+    """numerators[row, cell, coordinate] / denominator."""
+
+    numerators: Integers
+    denominator: int
+
+
+def stage_forms(stages: Sequence[Stage], sides: Array) -> Iterator[tuple[Forms, Array]]:
+    """For many cells, stage by stage: the distinct maps, and which of them each cell has.
+
+    Neighbours in the list share a map for as long as their sides agree.
+    """
+    forms, first = _coordinates(stages[0]), 0
+    owner, differs = np.zeros(len(sides), np.int64), np.arange(len(sides)) == 0
+    yield forms, owner
+    for before, stage in pairwise(stages):
+        own = sides[:, first : first + before.width]
+        differs[1:] |= (own[1:] != own[:-1]).any(axis=1)
+        inherited = Forms(forms.numerators[:, owner[differs]], forms.denominator)
+        forms = _advance(before, stage, inherited, own[differs])
+        owner, first = np.cumsum(differs) - 1, first + before.width
+        yield forms, owner
+
+
+def output_forms(stages: Sequence[Stage], sides: Array) -> Forms:
+    [(forms, owner)] = deque(stage_forms(stages, sides), maxlen=1)
+    return Forms(forms.numerators[:, owner], forms.denominator)
+
+
+class PathForms:
+    """The maps of every stage for one cell. What the previous cell shares with it is kept."""
+
+    def __init__(self, stages: Sequence[Stage]) -> None:
+        self._stages = stages
+        self._firsts = list(accumulate((stage.width for stage in stages), initial=0))
+        # To choose the winner of a maximum is a decision without a wall.
+        choices = [np.array([rule == CANDIDATE for rule in stage.rules])[stage.rule_of] for stage in stages]
+        self._is_choice = np.concatenate(choices)
+        self._known = (np.zeros(0, np.int8), [_coordinates(stages[0])])
+
+    def up_to(self, layer: int, sides: Array) -> list[Forms]:
+        firsts, (old_sides, forms) = self._firsts, self._known
+        changed = np.flatnonzero(old_sides != sides[: len(old_sides)])
+        forms = forms[: np.searchsorted(firsts, changed[0], "right")] if len(changed) else forms[:]
+        for index in range(len(forms), layer + 1):
+            own = sides[None, firsts[index - 1] : firsts[index]]
+            forms.append(_advance(self._stages[index - 1], self._stages[index], forms[-1], own))
+        self._known = (sides[: firsts[len(forms) - 1]].copy(), forms)
+        return forms
+
+    def walls(self, forms: list[Forms], path: Array) -> Integers:
+        """The form of each decision ±(unit + 1), with the sign that is positive inside the cell."""
+        layers = np.searchsorted(self._firsts, np.abs(path) - 1, "right") - 1
+        rows = np.abs(path) - 1 - np.array(self._firsts)[layers]
+        walls = np.array(
+            [forms[layer].numerators[row, 0] for layer, row in zip(layers.tolist(), rows.tolist())]
+        )
+        walls[path < 0] *= -1
+        walls[self._is_choice[np.abs(path) - 1]] = 0
+        return walls
+
+
+def generator(walls: Integers, tight: Array, gauge: int) -> Integers:
+    """The primitive integer vector on the tight ones among a cell's walls, inside the others.
+
+    The first walls are the coordinates. A `gauge` of ±k marks the end of a line with that sign in coordinate k.
+    """
+    size = walls.shape[1]
+    kernel, nullity = to_flint(walls[tight]).nullspace()
+    if nullity != 1:
+        raise AssertionError("The walls of a vertex must meet in one ray.")
+    vector = np.array([int(kernel[k, 0]) for k in range(size)], object)
+    inside = vector[abs(gauge)] * (gauge or 1) or sum(walls[size:] @ vector)
+    return vector // (math.gcd(*vector) * (1 if inside > 0 else -1))
+
+
+def _coordinates(stage: Stage) -> Forms:
+    return Forms(np.identity(stage.width, int).astype(object)[:, None, :], 1)
+
+
+def _advance(before: Stage, stage: Stage, forms: Forms, sides: Array) -> Forms:
+    """From the rows of one stage, and their sides[cell, row], to the rows of the next."""
+    weights, bias, rules = stage.integer_weights, stage.integer_bias, before.integer_rules
+    used, (_, cells, size) = weights.matrix.shape[1], forms.numerators.shape
+    lines = 3 * before.rule_of[:used, None] + sides.T[:used] + 1
+    outputs = rules.table[lines, :1] * forms.numerators[:used]
+    if rules.table[:, 1].any():
+        outputs[:, :, 0] += rules.table[lines, 1] * forms.denominator
+    below = forms.denominator * rules.denominator * weights.denominator
+    denominator = math.lcm(below, bias.denominator)
+    rows = weights.times(outputs.reshape(used, -1)).reshape(-1, cells, size)
+    if denominator != below:
+        rows *= denominator // below
+    rows[bias.matrix.rows, :, 0] += bias.values[:, None] * (denominator // bias.denominator)
+    common = math.gcd(denominator, *rows.ravel().tolist())
+    return Forms(rows // common, denominator // common) if common > 1 else Forms(rows, denominator)

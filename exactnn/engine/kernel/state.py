@@ -1,0 +1,115 @@
+"""The arrays that the kernel works on, and the names of their columns.
+
+A point of the domain is a homogeneous vector (1, u), and a direction is (0, u), so a cell is a cone and
+all its generators are called vertices. A *row* is one pre-activation of a layer; counted through all
+layers it is a *unit*. Within a cell each row is a linear form, and a layer's forms are its *map*.
+"""
+
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+ROUNDOFF = 2.0**-52  # twice the relative error of one operation
+SAFETY = 1 + 2.0**-28  # covers the rounding in a radius itself, for sums of up to 2^22 terms
+TINY = 2.0**-900  # covers all underflow
+
+# Why a walk returned.
+GO, DONE, FULL, UNDECIDED, NO_FRAMES, NO_SLOTS, NO_ARENA, NO_VERTICES, NO_MEMBERS = range(9)
+
+# Columns of Program.layers.
+FIRST, WIDTH, STRIDE, FIRST_WORD, WORDS, TARGETS, FIRST_GROUP, TESTS = range(8)
+
+
+class Program(NamedTuple):
+    """A chain of layers, in floats. One more row of `layers` than there are layers closes the ranges."""
+
+    layers: Array
+    layer_of: Array  # per unit
+    starts: Array  # per unit: where its outgoing weights begin in `weights`
+    weights: Array
+    targets: Array  # the row that a weight leads to, at its index less layers[TARGETS]; −1 there means dense
+    biases: Array  # per unit
+    rule_of: Array  # per unit
+    rules: Array  # [rule, side + 1] = (slope, offset) of the unit's output
+    tested: Array  # the set of rows whose sign matters
+    grouped: Array  # the set of rows that belong to a maximum
+    groups: Array  # (first row, candidates) of each maximum; its comparisons follow the candidates
+    supports: Array  # per unit of the first two layers: the set of coordinates in its form
+    last: int  # the layer in which cells are complete
+    continuous: bool
+
+
+class Lattice(NamedTuple):
+    """What proves a value zero: denominators, and the program modulo some primes (the last axis)."""
+
+    grain: Array  # per unit: log2 of a common denominator of its form; infinite until it is needed
+    grid: Array  # per unit: that denominator, if a double holds it; otherwise 0
+    primes: Array  # the primes, and in a second row their reciprocals
+    weights: Array
+    biases: Array
+    rules: Array
+    maps: Array  # [unit, coordinate]
+    points: Array  # [vertex, coordinate]
+    scratch: Array
+
+
+# Columns of Stack.frames: a cell that is being walked, or waits for its turn.
+LAYER, START, COUNT, VERTICES, SLOTS, SUM, LINES = range(7)
+
+# Columns of Stack.facts. A vertex lies where the wall of unit WALL crosses the edge between its parents.
+EVALUATED, GAUGE, FIRST_PARENT, SECOND_PARENT, WALL, REFINED = range(6)
+
+# Stack.registers.
+TOP, BASE, CELLS, CULPRIT, KNOWN_LAYERS, KNOWN_VERTICES, PRIMES_WANTED, SNAP = range(8)
+
+
+class Stack(NamedTuple):
+    """One path from the domain down to the current cell, and the siblings that wait beside it."""
+
+    registers: Array
+    frames: Array
+    opens: Array  # per frame: the set of rows of its layer that are not settled yet
+    members: Array  # each frame's vertices, from START on
+    path: Array  # per slot, one decision: ±(unit + 1), the side taken
+    sides: Array  # per settled unit: −1, 0 or 1
+    required: Array  # sets of rows that must be positive (even words) or negative (odd words)
+    arena: Array  # maps, and the partial sums of next maps: coordinates, then error, then norm
+    maps: Array  # per layer: where its map is in the arena
+    points: Array  # per vertex: coordinates of magnitude at most 1, then their error radius
+    tight: Array  # per vertex: the set of slots whose walls it lies on
+    signs: Array  # per vertex: the positive rows (even words) and negative rows (odd); both if undecided
+    facts: Array
+
+
+class Scratch(NamedTuple):
+    """Working space. Nothing here outlives a step."""
+
+    signs: Array  # the union of the signs of a cell's vertices, for its layer
+    rows: Array
+    shares: Array  # [coordinate or error, position in `rows`]
+    sorted: Array  # a cell's vertices by sign + 1
+    counts: Array  # of each sign
+    edges: Array
+    table: Array  # a hash table of edges
+    keys: Array  # a random word per slot
+    walls: Array
+    system: Array
+
+
+# Output.filled.
+CELLS_OUT, VERTICES_OUT = range(2)
+
+
+class Output(NamedTuple):
+    """Finished cells. With no room for any cell they are only counted; with none for vertices, only mapped."""
+
+    filled: Array
+    maps: Array
+    sides: Array
+    paths: Array
+    ends: Array  # per cell: where its vertices end
+    points: Array
+    tight: Array
+    gauges: Array

@@ -1,0 +1,243 @@
+"""The depth-first walk through the cells of a network, one resumable step at a time."""
+
+from exactnn.engine.kernel.bits import EMPTY, ONE, bit, lowest, size
+from exactnn.engine.kernel.cuts import clear_slot, cut, sort_vertices
+from exactnn.engine.kernel.frames import pop, push
+from exactnn.engine.kernel.maps import (
+    add_shares,
+    coordinates,
+    finish_map,
+    map_size,
+    queue_share,
+    snap_map,
+    start_sum,
+)
+from exactnn.engine.kernel.marks import inlined
+from exactnn.engine.kernel.maxima import close, next_contest, settle_groups, standing
+from exactnn.engine.kernel.output import emit
+from exactnn.engine.kernel.signs import sign_layer, sign_of
+from exactnn.engine.kernel.state import (
+    BASE,
+    CELLS,
+    COUNT,
+    CULPRIT,
+    DONE,
+    FIRST,
+    FIRST_GROUP,
+    FIRST_WORD,
+    FULL,
+    GO,
+    LAYER,
+    NO_ARENA,
+    NO_FRAMES,
+    NO_SLOTS,
+    SLOTS,
+    SNAP,
+    START,
+    STRIDE,
+    SUM,
+    TESTS,
+    TOP,
+    UNDECIDED,
+    WIDTH,
+    WORDS,
+    Array,
+    Lattice,
+    Output,
+    Program,
+    Scratch,
+    Stack,
+)
+from exactnn.engine.kernel.vectors import at
+
+
+def walk(
+    program: Program, lattice: Lattice, stack: Stack, scratch: Scratch, output: Output, work: int
+) -> int:
+    """Take steps until about this much work is done, or the driver is needed. A failed step can be repeated."""
+    status = GO
+    while status == GO and work > 0:
+        if stack.registers[TOP] < stack.registers[BASE]:
+            return DONE
+        cell = stack.frames[at(stack.registers[TOP])]
+        work -= cell[COUNT] + program.layers[at(cell[LAYER]), WIDTH]
+        status = _shortage(program, stack, cell)
+        if status == GO:
+            status = _step(program, lattice, stack, scratch, output, cell)
+    return status
+
+
+@inlined
+def _shortage(program: Program, stack: Stack, cell: Array) -> int:
+    if stack.registers[TOP] + 2 > len(stack.frames):
+        return NO_FRAMES
+    if cell[SLOTS] + 1 > len(stack.path):
+        return NO_SLOTS
+    if cell[LAYER] < program.last:
+        following = map_size(program, stack, cell[LAYER] + 1)
+        if cell[SUM] + following + max(following, map_size(program, stack, cell[LAYER] + 2)) > len(
+            stack.arena
+        ):
+            return NO_ARENA
+    return GO
+
+
+@inlined
+def _step(
+    program: Program, lattice: Lattice, stack: Stack, scratch: Scratch, output: Output, cell: Array
+) -> int:
+    """Settle what is stable on the top cell; then cut it, move it to the next layer, or finish it."""
+    opens = stack.opens[at(stack.registers[TOP])]
+    layers, layer = program.layers, cell[LAYER]
+    groups = program.groups[layers[at(layer), FIRST_GROUP] : layers[at(layer + 1), FIRST_GROUP]]
+    if not _settle(program, stack, scratch, cell, opens, groups):
+        pop(stack)
+        return GO
+    row, keep, remaining = _choose(program, stack, cell, opens)
+    if len(groups):
+        group, leader, contenders = next_contest(groups, opens)
+        if contenders > 1 and not keep:
+            _branch_on_winner(program, stack, cell, leader, groups[group, 0] + groups[group, 1])
+            return GO
+        if contenders and not keep:
+            row, keep = standing(scratch.signs, groups[group, 0], groups[group, 1], leader - groups[group, 0])
+    if row >= 0:
+        is_final = remaining == 1 and not keep and cell[LAYER] == program.last
+        return _split(program, lattice, stack, scratch, cell, row, keep, is_final)
+    if cell[LAYER] < program.last:
+        _enter_next_layer(program, lattice, stack, scratch, cell, opens)
+    elif len(output.maps) and not emit(stack, cell, output):
+        return FULL
+    else:
+        stack.registers[CELLS] += 1
+        pop(stack)
+    return GO
+
+
+@inlined
+def _settle(
+    program: Program, stack: Stack, scratch: Scratch, cell: Array, opens: Array, groups: Array
+) -> bool:
+    """Close the rows with one sign on the cell, and pass their outputs on. False if the cell is a dead end."""
+    layer, queued, winners = cell[LAYER], 0, 0
+    first = program.layers[at(layer), FIRST]
+    if not _gather_signs(program, stack, scratch, cell, opens):
+        return False
+    if len(groups):
+        winners = settle_groups(groups, scratch.signs, opens, stack.sides[first:], scratch.rows)
+    for index in range(winners if layer < program.last else 0):
+        queued = queue_share(program, stack, scratch, layer, scratch.rows[index], queued)
+    for word in range(program.layers[at(layer), WORDS]):
+        positive, negative = scratch.signs[at(2 * word)], scratch.signs[at(2 * word + 1)]
+        grouped = program.grouped[at(program.layers[at(layer), FIRST_WORD] + word)]
+        stable = opens[word] & ~(positive & negative) & ~grouped
+        opens[word] ^= stable
+        while stable and layer < program.last:
+            row = lowest(stable)
+            stable &= stable - 1
+            stack.sides[at(first + 64 * word + row)] = (positive >> row & 1) - (negative >> row & 1)
+            queued = queue_share(program, stack, scratch, layer, 64 * word + row, queued)
+    if queued:
+        add_shares(program, stack, scratch, layer, cell[SUM], queued)
+    return winners >= 0
+
+
+@inlined
+def _gather_signs(program: Program, stack: Stack, scratch: Scratch, cell: Array, opens: Array) -> bool:
+    """Unite the signs of the cell's vertices. False if a row has only the sign that it must not have."""
+    layer = at(cell[LAYER])
+    for word in range(program.layers[layer, WORDS]):
+        positive, negative, column = EMPTY, EMPTY, 2 * (program.layers[layer, FIRST_WORD] + word)
+        if opens[word] and program.layers[layer, TESTS]:
+            for member in range(cell[START], cell[START] + cell[COUNT]):
+                vertex = at(stack.members[at(member)])
+                positive |= stack.signs[vertex, at(column)]
+                negative |= stack.signs[vertex, at(column + 1)]
+        scratch.signs[at(2 * word)], scratch.signs[at(2 * word + 1)] = positive, negative
+        wrong = negative & ~positive & stack.required[at(column)]
+        wrong = (wrong | positive & ~negative & stack.required[at(column + 1)]) & opens[word]
+        if wrong:
+            stack.registers[CULPRIT] = 64 * word + lowest(wrong)
+            return False
+    return True
+
+
+@inlined
+def _choose(program: Program, stack: Stack, cell: Array, opens: Array) -> tuple[int, int, int]:
+    """A row to cut by (−1 if none), its required side, and the number of open rows outside maxima.
+
+    Required rows come first. Otherwise the middle one keeps the tree shallow even if rows come sorted.
+    """
+    first_word, words = program.layers[at(cell[LAYER]), FIRST_WORD], program.layers[at(cell[LAYER]), WORDS]
+    remaining = 0
+    for word in range(words):
+        rows, column = opens[word] & ~program.grouped[at(first_word + word)], 2 * (first_word + word)
+        forced = rows & (stack.required[at(column)] | stack.required[at(column + 1)])
+        if forced:
+            row = 64 * word + lowest(forced)
+            return row, sign_of(stack.required, first_word, row), 0
+        remaining += size(rows)
+    skip = remaining >> 1
+    for word in range(words):
+        rows = opens[word] & ~program.grouped[at(first_word + word)]
+        if skip < size(rows):
+            for _ in range(skip):
+                rows &= rows - 1
+            return 64 * word + lowest(rows), 0, remaining
+        skip -= size(rows)
+    return -1, 0, 0
+
+
+@inlined
+def _split(
+    program: Program,
+    lattice: Lattice,
+    stack: Stack,
+    scratch: Scratch,
+    cell: Array,
+    row: int,
+    keep: int,
+    is_final: bool,
+) -> int:
+    if not sort_vertices(program, stack, scratch, cell, row):
+        return UNDECIDED
+    if is_final:
+        # Only a count ends in a layer that cuts, and it needs no geometry for the last two cells.
+        stack.registers[CELLS] += 2
+        pop(stack)
+        return GO
+    return cut(program, lattice, stack, scratch, cell, row, keep)
+
+
+@inlined
+def _branch_on_winner(program: Program, stack: Stack, cell: Array, leader: int, stop: int) -> None:
+    """First the leader alone may win, then only the candidates after it."""
+    clear_slot(stack, cell)
+    stack.path[cell[SLOTS]] = program.layers[cell[LAYER], FIRST] + leader + 1
+    cell[SLOTS] += 1
+    push(program, stack)
+    close(stack.opens[stack.registers[TOP] - 1], leader, leader + 1)
+    close(stack.opens[stack.registers[TOP]], leader + 1, stop)
+
+
+@inlined
+def _enter_next_layer(
+    program: Program, lattice: Lattice, stack: Stack, scratch: Scratch, cell: Array, opens: Array
+) -> None:
+    layer = cell[LAYER] = cell[LAYER] + 1
+    first, width = program.layers[at(layer), FIRST], program.layers[at(layer), WIDTH]
+    stride, first_word = program.layers[at(layer), STRIDE], program.layers[at(layer), FIRST_WORD]
+    stack.maps[at(layer)] = cell[SUM]
+    finish_map(stack.arena, cell[SUM], coordinates(stack), stride)
+    if stack.registers[SNAP]:
+        snap_map(stack.arena, cell[SUM], coordinates(stack), stride, lattice.grid[first : first + width])
+    cell[SUM] += map_size(program, stack, layer)
+    if layer < program.last:
+        start_sum(program, stack, layer, cell[SUM])
+    for word in range(program.layers[at(layer), WORDS]):
+        rows = -ONE if width >= 64 * (word + 1) else bit(width) - 1
+        # A candidate that is required to be negative may not win.
+        barred = program.grouped[at(first_word + word)] & stack.required[at(2 * (first_word + word) + 1)]
+        opens[word] = rows & ~barred
+    if program.layers[at(layer), TESTS]:
+        sign_layer(program, lattice, stack, scratch, cell)

@@ -1,0 +1,178 @@
+"""Makes and enlarges the kernel's arrays. No capacity is fixed; only the total is limited."""
+
+from functools import cache
+
+import numpy as np
+
+from exactnn.engine.kernel import state
+from exactnn.engine.kernel.state import (
+    COUNT,
+    FIRST,
+    FIRST_WORD,
+    GAUGE,
+    KNOWN_LAYERS,
+    KNOWN_VERTICES,
+    LINES,
+    REFINED,
+    SAFETY,
+    SLOTS,
+    SNAP,
+    STRIDE,
+    SUM,
+    TINY,
+    VERTICES,
+    WORDS,
+    Array,
+    Lattice,
+    Output,
+    Scratch,
+    Stack,
+)
+from exactnn.engine.kernel.vertices import evaluation_error
+from exactnn.engine.plan import Plan
+from exactnn.engine.program import to_words
+from exactnn.errors import LimitError
+
+MAX_BYTES = 2**30  # for any one array of a walk
+_MAX_REFINED = 24  # coordinates; beyond, elimination costs more than the rare exact sign
+_GROWING = {
+    state.NO_FRAMES: ("frames", "opens"),
+    state.NO_SLOTS: ("path",),
+    state.NO_ARENA: ("arena",),
+    state.NO_VERTICES: ("points", "tight", "signs", "facts"),
+    state.NO_MEMBERS: ("members",),
+}
+
+
+def new_stack(plan: Plan) -> Stack:
+    layers, size = plan.program.layers, plan.chart.dimension + 1
+    words, slot_words = int(layers[-1, FIRST_WORD]), size // 64 + 1
+    vertices = 4 * size + 2 ** (min(size, 8) + 4)
+    return Stack(
+        registers=np.zeros(SNAP + 1, np.int64),
+        frames=np.zeros((64, LINES + 1), np.int64),
+        opens=np.zeros((64, layers[:, WORDS].max()), np.int64),
+        members=np.empty(8 * vertices, np.int64),
+        path=np.zeros(64 * slot_words, np.int64),
+        sides=np.zeros(layers[-1, FIRST], np.int8),
+        required=np.zeros(2 * words, np.int64),
+        arena=np.empty((size + 2) * int(layers[:, STRIDE].sum()) + 2**14),
+        maps=np.zeros(len(layers), np.int64),
+        points=np.empty((vertices, size + 1)),
+        tight=np.zeros((vertices, slot_words), np.int64),
+        signs=np.zeros((vertices, 2 * words), np.int64),
+        facts=np.zeros((vertices, REFINED + 1), np.int64),
+    )
+
+
+def reset(plan: Plan, stack: Stack, required: list[int]) -> None:
+    """Start from the whole space: the origin, and a line along each coordinate, which is its gauge."""
+    layers, size = plan.program.layers, plan.chart.dimension + 1
+    points, tight, gauges = _whole_space(size)
+    count, stride = len(points), layers[0, STRIDE]
+    stack.registers[:SNAP] = 0
+    stack.registers[KNOWN_LAYERS], stack.registers[KNOWN_VERTICES] = 1, count
+    stack.frames[0] = 0
+    stack.frames[0, [COUNT, VERTICES, SLOTS, SUM, LINES]] = count, count, size, (size + 2) * stride, size - 1
+    stack.members[:count], stack.path[:size] = np.arange(count), np.arange(1, size + 1)
+    stack.points[:count], stack.tight[:count, : tight.shape[1]] = points, tight
+    stack.facts[:count] = 0
+    stack.facts[:count, GAUGE], stack.facts[:count, REFINED] = gauges, 1
+    # The first layer's map is the identity, and the second has no biases.
+    stack.arena[: (size + 2) * (stride + layers[1, STRIDE])] = 0
+    table = stack.arena[: (size + 2) * stride].reshape(size + 2, stride)
+    table[:size, :size], table[size], table[size + 1] = np.identity(size), TINY, SAFETY
+    stack.opens[0, : layers[0, WORDS]] = to_words(np.ones(size, bool))
+    decisions = np.array(required, np.int64)
+    own = layers[plan.program.layer_of[np.abs(decisions) - 1]]
+    rows = np.abs(decisions) - 1 - own[:, FIRST]
+    stack.required[:] = 0
+    np.bitwise_or.at(stack.required, 2 * (own[:, FIRST_WORD] + rows // 64) + (decisions < 0), 1 << rows % 64)
+
+
+@cache
+def _whole_space(size: int) -> tuple[Array, Array, Array]:
+    gauges = np.array([*(sign * k for k in range(1, size) for sign in (-1, 1)), 0])
+    points = np.zeros((len(gauges), size + 1))
+    points[np.arange(len(gauges)), np.abs(gauges)] = np.where(gauges < 0, -1, 1)
+    points[:, size] = evaluation_error(size)
+    return points, np.array([to_words(point[:size] == 0) for point in points]), gauges
+
+
+def new_scratch(plan: Plan, stack: Stack) -> Scratch:
+    size, vertices = plan.chart.dimension + 1, len(stack.points)
+    widest = int(plan.program.layers[:, STRIDE].max())
+    return Scratch(
+        signs=np.zeros(2 * stack.opens.shape[1], np.int64),
+        rows=np.empty(widest, np.int64),
+        shares=np.empty((size + 1, widest)),
+        sorted=np.empty((4, vertices), np.int64),
+        counts=np.zeros(4, np.int64),
+        edges=np.empty((vertices, 2), np.int64),
+        table=np.empty(4 * size * vertices + size + 64, np.int64),
+        keys=_keys(len(stack.path)),
+        walls=np.empty(len(stack.path), np.int64),
+        system=np.empty((2 * size + 4, size) if size <= _MAX_REFINED else (0, 0)),
+    )
+
+
+@cache
+def _keys(slots: int) -> Array:
+    """Distinct words that look random: the SplitMix64 mixer, which is a bijection."""
+    keys = np.arange(1, slots + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        keys = (keys ^ keys >> np.uint64(shift)) * np.uint64(factor)
+    return keys.view(np.int64)
+
+
+def new_lattice(plan: Plan, stack: Stack) -> Lattice:
+    size, units, residues = plan.chart.dimension + 1, len(stack.sides), plan.residues
+    primes = residues.primes.shape[1]
+    grain, grid = plan.denominators if plan.knows_denominators else (np.full(units, np.inf), np.zeros(units))
+    maps, points = np.empty((units, size, primes)), np.empty((len(stack.points), size, primes))
+    if primes:
+        maps[:size], points[: 2 * size - 1] = (
+            np.identity(size)[:, :, None],
+            _whole_space(size)[0][:, :size, None],
+        )
+    return Lattice(grain, grid, *residues, maps, points, np.empty((size + 2, primes)))
+
+
+def new_output(plan: Plan, stack: Stack, cells: int, vertices: int) -> Output:
+    size = plan.chart.dimension + 1
+    return Output(
+        filled=np.zeros(2, np.int64),
+        maps=np.empty((cells, (size + 2) * plan.program.layers[-2, STRIDE])),
+        sides=np.empty((cells, len(stack.sides)), np.int8),
+        paths=np.empty((cells if vertices else 0, len(stack.path)), np.int32),
+        ends=np.empty(cells, np.int64),
+        points=np.empty((vertices, size + 1)),
+        tight=np.empty((vertices, stack.tight.shape[1]), np.int64),
+        gauges=np.empty(vertices, np.int64),
+    )
+
+
+def widened(output: Output, stack: Stack) -> Output:
+    """With room for as many slots as the stack has."""
+    paths, tight = _padded(output.paths, len(stack.path)), _padded(output.tight, stack.tight.shape[1])
+    return output._replace(paths=paths, tight=tight)
+
+
+def grown(stack: Stack, status: int) -> Stack:
+    """With twice the room for what the kernel lacked."""
+    stack = stack._replace(**{name: _doubled(getattr(stack, name)) for name in _GROWING[status]})
+    return stack._replace(tight=_padded(stack.tight, len(stack.path) // 64))
+
+
+def _padded(table: Array, columns: int) -> Array:
+    return table if table.shape[1] == columns else np.pad(table, ((0, 0), (0, columns - table.shape[1])))
+
+
+def _doubled(array: Array) -> Array:
+    if 2 * array.nbytes > MAX_BYTES:
+        raise LimitError(
+            "The cells have too many vertices to list; fix some inputs, or take a line or a plane."
+        )
+    larger = np.zeros((2 * len(array), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger

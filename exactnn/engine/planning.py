@@ -1,0 +1,87 @@
+"""From a network and a polytope to a plan. This finds out whether the polytope is flat or empty."""
+
+from exactnn.engine.chart import Chart, Form, substituted
+from exactnn.engine.driver import Walk
+from exactnn.engine.kernel.state import CULPRIT, DONE
+from exactnn.engine.lowering import lower
+from exactnn.engine.plan import Plan
+from exactnn.errors import InputError, LimitError
+from exactnn.exact.formula import Inequality
+from exactnn.exact.polytope import Domain, Polytope
+from exactnn.job import Job
+from exactnn.network.graph import Network
+
+MAX_BOUNDED = 16  # free inputs with two bounds: the domain then has 2^16 vertices
+MAX_FREE = 1024
+
+
+def plans(network: Network, domain: Domain, job: Job) -> list[Plan]:
+    """One for each part that has a point. A domain without any is an error."""
+    found = [plan for part in domain.parts if (plan := plan_of(network, part, job))]
+    if not found:
+        raise InputError(f"The domain is empty: no point has {domain.text()}. Check its bounds.")
+    return found
+
+
+def plan_of(network: Network, polytope: Polytope, job: Job) -> Plan | None:
+    """None if the polytope is empty."""
+    stages = lower(network)
+    chart = chart_of(polytope, job)
+    return chart and Plan(chart, stages)
+
+
+def chart_of(polytope: Polytope, job: Job) -> Chart | None:
+    """Solve for one parameter after another until the rest has an interior. None if the polytope is empty."""
+    if any(low is not None and high is not None and low > high for low, high in polytope.bounds):
+        return None
+    solved = {
+        i: Form((), low) for i, (low, high) in enumerate(polytope.bounds) if low is not None and low == high
+    }
+    _check_dimension(polytope, solved)
+    while True:
+        constraints = [substituted(constraint, solved) for constraint in polytope.constraints]
+        if not all(constraint.holds(()) for constraint in constraints if not constraint.terms):
+            return None
+        chart = Chart(polytope, solved, tuple(dict.fromkeys(c for c in constraints if c.terms)))
+        equality = None if _has_plain_interior(polytope) else _hidden_equality(chart, job)
+        if equality is None:
+            return chart
+        *others, (index, coefficient) = equality.terms
+        value = Form(
+            tuple((other, -factor / coefficient) for other, factor in others),
+            -equality.constant / coefficient,
+        )
+        solved = {known: substituted(form, {index: value}) for known, form in solved.items()} | {index: value}
+
+
+def free_inputs(polytope: Polytope) -> int:
+    """The parameters that the bounds do not fix; an upper bound on the dimension."""
+    return sum(low is None or low != high for low, high in polytope.bounds)
+
+
+def _check_dimension(polytope: Polytope, solved: dict[int, Form]) -> None:
+    bounded = sum(low is not None and high is not None for low, high in polytope.bounds) - len(solved)
+    if bounded > MAX_BOUNDED or free_inputs(polytope) > MAX_FREE:
+        raise LimitError(
+            f"The domain has {free_inputs(polytope):,} free inputs, and cells are listed for a box of at most "
+            f"{MAX_BOUNDED}; fix some inputs, or take a segment (--from, --to) or a triangle (--through)."
+        )
+
+
+def _has_plain_interior(polytope: Polytope) -> bool:
+    """A box, or a whole simplex."""
+    if polytope.corners is not None:
+        return polytope == Polytope.simplex(polytope.corners)
+    return all(len(constraint.terms) <= 1 for constraint in polytope.constraints)
+
+
+def _hidden_equality(chart: Chart, job: Job) -> Inequality | None:
+    """A constraint that is nowhere positive where some others hold, so that it can only hold with equality."""
+    plan = Plan(chart, ())
+    walk = Walk(plan)
+    walk.start()
+    while walk.advance() != DONE:
+        job.check_time()
+    if walk.cells:
+        return None
+    return chart.constraints[walk.stack.registers[CULPRIT] - plan.stages[1].width]

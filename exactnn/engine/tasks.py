@@ -1,0 +1,119 @@
+"""Runs a fold over subtrees in slices: on one thread, on several, or on a Dask cluster.
+
+A slice is a pure function from some subtrees to a partial total and the subtrees that are left, and its result
+is taken whole or not at all. So a lost worker costs only its slice, and the total together with the
+unfinished subtrees is at every moment a complete checkpoint.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from exactnn.engine import compiler
+from exactnn.engine.checkpoint import Checkpoint, Task
+from exactnn.engine.workers import Workers, workers
+from exactnn.job import Clock, Job
+
+Total = TypeVar("Total")
+
+_FIRST_SLICE = 0.02  # seconds; a job that ends within it starts no workers
+_LONGEST_SLICE = 0.25
+
+
+class Fold(ABC, Generic[Total]):
+    """An analysis that can be put together from disjoint tasks. It must pickle, and totals are never mutated."""
+
+    @abstractmethod
+    def work(self, tasks: list[Task], known: Total, clock: Clock) -> Total:
+        """Pop tasks, and push what is left of them, until the clock says to stop.
+
+        `known` is the total so far, which may help to prune; the result is to be merged into it.
+        This runs on several threads at once.
+        """
+
+    @abstractmethod
+    def merged(self, total: Total, part: Total) -> Total: ...
+
+    @abstractmethod
+    def progress(self, total: Total) -> str:
+        """The total in words."""
+
+    @abstractmethod
+    def identity(self) -> Iterator[object]:
+        """Values whose texts tell this job from every other, for a checkpoint."""
+
+    def is_settled(self, total: Total) -> bool:
+        """Whether the rest can no longer change the answer."""
+        return False
+
+    def to_saved(self, total: Total) -> Any:
+        """The total as JSON."""
+        return total
+
+    def from_saved(self, saved: Any) -> Total:
+        return saved
+
+    def timed_work(
+        self, tasks: list[Task], known: Total, seconds: float, limit: float
+    ) -> tuple[Total, list[Task]]:
+        rest = list(tasks)
+        return self.work(rest, known, Clock(seconds, limit)), rest
+
+
+class Standing(NamedTuple, Generic[Total]):
+    total: Total
+    unfinished: list[Task]  # none, unless the time ran out or the total is settled
+
+
+def spread(fold: Fold[Total], total: Total, tasks: list[Task], job: Job) -> Standing[Total]:
+    """Work until the tasks are done, the total is settled, or the time is up."""
+    checkpoint = Checkpoint(job.checkpoint, fold.identity()) if job.checkpoint else None
+    standing = Standing(total, tasks)
+    if checkpoint and (resumed := checkpoint.load()):
+        standing = Standing(fold.from_saved(resumed[0]), resumed[1])
+    try:
+        for reached in _standings(fold, standing, job):
+            standing = reached
+            job.report(compiler.news() or fold.progress(standing.total))
+            if checkpoint and checkpoint.is_due:
+                checkpoint.save(fold.to_saved(standing.total), standing.unfinished)
+    finally:
+        if checkpoint:
+            checkpoint.save(fold.to_saved(standing.total), standing.unfinished)
+    return standing
+
+
+def _standings(fold: Fold[Total], standing: Standing[Total], job: Job) -> Iterator[Standing[Total]]:
+    """Alone at first, and for as long as the kernel is not compiled, since plain Python uses one core."""
+    (total, tasks), seconds = standing, _FIRST_SLICE
+    while tasks and job.remaining > 0 and not fold.is_settled(total):
+        if job.scheduler or (job.workers > 1 and seconds > _FIRST_SLICE and compiler.is_compiled()):
+            with workers(fold.timed_work, job) as pool:
+                yield from _shared(fold, total, list(tasks), pool, job)
+            return
+        part, tasks = fold.timed_work(tasks, total, seconds, job.remaining)
+        total, seconds = fold.merged(total, part), _LONGEST_SLICE
+        yield Standing(total, tasks)
+
+
+def _shared(
+    fold: Fold[Total], total: Total, tasks: list[Task], pool: Workers, job: Job
+) -> Iterator[Standing[Total]]:
+    """Deal the waiting tasks among the idle workers. Slices are short while there is too little to deal."""
+    running: dict[Future[tuple[Total, list[Task]]], list[Task]] = {}
+    seconds = _FIRST_SLICE
+    while (tasks or running) and job.remaining > 0 and not fold.is_settled(total):
+        idle = pool.size - len(running)
+        seconds = min(2 * seconds, pool.longest_slice) if len(tasks) > idle else _FIRST_SLICE
+        # Keep some back, so that a worker that runs dry need not wait for the end of another's slice.
+        dealt = tasks[len(tasks) // 4 :] if idle > 0 else []
+        for hand in filter(None, (dealt[start::idle] for start in range(idle))):
+            running[pool.submit(hand, total, seconds, job.remaining)] = hand
+        del tasks[len(tasks) - len(dealt) :]
+        for future in wait(running, min(_LONGEST_SLICE, job.remaining), FIRST_COMPLETED).done:
+            part, rest = future.result()
+            total = fold.merged(total, part)
+            tasks += rest
+            del running[future]
+        yield Standing(total, [*tasks, *(task for hand in running.values() for task in hand)])

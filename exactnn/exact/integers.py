@@ -1,0 +1,71 @@
+"""Matrices over a common denominator, for exact products that need no gcd per entry."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from flint import fmpz_mat
+from numpy.typing import NDArray
+
+from exactnn.exact.matrix import Floats, Indices, Matrix
+
+Integers = NDArray[Any]  # of Python ints
+
+_FLINT_FROM = 12  # entries per row from which FLINT's dense product repays the conversion
+
+
+def binary_parts(values: Floats) -> tuple[Indices, Indices]:
+    """Nonzero doubles as odd · 2^exponent."""
+    mantissas, exponents = np.frexp(values)
+    whole = np.ldexp(mantissas, 53).astype(np.int64)
+    zeros = np.bitwise_count((whole & -whole) - 1).astype(np.int64)
+    return whole >> zeros, exponents - 53 + zeros
+
+
+class IntegerMatrix:
+    """A matrix as `values` / `denominator`, with the same nonzero places."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix = matrix
+        if matrix.holds_floats:
+            odd, exponents = binary_parts(matrix.values)
+            shift = -int(exponents.min(initial=0))
+            self.denominator = 1 << shift
+            self.values = odd.astype(object) << (exponents + shift).astype(object)
+        else:
+            self.denominator = math.lcm(*{int(value.q) for value in matrix.values})
+            self.values = np.array([int(value * self.denominator) for value in matrix.values], object)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return IntegerMatrix, (self.matrix,)  # FLINT's matrices do not pickle
+
+    @cached_property
+    def table(self) -> Integers:
+        table = np.zeros(self.matrix.shape, object)
+        table[self.matrix.rows, self.matrix.columns] = self.values
+        return table
+
+    @cached_property
+    def _flint(self) -> fmpz_mat:
+        return to_flint(self.table)
+
+    def times(self, other: Integers) -> Integers:
+        """The numerators of the product with a dense matrix of integers."""
+        matrix, (rows, columns) = self.matrix, self.matrix.shape
+        if matrix.nonzeros >= max(_FLINT_FROM * rows, rows * columns // 4):
+            return from_flint(self._flint * to_flint(other))
+        product = np.zeros((rows, other.shape[1]), object)
+        filled = np.flatnonzero(np.diff(matrix.row_starts))
+        if len(filled):
+            terms = self.values[:, None] * other[matrix.columns]
+            product[filled] = np.add.reduceat(terms, matrix.row_starts[filled])
+        return product
+
+
+def to_flint(table: Integers) -> fmpz_mat:
+    return fmpz_mat(*table.shape, table.ravel().tolist())
+
+
+def from_flint(matrix: fmpz_mat) -> Integers:
+    return np.fromiter(map(int, matrix.entries()), object).reshape(matrix.nrows(), matrix.ncols())
