@@ -1,5 +1,6 @@
 """Typed claims: and, or and not of linear comparisons over a network's inputs and outputs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
@@ -78,11 +79,11 @@ class _Reader:
                 raise UnsupportedError(f"{name} is not rational; write a decimal or a fraction in its place.")
         raise InputError("A condition or a list stands where a number belongs; join comparisons with `and`.")
 
-    def _factors(self, tree: Tree) -> list[Value]:
+    def _factors(self, tree: Tree) -> Iterator[Value]:
         if tree.data == "adjacent":
-            return [self.value(factor) for factor in tree.children]
+            return map(self.value, tree.children)
         factors = zip(["*", *tree.children[1::2]], map(self.value, tree.children[::2]))
-        return [factor if sign == "*" else linear.reciprocal(_linear(factor)) for sign, factor in factors]
+        return (factor if sign == "*" else linear.reciprocal(_linear(factor)) for sign, factor in factors)
 
 
 def _linear(value: Value) -> Linear:

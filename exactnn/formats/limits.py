@@ -8,7 +8,8 @@ from exactnn.errors import InputError, LimitError
 from exactnn.exact.rational import check_digits, parse_number
 
 MAX_VALUES = 2_000_000  # in an input, a layer or any tensor that depends on the input
-MAX_WEIGHTS = 20_000_000  # in a network, with convolutions written out and each value counted as one
+MAX_WEIGHTS = 20_000_000  # in one linear map, with convolutions written out
+MAX_DEGREE = 64  # of an activation in a file
 MAX_NESTING = 100  # of brackets and operators in text
 MAX_FILE_EXPONENT = 1000  # of ten, in a number in a file; every double is within it
 
@@ -23,7 +24,7 @@ def check_shape(shape: Iterable[int], limit: int = MAX_VALUES) -> None:
 
 def check_weights(count: int) -> None:
     if count > MAX_WEIGHTS:
-        raise LimitError(f"The network needs more than {MAX_WEIGHTS:,} weights; use a smaller one.")
+        raise LimitError(f"This is past the limit of {MAX_WEIGHTS:,} weights; use a smaller one.")
 
 
 def check_nesting(depth: int) -> None:

@@ -53,17 +53,20 @@ def _from_torch(module: Any, input_shape: Sequence[int] | None, example: Any) ->
     shapes = [(1, *shape) for shape in _sample_shapes(module, input_shape, example)]
     file = io.BytesIO()
     try:
-        with warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
-            warnings.simplefilter("ignore")
-            warnings.filterwarnings("error", "Converting a tensor to a", torch.jit.TracerWarning)
+        with warnings.catch_warnings(record=True) as raised, torch.random.fork_rng(devices=[]):
+            warnings.simplefilter("always")
             twin = copy.deepcopy(module).to("cpu", wide).eval()
             # Folding would merge batch normalisation into rounded weights.
             samples = tuple(torch.zeros(shape, dtype=wide) for shape in shapes)
             torch.onnx.export(twin, samples, file, dynamo=False, do_constant_folding=False, opset_version=20)
+            if any(issubclass(warning.category, torch.jit.TracerWarning) for warning in raised):
+                # A trace follows one branch. Tensors without data fail if that choice depends on the input.
+                with torch.device("meta"):
+                    twin.to("meta")(*(sample.to("meta") for sample in samples))
     except Exception as error:  # the module's own code runs here, and may raise anything
         raise InputError(
             f"PyTorch cannot export the module for inputs of shape {shapes} ({printable(str(error))[:200]}); "
-            "give `input_shape` of one sample, without the batch axis, or load an ONNX file."
+            "give the `input_shape` of one sample, and use torch.where for branches on the input."
         ) from error
     model = onnx.load_model_from_string(file.getvalue())
     if len(model.graph.input) < len(shapes):

@@ -58,10 +58,10 @@ def damaged(content, seed):
     return result[: rng.randrange(len(result) + 1)] if rng.random() < 0.1 else result
 
 
-def count_refusals(read, content, seeds):
+def count_refusals(read, content):
     read(content)
     refusals = 0
-    for seed in seeds:
+    for seed in range(200):
         try:
             read(damaged(content, seed))
         except InputError as error:
@@ -97,21 +97,22 @@ TEXTS = {
 FILES = ["a.json", "a.onnx", "conv.onnx", "a.npy", *TEXTS]
 
 
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")  # from NumPy, on a damaged header
 @pytest.mark.parametrize("name", FILES)
-def test_damaged_files(tmp_path, name, seeds=range(200)):
+def test_damaged_files(tmp_path, name):
     write_sample(path := tmp_path / name)
 
     def read(content):
         path.write_bytes(content)
         READERS.get(path.suffix, load)(path)
 
-    assert count_refusals(read, path.read_bytes(), seeds) > len(seeds) / 4
+    assert count_refusals(read, path.read_bytes()) > 50
 
 
 @pytest.mark.parametrize("kind", TYPED)
-def test_damaged_text(kind, seeds=range(200)):
+def test_damaged_text(kind):
     text, read = TYPED[kind]
-    assert count_refusals(lambda content: read(content.decode("latin-1")), text, seeds) > len(seeds) / 4
+    assert count_refusals(lambda content: read(content.decode("latin-1")), text) > 50
 
 
 UNDER_A_CAP = """
@@ -161,7 +162,7 @@ def past_the_limits():
         "exponent.vnnlib": declared + "(assert (< X_0 1e99999))",
         "vast.vnnlib": "(declare-network f (declare-input X Real [99999,99999]))(assert true)",
         "deep.json": '{"nodes":' + "[" * 10**5,
-        "bomb.onnx.gz": gzip.compress(bytes(2**20)) * 4000,
+        "bomb.onnx.gz": gzip.compress(bytes(2**20)) * 500,
         "input.onnx": onnx("Relu", "x", [10**6, 10**6]),
         "hollow.onnx": hollow.SerializeToString(),
         "expand.onnx": onnx("Expand", "x s", [1], s=[10**5, 10**5]),

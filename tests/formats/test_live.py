@@ -26,6 +26,7 @@ def residual(torch):
             self.head = nn.Sequential(nn.Linear(8, 6), nn.ReLU6(), nn.Linear(6, 6), nn.Hardtanh())
 
         def forward(self, x):
+            assert x.shape[1] == 2
             x = nn.functional.max_pool2d(x + self.block(x), 2)
             a, b = self.head(x.view(x.size(0), -1)).chunk(2, 1)
             return torch.maximum(a, torch.where(b > 0, b, 0.5 * b)).log_softmax(1)

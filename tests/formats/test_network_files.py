@@ -1,5 +1,7 @@
 import json
+import re
 from fractions import Fraction as F
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -98,7 +100,13 @@ SMOOTH = [
 ]
 
 
-@pytest.mark.parametrize("operation", [*EXACT, *SMOOTH, Softmax((4,), F(5, 2))])
+Z = Piecewise.identity()
+WITH_ROOTS_AND_POLES = [
+    activations.piecewise(f) for f in ((Z**2).maximum(Z + 1), 1 / (Z**2 - 2), Z.restrict(0, 1))
+]
+
+
+@pytest.mark.parametrize("operation", [*EXACT, *SMOOTH, *WITH_ROOTS_AND_POLES, Softmax((4,), F(5, 2))])
 def test_json_loses_nothing(tmp_path, operation):
     network = around(operation) / 3
     save(network, tmp_path / "a.json")
@@ -120,6 +128,12 @@ def test_json_keeps_large_float_weights_compact(tmp_path, dtype, density):
 def document(**changes):
     node = {"name": "output", "arguments": 1, "weights": {"input": {"values": [0.1, "1/3"]}}} | changes
     return json.dumps({"format": "exactnn-network", "version": 1, "inputs": 2, "nodes": [node]})
+
+
+def test_the_example_in_the_manual(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")
+    [example] = re.findall("```json(.*?)```", manual, re.DOTALL)
+    assert load(written(tmp_path / "a.json", example))([0, 3]) == (F(-9, 10),)
 
 
 def test_a_json_decimal_is_what_it_spells(tmp_path):

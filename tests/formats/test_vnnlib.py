@@ -10,7 +10,8 @@ from exactnn.formats.vnnlib import read_vnnlib
 
 ONE = "(declare-const X_0 Real)(declare-const Y_0 Real)\n"
 TWO = """(vnnlib-version <2.0>)
-(declare-network f (declare-input A Real [2, 3]) (declare-hidden H Real [1] "a (b") (declare-output B Real []))
+(declare-network f (declare-input A Real [2, 3]) (declare-hidden H Real [1] "a (b")
+  (declare-output B Real []))
 (declare-network g (equal-to f) (declare-input C float32 [2,3])
   (declare-output D Real []))
 """

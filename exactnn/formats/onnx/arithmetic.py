@@ -14,12 +14,12 @@ from exactnn.errors import InputError, UnsupportedError
 from exactnn.exact.matrix import Matrix, rationals
 from exactnn.exact.piecewise import Piece, Piecewise
 from exactnn.exact.rational import nearest_float, power, to_fraction
+from exactnn.formats.limits import MAX_DEGREE
 from exactnn.formats.onnx.table import CURVED, Step, operator
 from exactnn.formats.onnx.tensor import Tensor, broadcast, joined, scalar, tensor, weighted_sum
 from exactnn.network.activations import piecewise
 from exactnn.network.operations import Activation, Product
 
-MAX_DEGREE = 64
 _EPSILON = float(np.float32(1e-5))
 
 

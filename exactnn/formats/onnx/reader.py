@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 import onnx
+from flint import fmpq
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper, numpy_helper
 
 from exactnn.errors import InputError, LimitError, UnsupportedError
-from exactnn.exact.rational import to_fraction
+from exactnn.exact.rational import check_digits, to_fraction
 from exactnn.formats.files import naming, printable, read_bytes
 from exactnn.formats.limits import MAX_WEIGHTS, check_shape, check_weights
 from exactnn.formats.onnx import casts, indexing, reductions, resizing  # noqa: F401 (they fill the table)
@@ -28,6 +29,7 @@ from exactnn.network.signal import Signal
 Scope = MutableMapping[str, Tensor | InputError]
 
 _WRAPPING = ("Add", "Sub", "Mul", "Neg", "Abs", "Einsum", "ScatterElements", "ScatterND")
+_PASSES = 3  # nodes through which a weight may go: stored, multiplied, normalised
 _STANDARD = ("", "ai.onnx")
 # What NumPy and onnx raise when shapes, types or attributes do not fit together.
 _MISFITS = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, onnx.checker.ValidationError)
@@ -141,18 +143,25 @@ class _Reader:
                 f"Its inputs or attributes do not fit ({_line(error)}); export it again."
             ) from None
 
-    def _finished(self, result: Tensor, inputs: list[Any]) -> Tensor:
-        """Within the limits, and of the first input's type unless the operator gave one."""
-        self.weights += result.array.size if result.source is None else 4 * result.array.size
-        if any(inputs):
-            check_growth(result.shape, *(x.array for x in inputs if x))
+    def _count(self, result: Tensor, inputs: list[Tensor]) -> None:
+        """Keep the work so far within the limits. Each node may be small, and yet double what it is given."""
+        if inputs:
+            check_growth(result.shape, *(x.array for x in inputs))
+        made = [result.array]
         if result.source is not None:
             check_shape(result.shape)
-            inherited = {
-                id(m) for x in inputs if x and x.source is not None for m in x.source.weights.values()
-            }
-            self.weights += sum(m.nonzeros for m in result.source.weights.values() if id(m) not in inherited)
-        check_weights(self.weights // 2)
+            inherited = {id(m) for x in inputs if x.source is not None for m in x.source.weights.values()}
+            matrices = [result.source.bias, *result.source.weights.values()]
+            made += [matrix.values for matrix in matrices if id(matrix) not in inherited]
+        self.weights += sum(array.size for array in made)
+        check_weights(self.weights // _PASSES)
+        for array in made:
+            if array.dtype == object:
+                check_digits(max(map(fmpq.height_bits, array.flat), default=0) * 3 // 10)
+
+    def _finished(self, result: Tensor, inputs: list[Any]) -> Tensor:
+        """Of the first input's type, unless the operator gave one."""
+        self._count(result, [x for x in inputs if x])
         dtype = inputs[0].dtype if result.dtype is None else result.dtype
         if dtype.kind not in "iub" or result.source is not None:
             return replace(result, dtype=dtype)

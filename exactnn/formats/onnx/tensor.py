@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from flint import fmpq
 from numpy.typing import NDArray
 
 from exactnn.errors import UnsupportedError
 from exactnn.exact.matrix import Matrix, as_fmpq, rationals
-from exactnn.exact.rational import check_digits, to_fraction
+from exactnn.exact.rational import to_fraction
 from exactnn.formats.limits import MAX_VALUES, MAX_WEIGHTS, check_shape, check_weights
 from exactnn.network.operations import Operation
 from exactnn.network.signal import Signal
@@ -35,14 +36,9 @@ class Tensor:
 
     @classmethod
     def of(cls, signal: Signal, shape: Shape) -> Tensor:
-        for matrix in (signal.bias, *signal.weights.values()):
-            if not matrix.holds_floats and matrix.nonzeros:  # repeated squaring doubles the digits each time
-                check_digits(max(value.height_bits() for value in matrix.values) * 3 // 10)
         if signal.weights:
             return cls(np.arange(len(signal)).reshape(shape), signal)
-        values = np.zeros(len(signal), signal.bias.values.dtype)
-        values[signal.bias.rows] = signal.bias.values
-        return cls(values.reshape(shape))
+        return cls(dense(signal.bias).reshape(shape))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -111,6 +107,13 @@ class Tensor:
         if np.count_nonzero(values) < values.size:
             raise UnsupportedError("It divides by zero; correct the model.")
         return self * rationals(np.asarray(1 / as_fmpq(values)))
+
+
+def dense(matrix: Matrix) -> Array:
+    """All its entries, exactly."""
+    table = np.full(matrix.shape, 0.0 if matrix.holds_floats else fmpq(0), matrix.values.dtype)
+    table[matrix.rows, matrix.columns] = matrix.values
+    return table
 
 
 def tensor(value: Any) -> Tensor:

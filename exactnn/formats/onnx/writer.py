@@ -10,12 +10,13 @@ import onnx
 from onnx import helper, numpy_helper
 
 from exactnn.errors import InputError, UnsupportedError
-from exactnn.exact.matrix import Matrix, rationals
+from exactnn.exact.matrix import rationals
 from exactnn.exact.piecewise import Piecewise
 from exactnn.exact.rational import nearest_float
 from exactnn.formats.files import naming
 from exactnn.formats.limits import check_weights
 from exactnn.formats.nnet import settled_notes
+from exactnn.formats.onnx.tensor import dense
 from exactnn.network import activations
 from exactnn.network.graph import INPUT, Network, Node
 from exactnn.network.operations import Activation, Grouped, Maximum, Product, Smooth, Softmax
@@ -105,10 +106,10 @@ class _Writer:
         return reduce(lambda a, b: self.node("Add", a, b), terms)
 
     def layer(self, node: Node, values: dict[str, str]) -> str:
-        biases = [self.number(_dense(node.bias).ravel())]
+        biases = [self.number(dense(node.bias).ravel())]
         terms = []
         for parent, weights in node.weights.items():
-            terms.append(self.node("Gemm", values[parent], self.number(_dense(weights)), *biases, transB=1))
+            terms.append(self.node("Gemm", values[parent], self.number(dense(weights)), *biases, transB=1))
             biases = []
         z = self.add(*terms)
         if node.operation is None:
@@ -209,22 +210,16 @@ class _Writer:
         return self.node("CastLike", self.node(operator, z, self.number(point)), z)
 
     def _curved(self, function: Piecewise, z: str) -> str:
-        if any(len(piece.denominator) > 1 for piece in function.pieces):
-            raise UnsupportedError("A rational unit is not written as ONNX; write .json.")
-        result, *others = (
-            self._polynomial([c / piece.denominator[0] for c in piece.numerator], z)
-            for piece in function.pieces
-        )
+        rational = all(isinstance(number, Fraction) for number in function.breakpoints + function.values)
+        if not rational or any(piece.denominator != (1,) for piece in function.pieces):
+            raise UnsupportedError(
+                "A unit with a quotient or an irrational breakpoint is not written as ONNX; write .json."
+            )
+        result, *others = (self._polynomial(piece.numerator, z) for piece in function.pieces)
         for point, value, other in zip(function.breakpoints, function.values, others):
             result = self.node("Where", self.node("Equal", z, self.number(point)), self.number(value), result)
             result = self.node("Where", self.node("Greater", z, self.number(point)), other, result)
         return result
-
-
-def _dense(matrix: Matrix) -> Any:
-    table = np.zeros(matrix.shape, matrix.values.dtype)
-    table[matrix.rows, matrix.columns] = matrix.values
-    return table
 
 
 def _leaky_slope(function: Piecewise | Smooth) -> Fraction | None:
