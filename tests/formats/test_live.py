@@ -58,6 +58,14 @@ def test_both_exporters(torch, tmp_path, dynamo):
     np.testing.assert_allclose(in_floats(load(tmp_path / "net.onnx"), x), module(x).detach()[0], atol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["Hardshrink", "Softshrink", "Hardsigmoid", "LeakyReLU"])
+def test_piecewise_linear_modules_stay_so(torch, name):
+    module, x = getattr(torch.nn, name)(), torch.arange(-4, 4, 0.5)
+    network = load(module, example=x)
+    assert network.is_piecewise_linear
+    np.testing.assert_allclose(in_floats(network, x), module(x), atol=1e-6)
+
+
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
 def test_weights_are_not_rounded(torch, dtype):
     module = torch.nn.Sequential(torch.nn.Linear(3, 2, dtype=getattr(torch, dtype)), torch.nn.ReLU())

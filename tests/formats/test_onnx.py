@@ -75,6 +75,23 @@ def test_a_choice_by_sign_is_piecewise_linear():
     assert network([-4, 1, 3]) == (-1, F(1, 2), 3)
 
 
+@pytest.mark.parametrize(("other", "is_linear"), [("u", True), ("r", True), ("x", False)])
+def test_a_choice_is_piecewise_linear_if_it_depends_on_one_value(other, is_linear):
+    nodes = [
+        ("Gemm", "x w b", "u", {}),
+        ("Relu", "u", "r", {}),
+        ("Abs", "u", "a", {}),
+        ("Greater", "a one", "g", {}),
+        ("Not", "g", "c", {}),
+        ("Where", f"c one {other}", "y", {}),
+    ]
+    network = load(model(nodes, [1, 2], w=[[1.0, 2], [1, -1]], b=[0.5, 1], one=1.0))
+    assert network.is_piecewise_linear == is_linear
+    for x in np.mgrid[-2:2:0.5, -2:2:0.5].reshape(2, -1).T:
+        u = x @ [[1, 2], [1, -1]] + [0.5, 1]
+        assert list(network(x)) == np.where(abs(u) <= 1, 1, {"u": u, "r": u.clip(0), "x": x}[other]).tolist()
+
+
 def test_quantisation_rounds_ties_to_even_and_saturates():
     nodes = [("QuantizeLinear", "x s z", "q", {}), ("DequantizeLinear", "q s z", "y", {})]
     network = load(model(nodes, [4], s=0.5, z=np.int8(1)))

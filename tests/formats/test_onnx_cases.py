@@ -12,7 +12,7 @@ from onnx import numpy_helper
 from exactnn import InputError, load
 from exactnn.formats.onnx.reader import OPERATORS
 
-# This case divides a partial window by the whole kernel. onnxruntime and PyTorch do not, and nor do we.
+# This case divides a partial window by the whole kernel. onnxruntime does not, and nor do we.
 DISPUTED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
 # What may be refused in a case of one supported operator.
 OUTSIDE = re.compile(

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from exactnn.errors import InputError, UnsupportedError
-from exactnn.exact.matrix import Matrix, rationals
+from exactnn.exact.matrix import rationals
 from exactnn.exact.piecewise import Piece, Piecewise
 from exactnn.exact.rational import nearest_float, power, to_fraction
 from exactnn.formats.limits import MAX_DEGREE
+from exactnn.formats.onnx.gates import as_activation
 from exactnn.formats.onnx.table import CURVED, Step, operator
 from exactnn.formats.onnx.tensor import Tensor, broadcast, joined, scalar, tensor, weighted_sum
 from exactnn.network.activations import piecewise
@@ -95,50 +96,12 @@ def contract(step: Step, a: Tensor, b: Tensor, axes: int) -> Tensor:
     if a.source is None or b.source is None:
         return weighted_sum(a, b.array, axes) if b.source is None else weighted_sum(b, a.array, axes)
     a, b = broadcast(a, b)
-    product = _gated(step, a, b) or _gated(step, b, a)
-    product = product or joined(np.stack, [a, b]).apply(Product(), step.name, a.shape)
+    if gated := as_activation(a.signal, b.signal) or as_activation(b.signal, a.signal):
+        z, functions = gated
+        product = Tensor.of(z, a.shape).apply(per_unit("gate", functions), step.name)
+    else:
+        product = joined(np.stack, [a, b]).apply(Product(), step.name, a.shape)
     return weighted_sum(product, np.ones(()), axes)
-
-
-def _gated(step: Step, gate: Tensor, x: Tensor) -> Tensor | None:
-    """g(z)·(kz + c) for a step function g, as in x·(x > 0): one piecewise-linear unit, not a product."""
-    outer = gate.signal
-    (layer, selection), *others = outer.weights.items()
-    if others or outer.bias.nonzeros or selection != Matrix.selection(selection.columns, layer.size):
-        return None
-    functions = layer.operation.functions if isinstance(layer.operation, Activation) else ()
-    if len(functions) != 1 or not isinstance(g := functions[0], Piecewise) or layer.argument is None:
-        return None
-    if not all(piece.line and not piece.line[0] for piece in g.pieces):
-        return None
-    z = Tensor.of(layer.argument[selection.columns], x.shape)
-    slopes = _leading(x, z)
-    rest = (x - z * slopes).signal
-    if any(matrix.nonzeros for matrix in rest.weights.values()):
-        return None
-    lines = list(zip(map(to_fraction, slopes.flat), (row[0] for row in rest.bias.tolist())))
-    heights = [piece(Fraction(0)) for piece in g.pieces]
-    units = {
-        (k, c): Piecewise.linear(
-            g.breakpoints,
-            [(height * k, height * c) for height in heights],
-            [value * (k * point + c) for point, value in zip(g.breakpoints, g.values)],
-        )
-        for k, c in set(lines)
-    }
-    return z.apply(per_unit("gate", [units[line] for line in lines]), step.name)
-
-
-def _leading(x: Tensor, z: Tensor) -> Any:
-    """For each entry, the only k for which x − kz could be constant."""
-    slopes = np.zeros(x.array.size, object)
-    weights = x.signal.weights
-    for layer, matrix in z.signal.weights.items():
-        if layer in weights:
-            above = {(row, column): value for row, column, value in weights[layer].entries()}
-            for row, column, value in matrix.entries():
-                slopes[row] = above.get((row, column), 0) / value
-    return slopes.reshape(x.shape)
 
 
 @operator("MatMul")
