@@ -1,0 +1,8 @@
+"""Proof scripts: the words in which they state claims, and running them. See docs/own-bounds.md."""
+
+from exactnn.ledger.checks import Checks
+from exactnn.ledger.claims import claim, not_checkable
+from exactnn.ledger.records import Ledger
+from exactnn.ledger.running import prove
+
+__all__ = ["Checks", "Ledger", "claim", "not_checkable", "prove"]

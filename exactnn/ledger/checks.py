@@ -1,0 +1,147 @@
+"""The checks of which a claim consists. Each records a line, and none raises because it is false."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+import exactnn
+from exactnn.errors import InputError
+from exactnn.exact.piecewise import Piecewise
+from exactnn.exact.quantity import Quantity
+from exactnn.exact.rational import show
+from exactnn.ledger.deciding import every, expression, is_nonnegative, is_zero, possible_signs, quantity
+from exactnn.ledger.records import Line
+from exactnn.network.graph import Network
+
+_RELATIONS = {"=": {0}, "≤": {-1, 0}, "<": {-1}, "≥": {0, 1}, ">": {1}}
+_HOLDS = {"proved": True, "refuted": False, "unknown": None}
+_SHOWN = 12  # entries of a long list
+
+
+class Checks:
+    """What a claim's function receives. The claim is proved if every check holds, and refuted if one fails.
+
+    Values are ints, Fractions, strings such as "1/3", quantities or SymPy constants, or equally shaped
+    lists of them, which are compared entry by entry.
+    """
+
+    def __init__(self, parent: Checks | None = None) -> None:
+        self._given = parent is not None
+        self.lines: list[Line] = parent.lines if parent else []
+        self.results: list[Any] = parent.results if parent else []  # those that may hold evidence
+
+    @property
+    def given(self) -> Checks:
+        """For hypotheses and facts about a witness. If one fails, the claim is unknown, and not refuted."""
+        return Checks(self)
+
+    def equal(self, label: str, value: Any, expected: Any) -> None:
+        self._compare(label, value, "=", expected)
+
+    def at_most(self, label: str, value: Any, bound: Any) -> None:
+        self._compare(label, value, "≤", bound)
+
+    def below(self, label: str, value: Any, bound: Any) -> None:
+        self._compare(label, value, "<", bound)
+
+    def at_least(self, label: str, value: Any, bound: Any) -> None:
+        self._compare(label, value, "≥", bound)
+
+    def above(self, label: str, value: Any, bound: Any) -> None:
+        self._compare(label, value, ">", bound)
+
+    def true(self, label: str, fact: bool) -> None:
+        """A fact that exact code has computed, such as `error.attained`."""
+        if not isinstance(fact, bool | np.bool_):
+            raise InputError(f"{label!r} is {fact!r:.40}; give True or False.")
+        self._record(label, bool(fact))
+
+    def identity(self, label: str, left: Any, right: Any, on: tuple[Any, Any] | None = None) -> None:
+        """Two SymPy formulas agree for all values of their symbols, or two `Piecewise` functions do."""
+        if on is not None or isinstance(left, Piecewise) or isinstance(right, Piecewise):
+            first, second = (_function(side, on) for side in (left, right))
+            defined = any(first.spans()) or any(first.points())
+            self._record(label, first == second if defined else None, general=True)
+        else:
+            differences = [expression(a) - expression(b) for a, b in _paired(label, left, right)]
+            self._record(label, every([is_zero(difference) for difference in differences]), general=True)
+
+    def nonnegative(self, label: str, formula: Any) -> None:
+        """For all values of its symbols, which are declared real, positive or nonnegative."""
+        self._record(label, is_nonnegative(expression(formula)), general=True)
+
+    def induction(
+        self, label: str, n: Any, formula: Any, *, base: tuple[int, Any], step: Callable[[Any], Any]
+    ) -> None:
+        """`formula` is the sequence that is base[1] at n = base[0], and goes from n to n + 1 by `step`."""
+        formula = expression(formula)
+        start = formula.subs(n, base[0]) - expression(base[1])
+        following = formula.subs(n, n + 1) - expression(step(formula))
+        self._record(label, every([is_zero(start), is_zero(following)]), general=True)
+
+    def always(self, label: str, network: Network, statement: str, domain: Any = None) -> None:
+        """The statement about inputs and outputs holds on the whole domain, as `exactnn.verify` decides."""
+        self._result(label, exactnn.verify(network, statement, domain), general=True)
+
+    def verdict(self, label: str, result: Any) -> None:
+        """The verdict of `verify`, `error` with a bound or `bound` with a size. Its evidence is kept."""
+        self._result(label, result, general=False)
+
+    def _result(self, label: str, result: Any, general: bool) -> None:
+        if getattr(result, "verdict", None) is None:
+            raise InputError(f"{label!r} has no verdict; give the analysis a bound or a size to decide.")
+        self.results.append(result)
+        short, exact = (" ".join(result.lines(exact)) for exact in (False, True))
+        self._record(label, _HOLDS[result.verdict], short, exact, general=general)
+
+    def _compare(self, label: str, value: Any, relation: str, bound: Any) -> None:
+        pairs = [(quantity(a), quantity(b)) for a, b in _paired(label, value, bound)]
+        wanted = _RELATIONS[relation]
+        signs = [possible_signs(*pair) for pair in pairs]
+        holds = every([True if found <= wanted else None if found & wanted else False for found in signs])
+        short, exact = (_comparison_text(pairs, relation, holds, exact) for exact in (False, True))
+        enclosed = any(side.exact is None for pair in pairs for side in pair)
+        self._record(label, holds, short, exact, enclosed=enclosed)
+
+    def _record(
+        self, label: str, holds: bool | None, short: str = "", exact: str = "", **flags: bool
+    ) -> None:
+        self.lines.append(Line(label, holds, short, exact, given=self._given, **flags))
+
+
+def _function(value: Any, on: tuple[Any, Any] | None) -> Piecewise:
+    function = value if isinstance(value, Piecewise) else Piecewise.of(expression(value))
+    return function if on is None else function.restrict(*(quantity(end).exact for end in on))
+
+
+def _paired(label: str, left: Any, right: Any) -> list[tuple[Any, Any]]:
+    """Corresponding entries. A single value on the right stands for all."""
+    first, second = (np.array(s.tolist() if hasattr(s, "tolist") else s, object) for s in (left, right))
+    if second.ndim and first.shape != second.shape:
+        raise InputError(f"{label!r} compares shapes {first.shape} and {second.shape}; make them equal.")
+    return list(zip(first.flat, np.broadcast_to(second, first.shape).flat))
+
+
+def _comparison_text(
+    pairs: list[tuple[Quantity, Quantity]], relation: str, holds: bool | None, exact: bool
+) -> str:
+    """The true value beside the bound, with their ratio where it shows slack."""
+    value, bound = (_listed([pair[side] for pair in pairs], exact) for side in (0, 1))
+    if holds and relation == "=":
+        return value
+    text = f"{value} {relation} {bound}"
+    if holds and len(pairs) == 1 and all(isinstance(q.exact, Fraction) and q.exact > 0 for q in pairs[0]):
+        low, high = sorted(q.exact for q in pairs[0])
+        ratio = show(high / low)
+        return f"{text} (tight)" if low == high else f"{text} (a factor {ratio})" if len(ratio) < 8 else text
+    return text
+
+
+def _listed(values: list[Quantity], exact: bool) -> str:
+    texts = [value.text(exact) for value in (values if exact else values[:_SHOWN])]
+    texts += ["…"] * (len(texts) < len(values))
+    return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"

@@ -1,0 +1,126 @@
+"""Declaring claims. One script serves three ways of running it: alone, under pytest and under `prove`."""
+
+import re
+import sys
+import traceback
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from exactnn.errors import ExactnnError, InputError
+from exactnn.ledger.checks import Checks
+from exactnn.ledger.records import Entry, Erratum, Grade
+from exactnn.results import Verdict
+
+Body = Callable[[Checks], None]
+
+_ID = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*")
+
+
+class Claim(NamedTuple):
+    entry: Entry  # before it has run
+    body: Body | None
+
+    def run(self, evidence: Path | None = None) -> Entry:
+        """Whatever goes wrong is recorded, and keeps the claim from passing."""
+        if self.body is None:
+            return self.entry
+        checks = Checks()
+        try:
+            self.body(checks)
+            files = _save(checks.results, evidence, self.entry.id) if evidence else ()
+            problem = _unearned(self.entry, checks)
+        except (Exception, SystemExit) as error:
+            files, problem = (), failure_text(error, self.entry.script)
+        return replace(self.entry, lines=tuple(checks.lines), problem=problem, evidence=files)
+
+
+declared: ContextVar[list[Claim] | None] = ContextVar(
+    "declared", default=None
+)  # while `prove` reads a script
+
+
+def claim(
+    id: str,
+    statement: str,
+    grade: str = "instance",
+    *,
+    expect: str = "proved",
+    erratum: str | None = None,
+    kind: str | None = None,
+) -> Callable[[Body], Callable[[], None]]:
+    """Decorates a function that takes `Checks`.
+
+    The grade is "all-parameters", "instance" or "enclosure", and `expect` is "proved" or "refuted".
+    An `erratum` has a name and a `kind`: "false statement", "gap", "typo" or "slack".
+    """
+    earned = _one_of(grade, [Grade.ALL_PARAMETERS, Grade.INSTANCE, Grade.ENCLOSURE])
+    expected = _one_of(expect, [Verdict.PROVED, Verdict.REFUTED])
+    fault = None if kind is None else _one_of(kind, list(Erratum))
+
+    def declare(body: Body) -> Callable[[], None]:
+        return _declare(Entry(id, statement, earned, expected, "", erratum, fault), body)
+
+    return declare
+
+
+def not_checkable(id: str, statement: str) -> None:
+    """Lists a theorem of pure existence. Its finite core is a claim of its own, by custom `id/core`."""
+    _declare(Entry(id, statement, Grade.NOT_CHECKABLE, None, ""), None)
+
+
+def _declare(entry: Entry, body: Body | None) -> Callable[[], None]:
+    if not isinstance(entry.id, str) or not _ID.fullmatch(entry.id):
+        raise InputError(f"{entry.id!r} is no id for a claim; write it like Thm5 or Thm5/as-printed.")
+    script = sys._getframe(2).f_globals
+    statement = " ".join(entry.statement.split())
+    new = Claim(replace(entry, statement=statement, script=script.get("__file__", "")), body)
+
+    def test() -> None:
+        outcome = new.run()
+        print(outcome.text(), end="\n\n")
+        if not outcome.as_expected:
+            raise SystemExit(f"The claim {outcome.id} did not end as expected.")
+
+    test.__test__ = True  # type: ignore[attr-defined]  # pytest collects it under any name
+    if (collected := declared.get()) is not None:
+        collected.append(new)
+    elif script["__name__"] == "__main__":
+        test()
+    return test
+
+
+def _one_of(word: str, choices: list[Any]) -> Any:
+    if word not in choices:
+        raise InputError(f"A claim cannot be {word!r}; give one of: {', '.join(choices)}.")
+    return choices[choices.index(word)]
+
+
+def _unearned(entry: Entry, checks: Checks) -> str | None:
+    """Why these checks cannot carry the claim at its grade."""
+    if all(line.given for line in checks.lines):
+        return "The claim checks nothing; call the methods of its argument."
+    if entry.grade == Grade.ALL_PARAMETERS and not any(line.general for line in checks.lines):
+        return 'No check is an identity, an induction or another general argument; grade it "instance".'
+    if entry.grade == Grade.INSTANCE and any(line.enclosed for line in checks.lines):
+        return 'A check rests on an enclosure; grade it "enclosure".'
+    return None
+
+
+def _save(results: list[Any], folder: Path, id: str) -> tuple[str, ...]:
+    from exactnn.verification.evidence import save_evidence
+
+    decided = [result for result in results if result.evidence is not None]
+    names = [f"{id.replace('/', '@')}@{number}.json" for number in range(1, len(decided) + 1)]
+    for result, name in zip(decided, names):
+        save_evidence(result.evidence, folder / name)
+    return tuple(names)
+
+
+def failure_text(error: BaseException, script: str) -> str:
+    """The exception, and the line of the script that led to it."""
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == script]
+    cause = str(error) if isinstance(error, ExactnnError) else f"{type(error).__name__}: {error}"
+    return f"Stopped{f' at line {lines[-1]}' if lines else ''} of {Path(script).name}. {cause}"

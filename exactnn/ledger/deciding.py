@@ -1,0 +1,93 @@
+"""Deciding comparisons and identities exactly. Every answer may be "undecided", and none is a guess."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from exactnn.errors import InputError
+from exactnn.exact.algebraic import Algebraic
+from exactnn.exact.balls import bits_for, ends, precision
+from exactnn.exact.enclosure import compile_expression
+from exactnn.exact.quantity import DIGITS, Quantity
+from exactnn.exact.rational import to_fraction
+
+
+def quantity(value: Any) -> Quantity:
+    """An int, Fraction, string, Quantity, algebraic number or SymPy constant. Of floats, only ±inf."""
+    if isinstance(value, Quantity):
+        return value
+    if isinstance(value, Algebraic) or (isinstance(value, float) and math.isinf(value)):
+        return Quantity.of(value)
+    _refuse_floats(value)
+    if not hasattr(value, "free_symbols") or value.is_Rational:
+        return Quantity.of(to_fraction(value))
+    if value.free_symbols:
+        raise InputError(f"{value} is not a number; use `identity` or `nonnegative` for formulas.")
+    with precision(bits_for(DIGITS)):
+        return Quantity.enclosed(*ends(compile_expression(value, [])([])), exact=value)
+
+
+def possible_signs(left: Quantity, right: Quantity) -> set[int]:
+    """The signs that left − right may have, for all that is known of the two."""
+    signs = {-1} if left.lower < right.upper else set()
+    signs |= {1} if left.upper > right.lower else set()
+    signs |= {0} if left.lower <= right.upper and right.lower <= left.upper else set()
+    if len(signs) == 1 or left.exact is None or right.exact is None:
+        return signs
+    difference = expression(left.exact) - expression(right.exact)
+    sign = Quantity(difference, left.lower - right.upper, left.upper - right.lower).compare(Fraction(0))
+    if sign is not None:
+        return {sign}
+    return {0} if is_zero(difference) else signs
+
+
+def expression(value: Any) -> Any:
+    """As SymPy holds it. Text is read as a number, never evaluated."""
+    import sympy
+
+    _refuse_floats(value)
+    return value if isinstance(value, sympy.Basic) else sympy.Rational(to_fraction(value))
+
+
+def is_zero(formula: Any) -> bool | None:
+    """Whether it vanishes wherever it is defined. Decided for rational functions and algebraic numbers."""
+    import sympy
+
+    if formula.has(sympy.nan, sympy.zoo, sympy.oo, -sympy.oo):
+        return None
+    numerator = sympy.expand(sympy.together(formula).as_numer_denom()[0])
+    if numerator == 0:
+        return True
+    if not numerator.free_symbols and numerator.is_algebraic:
+        return bool(sympy.minimal_polynomial(numerator).is_Symbol)
+    if not numerator.atoms(sympy.Function) and all(
+        power.exp.is_Integer for power in numerator.atoms(sympy.Pow)
+    ):
+        return False if numerator.free_symbols and not numerator.atoms(sympy.NumberSymbol) else None
+    for rewrite in (lambda e: e.rewrite(sympy.exp), sympy.combsimp, sympy.powsimp):
+        if sympy.cancel(sympy.expand(rewrite(formula))) == 0:
+            return True
+    return None
+
+
+def is_nonnegative(formula: Any) -> bool | None:
+    """By the signs that its symbols are declared to have, as written, expanded or factored."""
+    import sympy
+
+    for rewrite in (lambda e: e, sympy.expand, sympy.factor):
+        if (known := rewrite(formula).is_nonnegative) is not None:
+            return bool(known)
+    return None
+
+
+def every(outcomes: list[bool | None]) -> bool | None:
+    """Three-valued "and". Of nothing, it is undecided: an empty comparison shows nothing."""
+    return False if False in outcomes else True if set(outcomes) == {True} else None
+
+
+def _refuse_floats(value: Any) -> None:
+    inexact = hasattr(value, "atoms") and any(atom.is_Float for atom in value.atoms())
+    if inexact or isinstance(value, float | np.floating):
+        raise InputError(f'{value} is or holds a float, which proves nothing; give a Fraction or "1/3".')

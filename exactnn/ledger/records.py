@@ -1,0 +1,132 @@
+"""What a run of proof scripts established: one entry per claim, one line per check."""
+
+from collections import Counter
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from exactnn.results import Verdict
+
+
+class Grade(StrEnum):
+    ALL_PARAMETERS = "all-parameters"
+    INSTANCE = "instance"
+    ENCLOSURE = "enclosure"
+    NOT_CHECKABLE = "not-checkable"
+
+
+class Erratum(StrEnum):
+    FALSE_STATEMENT = "false statement"
+    GAP = "gap"
+    TYPO = "typo"
+    SLACK = "slack"
+
+
+@dataclass(frozen=True)
+class Line:
+    """One check. `holds` is None if it could not be decided."""
+
+    label: str
+    holds: bool | None
+    short: str
+    exact: str
+    given: bool = False  # a hypothesis or a fact about the witness, and no part of the statement
+    general: bool = False  # an argument about all values of something
+    enclosed: bool = False  # decided from an enclosure
+
+    def text(self, exact: bool = False) -> str:
+        outcome = {True: "", False: " [false]", None: " [undecided]"}[self.holds]
+        detail = self.exact if exact else self.short
+        return f"{'given ' * self.given}{self.label}{': ' * bool(detail)}{detail}{outcome}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One claim. `problem` says why a run of it does not count, whatever its lines say."""
+
+    id: str
+    statement: str
+    grade: Grade
+    expected: Verdict | None
+    script: str
+    erratum: str | None = None
+    kind: Erratum | None = None
+    lines: tuple[Line, ...] = ()
+    problem: str | None = None
+    evidence: tuple[str, ...] = ()  # the files that were written
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """None where nothing can be checked."""
+        if self.problem is None and self.grade == Grade.NOT_CHECKABLE:
+            return None
+        outcomes = {line.holds for line in self.lines if not line.given}
+        if self.problem is not None or not all(line.holds for line in self.lines if line.given):
+            return Verdict.UNKNOWN
+        if False in outcomes:
+            return Verdict.REFUTED
+        return Verdict.PROVED if outcomes == {True} else Verdict.UNKNOWN
+
+    @property
+    def as_expected(self) -> bool:
+        return self.verdict == self.expected
+
+    @property
+    def remark(self) -> str:
+        """The erratum that it settles: "E2, typo"."""
+        return ", ".join(part for part in (self.erratum, self.kind) if part)
+
+    def text(self, exact: bool = False) -> str:
+        outcome = "listed" if self.verdict is None else self.verdict.value
+        if not self.as_expected:
+            outcome = f"FAILED: {outcome}" + ("" if self.expected is None else f", expected {self.expected}")
+        details = [self.statement, *(f"  {line.text(exact)}" for line in self.lines)]
+        details += [self.problem] if self.problem else []
+        heading = f"{self.id}: {outcome} ({'; '.join(filter(None, (self.grade, self.remark)))})"
+        return "\n  ".join([heading, *details])
+
+    def to_json(self) -> dict[str, Any]:
+        plain = ("id", "grade", "verdict", "expected", "statement", "script", "erratum", "kind", "problem")
+        checks = [
+            {"label": line.label, "holds": line.holds, "given": line.given, "detail": line.exact}
+            for line in self.lines
+        ]
+        return {key: getattr(self, key) for key in plain} | {"checks": checks, "evidence": [*self.evidence]}
+
+
+@dataclass(frozen=True, repr=False)
+class Ledger:
+    """The claims of some scripts, in the order of their paths and then as written."""
+
+    claims: tuple[Entry, ...]
+    seconds: float
+
+    @property
+    def as_expected(self) -> bool:
+        """Whether every claim ended as its script expects."""
+        return all(entry.as_expected for entry in self.claims)
+
+    def __bool__(self) -> bool:
+        raise TypeError("A ledger has no truth value; test `.as_expected`.")
+
+    def __getitem__(self, id: str) -> Entry:
+        return {entry.id: entry for entry in self.claims}[id]
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(str(entry.verdict) for entry in self.claims)
+        words = {"proved": "proved", "refuted": "refuted", "unknown": "unknown", "None": "not checkable"}
+        tally = ", ".join(f"{counts[key]} {word}" for key, word in words.items() if counts[key])
+        failed = [entry.id for entry in self.claims if not entry.as_expected]
+        ending = f"Not as expected: {', '.join(failed)}." if failed else "All ended as expected."
+        return f"{len(self.claims)} claim{'s' * (len(self.claims) != 1)}: {tally}. {ending}"
+
+    def text(self, exact: bool = False) -> str:
+        return "\n\n".join([*(entry.text(exact) for entry in self.claims), self.summary])
+
+    def to_json(self) -> dict[str, Any]:
+        claims = [entry.to_json() for entry in self.claims]
+        return {"claims": claims, "as_expected": self.as_expected, "seconds": self.seconds}
+
+    def __repr__(self) -> str:
+        return self.text()
