@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from itertools import chain
 
 import numpy as np
 
 from exactnn.exact.polytope import Bounds, Point
 from exactnn.exact.rational import nearest_float
 
-_FLOAT_BITS = (3, 7, 11, 16, 21, 28)  # a coordinate may move by 2^-bits of its range
+_FLOAT_BITS = (3, 7, 11, 16, 21)  # a coordinate may move by 2^-bits of its range
 _FRACTION_BITS = (12, 30, 60, 120, 240)
 _ONE_BY_ONE = 12  # coordinates up to which each is also tried alone
 
@@ -49,11 +48,11 @@ def _first(candidates: Iterator[Point], holds: Callable[[Point], bool], known: P
 
 
 def _candidates(point: Point, limits: Sequence[Bounds]) -> Iterator[Point]:
-    def moved(choose: Callable[[Fraction, Fraction, Fraction], Fraction], bits: int) -> Point:
-        return tuple(choose(value, *_window(value, ends, bits)) for value, ends in zip(point, limits))
-
-    floats = (moved(_short_float, bits) for bits in _FLOAT_BITS)
-    return chain(floats, [moved(_near_float, 0)], (moved(_short_fraction, bits) for bits in _FRACTION_BITS))
+    for bits in _FLOAT_BITS:
+        yield tuple(_short_float(value, ends, bits) for value, ends in zip(point, limits))
+    yield tuple(map(_near_float, point, limits))
+    for bits in _FRACTION_BITS:
+        yield tuple(_short_fraction(value, ends, bits) for value, ends in zip(point, limits))
 
 
 def _window(value: Fraction, ends: Bounds, bits: int) -> tuple[Fraction, Fraction]:
@@ -63,24 +62,25 @@ def _window(value: Fraction, ends: Bounds, bits: int) -> tuple[Fraction, Fractio
     return below if low is None else max(low, below), above if high is None else min(high, above)
 
 
-def _short_float(value: Fraction, low: Fraction, high: Fraction) -> Fraction:
+def _short_float(value: Fraction, ends: Bounds, bits: int) -> Fraction:
     """The multiple of the largest power of two in the window, if that is a float32."""
+    low, high = _window(value, ends, bits)
     if low <= 0 <= high:
         return Fraction(0)
-    if high < 0:
-        return -_short_float(-value, -high, -low)
-    shift = 30 - high.numerator.bit_length() + high.denominator.bit_length()
-    scale = Fraction(2) ** shift
-    before, last = math.ceil(low * scale) - 1, math.floor(high * scale)
+    scale = Fraction(2) ** (30 - value.numerator.bit_length() + value.denominator.bit_length())
+    scale *= 1 if low > 0 else -1
+    start, stop = sorted((low * scale, high * scale))
+    before, last = math.ceil(start) - 1, math.floor(stop)
     if before < last:
         dropped = (before ^ last).bit_length() - 1
         if is_float32([short := (last >> dropped << dropped) / scale]):
             return short
-    return _near_float(value, low, high)
+    return _near_float(value, ends)
 
 
-def _near_float(value: Fraction, low: Fraction, high: Fraction) -> Fraction:
-    """A neighbouring float32 in the window, or the value itself if there is none."""
+def _near_float(value: Fraction, ends: Bounds) -> Fraction:
+    """A neighbouring float32 within the bounds, or the value itself if there is none."""
+    low, high = _window(value, ends, 0)
     with np.errstate(over="ignore"):
         nearest = np.float32(nearest_float(value))
         others = (np.nextafter(nearest, np.float32(side)) for side in (-np.inf, np.inf))
@@ -88,9 +88,10 @@ def _near_float(value: Fraction, low: Fraction, high: Fraction) -> Fraction:
         return Fraction(next(inside, value))
 
 
-def _short_fraction(value: Fraction, low: Fraction, high: Fraction) -> Fraction:
+def _short_fraction(value: Fraction, ends: Bounds, bits: int) -> Fraction:
     """A fraction in the window whose denominator is within a small factor of the least."""
+    low, high = _window(value, ends, bits)
     limit = 1
-    while not low <= (near := value.limit_denominator(limit)) <= high:
+    while not low <= (near := value.limit_denominator(limit)) <= high and near != value:
         limit *= 16
     return near
