@@ -4,12 +4,13 @@ import re
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from exactnn.errors import ExactnnError, InputError
+from exactnn.errors import ExactnnError, InputError, UnsupportedError
 from exactnn.ledger.checks import Checks
 from exactnn.ledger.records import Entry, Erratum, Grade
 from exactnn.results import Verdict
@@ -112,10 +113,12 @@ def _unearned(entry: Entry, checks: Checks) -> str | None:
 def _save(results: list[Any], folder: Path, id: str) -> tuple[str, ...]:
     from exactnn.verification.evidence import save_evidence
 
-    decided = [result for result in results if result.evidence is not None]
-    names = [f"{id.replace('/', '@')}@{number}.json" for number in range(1, len(decided) + 1)]
-    for result, name in zip(decided, names):
-        save_evidence(result.evidence, folder / name)
+    names = []
+    for number, result in enumerate(results, 1):
+        name = f"{id.replace('/', '@')}@{number}.json"
+        with suppress(UnsupportedError):  # not every kind of verdict has evidence; the entry lists what has
+            save_evidence(result, folder / name)
+            names.append(name)
     return tuple(names)
 
 

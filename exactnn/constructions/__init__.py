@@ -1,0 +1,42 @@
+"""The networks of approximation theory, for any parameters. See docs/constructions.md.
+
+The ReLU networks are strictly layered, as the theorems count them: no connection skips a layer.
+"""
+
+from exactnn.constructions.boxes import box, box_sum, bump, bump_sum, trapezoid
+from exactnn.constructions.layered import layered_pair, layered_sum
+from exactnn.constructions.products import product, sawtooth, square
+from exactnn.constructions.rationals import polynomial, rational, reciprocal
+from exactnn.constructions.ridges import monomial, shallow_product
+from exactnn.constructions.sparse_grids import sparse_grid, sparse_grid_nodes, sparse_grid_tail, surpluses
+from exactnn.constructions.steps import bump_network, narrow, staircase, step_grid
+from exactnn.constructions.taylor import partition, sobolev, sobolev_parameters
+
+__all__ = [
+    "box",
+    "box_sum",
+    "bump",
+    "bump_network",
+    "bump_sum",
+    "layered_pair",
+    "layered_sum",
+    "monomial",
+    "narrow",
+    "partition",
+    "polynomial",
+    "product",
+    "rational",
+    "reciprocal",
+    "sawtooth",
+    "shallow_product",
+    "sobolev",
+    "sobolev_parameters",
+    "sparse_grid",
+    "sparse_grid_nodes",
+    "sparse_grid_tail",
+    "square",
+    "staircase",
+    "step_grid",
+    "surpluses",
+    "trapezoid",
+]

@@ -1,0 +1,124 @@
+"""Trapezoids, and the two ways to make the indicator of a box from them: narrow and deep, or wide."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from exactnn.constructions.layered import NOTHING, layer
+from exactnn.constructions.parameters import Number, Numbers, check_size, number, numbers, positive
+from exactnn.constructions.targets import Box
+from exactnn.errors import InputError
+from exactnn.exact.matrix import Matrix
+from exactnn.network.activations import relu
+from exactnn.network.graph import Network
+from exactnn.network.signal import Signal
+
+Sides = Sequence[tuple[Number, Number]]  # (low, high) for each input
+
+
+def trapezoid(low: Number, high: Number, margin: Number) -> Network:
+    """1 on [low + margin, high − margin], 0 outside [low, high] and linear between, from four neurons.
+
+    low: where it begins to rise.
+    high: where it has fallen to 0.
+    margin: the length of each slope, at most half the interval.
+    """
+    width = positive("margin", margin)
+    [(start, stop)] = _box([(low, high)], 2 * width)
+    x = Signal.input(1)
+    return Network(x, trapezoids(x, [start], [stop], [width])[0])
+
+
+def trapezoids(
+    x: Signal,
+    lows: Sequence[Fraction],
+    highs: Sequence[Fraction],
+    margins: Sequence[Fraction],
+    *carried: Signal,
+) -> list[Signal]:
+    """One trapezoid of each entry of x, then the carried values ≥ 0, in one layer."""
+    before, after = -x + lows, x - highs
+    ramps = layer(before + margins, before, after + margins, after, *carried)
+    return [1 - (ramps[0] - ramps[1] + ramps[2] - ramps[3]) / margins, *ramps[4:]]
+
+
+def box(lows: Numbers, highs: Numbers, margin: Number) -> Network:
+    """1 on a box shrunk by the margin and 0 outside the box, with one layer for each side.
+
+    lows: the lower end of each side.
+    highs: the upper end of each side.
+    margin: at most half of each side.
+    """
+    return box_sum([_sides(lows, highs)], [1], margin)
+
+
+def box_sum(boxes: Sequence[Sides], heights: Numbers, margin: Number) -> Network:
+    """Σ height·box, one box after another, at width at most 2·inputs + 7."""
+    width = positive("margin", margin)
+    exact, weights = _boxes(boxes, heights, 2 * width)
+    inputs = len(exact[0])
+    check_size(len(exact) * inputs + 2, (len(exact) * inputs + 1) * (2 * inputs + 7))
+    x = values = Signal.input(inputs)
+    turns = [(sides, axis, weight) for sides, weight in zip(exact, weights) for axis in range(inputs)]
+    # A layer holds the ramps of one side, the level after the side before, and the sum of earlier boxes.
+    total, level, due = NOTHING, NOTHING, Fraction(0)
+    for turn, (sides, axis, weight) in enumerate(turns, 1):
+        needed = values if turn < len(turns) else NOTHING
+        low, high = sides[axis]
+        side, level, *parts = trapezoids(
+            values[axis], [low], [high], [width], level, needed, -needed, total, -total
+        )
+        values, total = parts[0] - parts[1], parts[2] - parts[3]
+        if axis == 0 and len(level):
+            total = due * level + (total if len(total) else 0)
+        level, due = side if axis == 0 else level + side - 1, weight
+    level, above, below = layer(level, total, -total)
+    return Network(x, due * level + (above - below if len(total) else 0))
+
+
+def bump(lows: Numbers, highs: Numbers, margin: Number) -> Network:
+    """1 on a box and 0 beyond a margin around it, from 4·inputs + 1 neurons in two hidden layers.
+
+    lows: the lower end of each side.
+    highs: the upper end of each side.
+    margin: how far it reaches past the box.
+    """
+    return bump_sum([_sides(lows, highs)], [1], margin)
+
+
+def bump_sum(boxes: Sequence[Sides], heights: Numbers, margin: Number) -> Network:
+    """Σ height·bump, side by side in two hidden layers."""
+    width = positive("margin", margin)
+    exact, weights = _boxes(boxes, heights, Fraction(0))
+    count, inputs = len(exact), len(exact[0])
+    check_size(neurons=count * (4 * inputs + 1))
+    x = Signal.input(inputs)
+    lows, highs = zip(*((low - width, high + width) for sides in exact for low, high in sides))
+    [profiles] = trapezoids(x[list(range(inputs)) * count], lows, highs, [width] * len(lows))
+    places = range(count * inputs)
+    per_box = Matrix.sparse((count, len(places)), [place // inputs for place in places], places, 1.0)
+    return Network(x, profiles.affine(per_box, 1 - inputs).apply(relu).affine([weights]))
+
+
+def _sides(lows: Numbers, highs: Numbers) -> Sides:
+    starts, stops = numbers("lows", lows), numbers("highs", highs)
+    if len(starts) != len(stops):
+        raise InputError(f"There are {len(starts)} lows and {len(stops)} highs; give one of each per input.")
+    return list(zip(starts, stops))
+
+
+def _boxes(boxes: Sequence[Sides], heights: Numbers, shortest: Fraction) -> tuple[list[Box], list[Fraction]]:
+    weights = numbers("heights", heights)
+    if len(weights) != len(boxes) or len({len(sides) for sides in boxes}) != 1 or not len(boxes[0]):
+        raise InputError(
+            "The boxes do not fit together; give one or more of one dimension, each with a height."
+        )
+    return [_box(sides, shortest) for sides in boxes], weights
+
+
+def _box(sides: Sides, shortest: Fraction) -> Box:
+    exact = [(number("low", low), number("high", high)) for low, high in sides]
+    for low, high in exact:
+        if high - low < shortest:
+            advice = "give low ≤ high" if high < low else "give a margin of at most half of it"
+            raise InputError(f"The side from {low} to {high} is too short; {advice}.")
+    return exact

@@ -1,0 +1,99 @@
+"""Strictly layered ReLU networks. A value that must outlast a layer travels through units of its own."""
+
+from itertools import accumulate, pairwise
+
+from exactnn.errors import InputError, UnsupportedError
+from exactnn.exact.matrix import Matrix
+from exactnn.network.activations import relu
+from exactnn.network.graph import INPUT, Network, Node
+from exactnn.network.signal import Signal
+
+NOTHING = Signal({}, Matrix.zeros(0, 1))
+
+
+def layer(*arguments: Signal) -> list[Signal]:
+    """The ReLU of each argument, all in one layer. Arguments may be empty."""
+    units = Signal.concatenate(arguments).apply(relu)
+    return split(units, *map(len, arguments))
+
+
+def split(signal: Signal, *sizes: int) -> list[Signal]:
+    ends = pairwise(accumulate(sizes, initial=0))
+    return [signal[start:stop] if stop > start else NOTHING for start, stop in ends]
+
+
+def layered_pair(
+    first: Network, second: Network, shared_input: bool = False, carry_outputs: bool = False
+) -> Network:
+    """Two layered ReLU networks side by side, as one.
+
+    The shallower one's last hidden layer travels on. So for depths L1 ≥ L2 ≥ 2 the size is at most
+    (L1, W1 + W2, N1 + N2 + (L1 − L2)·W2).
+
+    first: the network of the first outputs.
+    second: the network of the other outputs.
+    shared_input: both read the same inputs.
+    carry_outputs: let the outputs y travel in its place, as σ(y) and σ(−y).
+    """
+    x, outputs = _in_step(first, second, shared_input, carry_outputs)
+    return Network(x, Signal.concatenate(outputs), first.notes + second.notes)
+
+
+def layered_sum(
+    first: Network, second: Network, shared_input: bool = False, carry_outputs: bool = False
+) -> Network:
+    """The sum of two layered ReLU networks, of the size of their pair.
+
+    first: a network.
+    second: a network with as many outputs.
+    shared_input: both read the same inputs.
+    carry_outputs: let the shallower one's outputs travel, not its last hidden layer.
+    """
+    if first.outputs != second.outputs:
+        raise InputError(f"The networks have {first.outputs} and {second.outputs} outputs; make them equal.")
+    x, (left, right) = _in_step(first, second, shared_input, carry_outputs)
+    return Network(x, left + right, first.notes + second.notes)
+
+
+def _in_step(
+    first: Network, second: Network, shared: bool, carry_outputs: bool
+) -> tuple[Signal, list[Signal]]:
+    if shared and first.inputs != second.inputs:
+        raise InputError(f"The networks have {first.inputs} and {second.inputs} inputs; they cannot share.")
+    x = Signal.input(first.inputs if shared else first.inputs + second.inputs)
+    signals = [x, x] if shared else split(x, first.inputs, second.inputs)
+    depth = max(len(first.nodes), len(second.nodes))
+    chains = [_deepened(_maps(network), depth, carry_outputs) for network in (first, second)]
+    for level, maps in enumerate(zip(*chains)):
+        signals = layer(*signals) if level else signals
+        signals = [
+            signal.affine(weights) + Signal({}, bias) for signal, (weights, bias) in zip(signals, maps)
+        ]
+    return x, signals
+
+
+def _maps(network: Network) -> list[tuple[Matrix, Matrix]]:
+    parents = [INPUT, *(node.name for node in network.nodes)]
+    for parent, node in zip(parents, network.nodes):
+        if list(node.weights) != [parent] or not _is_relu(node):
+            raise UnsupportedError(f"Node {node.name!r} is not the next ReLU layer; use `exactnn.pair`.")
+    return [(node.weights[parent], node.bias) for parent, node in zip(parents, network.nodes)]
+
+
+def _is_relu(node: Node) -> bool:
+    return node.operation is None or set(getattr(node.operation, "functions", ())) == set(relu.functions)
+
+
+def _deepened(
+    maps: list[tuple[Matrix, Matrix]], depth: int, carry_outputs: bool
+) -> list[tuple[Matrix, Matrix]]:
+    """The same function with more layers, by σ∘σ = σ and y = σ(y) − σ(−y)."""
+    *hidden, (weights, bias) = maps
+    if len(maps) < depth and (carry_outputs or not hidden):
+        size = weights.shape[0]
+        unit = Matrix.identity(size)
+        signs = Matrix.assemble((2 * size, size), [(0, 0, unit), (size, 0, -unit)])
+        hidden.append((signs @ weights, signs @ bias))
+        weights, bias = signs.T, Matrix.zeros(size, 1)
+    copy = Matrix.identity(weights.shape[1]), Matrix.zeros(weights.shape[1], 1)
+    return [*hidden, *[copy] * (depth - 1 - len(hidden)), (weights, bias)]

@@ -1,0 +1,65 @@
+"""The parameters of constructions: their types, and the limits past which they are refused."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from numbers import Integral
+from typing import Annotated, Any
+
+from exactnn.errors import InputError, LimitError
+from exactnn.exact.rational import plain_number
+from exactnn.formats.files import naming
+
+# The word is the kind of command-line option that `registry` makes of such a parameter.
+Number = Annotated[int | Fraction | float | str, "number"]
+Numbers = Annotated[Sequence[int | Fraction | float | str] | str, "numbers"]  # as text, with commas
+Target = Annotated[Any, "text"]  # a formula in x, or x0, x1, …: text or SymPy
+
+MAX_DEPTH = 5_000
+MAX_NEURONS = 500_000
+
+
+def number(name: str, value: Number) -> Fraction:
+    with naming(f"In {name}"):
+        return plain_number(value)
+
+
+def numbers(name: str, values: Numbers) -> list[Fraction]:
+    return [number(name, value) for value in (values.split(",") if isinstance(values, str) else values)]
+
+
+def positive(name: str, value: Number) -> Fraction:
+    if (exact := number(name, value)) <= 0:
+        raise InputError(f"The parameter {name} is {value}; give a number above 0.")
+    return exact
+
+
+def integer(name: str, value: Any, least: int = 1, most: int = MAX_NEURONS) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"The parameter {name} is {value!r:.40}; give a whole number, {least} or more.")
+    if int(value) > most:
+        raise LimitError(f"The parameter {name} is past its limit; give at most {most:,}.")
+    return int(value)
+
+
+def size_or_accuracy(accuracy: Number | None, **sizes: Any) -> Fraction | None:
+    """The accuracy, or None if all the sizes are given in its place."""
+    if any((size is None) == (accuracy is None) for size in sizes.values()):
+        raise InputError(f"The size is not determined once; give either {' and '.join(sizes)}, or accuracy.")
+    return None if accuracy is None else positive("accuracy", accuracy)
+
+
+def check_size(depth: int = 0, neurons: int = 0) -> None:
+    """To be called before the work is done."""
+    for size, limit, noun in ((depth, MAX_DEPTH, "layers"), (neurons, MAX_NEURONS, "neurons")):
+        if size > limit:
+            raise LimitError(f"The network would have over {limit:,} {noun}; ask for less size or accuracy.")
+
+
+def halvings(ratio: Fraction) -> int:
+    """The least n ≥ 0 with ratio/2^n ≤ 1."""
+    return max(-(-ratio // 1) - 1, 0).bit_length()
+
+
+def quarterings(ratio: Fraction) -> int:
+    """The least n ≥ 0 with ratio/4^n ≤ 1."""
+    return (halvings(ratio) + 1) // 2

@@ -1,0 +1,145 @@
+"""Shallow smooth networks: monomials from difference quotients, and products of cos or exp networks."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from fractions import Fraction
+from itertools import product
+
+from exactnn.constructions.parameters import (
+    Number,
+    Target,
+    check_size,
+    halvings,
+    integer,
+    number,
+    positive,
+    size_or_accuracy,
+)
+from exactnn.errors import InputError, UnsupportedError
+from exactnn.exact.balls import Undefined, ball, coefficients, ends, precision, variable
+from exactnn.exact.piecewise import Piecewise
+from exactnn.network import activations
+from exactnn.network.algebra import dense
+from exactnn.network.graph import INPUT, Network
+from exactnn.network.operations import Activation, Operation, Smooth
+
+MAX_DEGREE = 64
+MAX_BITS = 2048  # of an accuracy
+
+_SMOOTH = ("sigmoid", "tanh", "softplus", "swish", "mish", "gelu", "cos", "exp")
+_CENTRES = tuple(map(Fraction, (0, 1, "1/2", -1, 2, "1/3")))
+
+Unit = tuple[list[Fraction], Fraction]  # its weights with the bias last, and its output weight
+
+
+def monomial(
+    degree: int,
+    step: Number | None = None,
+    *,
+    accuracy: Number | None = None,
+    activation: Target = "sigmoid",
+    centre: Number | None = None,
+) -> Network:
+    """x^degree on [−1, 1] from degree + 1 units: the central difference quotient of σ(wx + centre) in w.
+
+    degree: of the monomial.
+    step: of the differences in w.
+    accuracy: the largest error to allow, in place of step.
+    activation: sigmoid, tanh, softplus, swish, mish, gelu, cos, exp, or a rational function of x.
+    centre: a point where that derivative of σ is not 0; by default one is found.
+    """
+    k, allowed = integer("degree", degree, most=MAX_DEGREE), size_or_accuracy(accuracy, step=step)
+    operation = _activation(activation)
+    [unit] = operation.functions
+    bits = integer("accuracy, in bits,", 8 + halvings(1 / allowed), most=MAX_BITS) if allowed else 64
+    with precision(2 * bits + 16 * k + 64):
+        bias, derivative = _centre(unit, k, _CENTRES if centre is None else [number("centre", centre)], bits)
+        h = Fraction(1) if step is None else positive("step", step)
+        # The quotient is x^k σ^(k)(ξ) for some ξ within kh/2 of the centre.
+        while allowed and max(
+            abs(end - derivative) for end in _derivative(unit, k, bias, k * h / 2)
+        ) > allowed * abs(derivative):
+            h /= 2
+    hidden = [[(j - Fraction(k, 2)) * h] for j in range(k + 1)], [bias] * (k + 1)
+    weights = [(-1) ** (k - j) * math.comb(k, j) / (h**k * derivative) for j in range(k + 1)]
+    return dense([hidden, ([weights], [0])], operation)
+
+
+def _activation(spelled: Target) -> Activation:
+    from exactnn.formats.targets import as_target
+
+    if spelled in _SMOOTH:
+        return activations.smooth(spelled)
+    function = Piecewise.of(as_target(spelled, 1))
+    if function.breakpoints:
+        raise UnsupportedError("The activation has a kink, jump or pole; give a smooth one.")
+    return activations.piecewise(function, "rational")
+
+
+def _derivative(
+    unit: Piecewise | Smooth, k: int, centre: Fraction, radius: Fraction
+) -> tuple[Fraction, Fraction]:
+    """Bounds on σ^(k) near the centre, which may be infinite."""
+    from exactnn.network.smooth import enclosure
+
+    enclose = unit.pieces[0].enclosure if isinstance(unit, Piecewise) else enclosure(unit)
+    term = ball(0) / 0
+    with suppress(Undefined):
+        term = coefficients(enclose(variable(ball(centre - radius, centre + radius), k + 1)), k + 1)[k]
+    return ends(term * math.factorial(k))
+
+
+def _centre(
+    unit: Piecewise | Smooth, k: int, candidates: Sequence[Fraction], bits: int
+) -> tuple[Fraction, Fraction]:
+    """The first candidate at which σ^(k) is not 0, and that derivative: exact, or to so many bits."""
+    for centre in candidates:
+        low, high = _derivative(unit, k, centre, Fraction(0))
+        if low * high > 0 and (high - low) * 2**bits < abs(low):
+            if isinstance(unit, Smooth):
+                scale = 2 ** (bits + halvings(1 / abs(low)))
+                return centre, Fraction(round(low * scale), scale)
+            for _ in range(k):
+                unit = unit.derivative()
+            return centre, unit(centre)
+    raise InputError(
+        f"Derivative {k} of the activation vanishes where it was tried; give another centre or activation."
+    )
+
+
+def shallow_product(first: Network, second: Network) -> Network:
+    """The exact product of two shallow cos networks, or of two exp networks, as one of the same kind.
+
+    Widths m and n give 2mn for cos and mn for exp. An output bias counts as one more unit.
+
+    first: a network with one hidden layer and one output.
+    second: another, with the same inputs and activation.
+    """
+    (operation, left), (other, right) = _units(first), _units(second)
+    if operation != other or first.inputs != second.inputs:
+        raise InputError("The networks differ in their inputs or activations; give two of one kind.")
+    # e^y·e^z = e^(y + z), and 2·cos y·cos z = cos(y + z) + cos(y − z).
+    signs = (1, -1) if operation.kind == "cos" else (1,)
+    check_size(neurons=len(left) * len(right) * len(signs))
+    rows, weights = [], []
+    for (v, a), (w, b), sign in product(left, right, signs):
+        rows.append([p + sign * q for p, q in zip(v, w)])
+        weights.append(a * b / len(signs))
+    hidden = [row[:-1] for row in rows], [row[-1] for row in rows]
+    return dense([hidden, ([weights], [0])], operation).annotated(*first.notes, *second.notes)
+
+
+def _units(network: Network) -> tuple[Operation, list[Unit]]:
+    hidden, output = network.nodes[0], network.nodes[-1]
+    operation, shallow = hidden.operation, len(network.nodes) == 2 and list(output.weights) == [hidden.name]
+    if not (
+        shallow
+        and network.outputs == 1
+        and operation
+        and operation in map(activations.smooth, ("cos", "exp"))
+    ):
+        raise UnsupportedError("This is no shallow cos or exp network with one output; use `first * second`.")
+    rows = [row + bias for row, bias in zip(hidden.weights[INPUT].tolist(), hidden.bias.tolist())]
+    [weights], [[constant]] = output.weights[hidden.name].tolist(), output.bias.tolist()
+    return operation, [*zip(rows, weights), *[([Fraction(0)] * len(rows[0]), constant)] * bool(constant)]

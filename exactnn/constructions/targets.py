@@ -1,0 +1,154 @@
+"""What a construction needs to know of its target on the unit cube: values, derivatives and safe bounds."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+import math
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+from exactnn.constructions.parameters import Target, halvings, integer
+from exactnn.errors import InputError, LimitError, UnsupportedError
+from exactnn.exact.balls import Undefined, ball, ends, precision
+from exactnn.exact.enclosure import compile_expression, requirements
+from exactnn.exact.piecewise import Piecewise
+from exactnn.exact.rational import to_fraction
+
+Box = Sequence[tuple[Fraction, Fraction]]
+
+MAX_INPUTS = 32
+_BISECTIONS = 2000  # for one bound; fewer only make it looser
+_RATIONAL = {"Add", "Mul", "Abs", "Max", "Min", "sign", "Heaviside"}
+
+
+class OnCube:
+    """A formula on [0, 1]^inputs."""
+
+    def __init__(self, formula: Any, symbols: Sequence[Any]) -> None:
+        self.formula, self.symbols, self.inputs = formula, symbols, len(symbols)
+
+    @classmethod
+    def of(cls, target: Target, inputs: int | None) -> OnCube:
+        """Without `inputs`, the last variable that the target names is the last input."""
+        from exactnn.formats.targets import as_target, input_symbols
+
+        if inputs is None:
+            inputs = 1 + max(map(int, re.findall(r"\b[xX]_?(\d{1,9})", str(target))), default=0)
+        inputs = integer("inputs", inputs, most=MAX_INPUTS)
+        function = cls(as_target(target, inputs), input_symbols(inputs))
+        function.size()  # refuses poles, which differentiation might cancel
+        return function
+
+    def like(self, formula: Any) -> OnCube:
+        return OnCube(formula, self.symbols)
+
+    def derivative(self, orders: Sequence[int]) -> OnCube:
+        """Formal differentiation overlooks jumps, and a first derivative turns kinks into jumps."""
+        import sympy
+
+        rough = [sympy.Piecewise, sympy.sign, sympy.Heaviside]
+        rough += [sympy.Abs, sympy.Max, sympy.Min] if sum(orders) > 1 else []
+        if any(orders) and self.formula.has(*rough):
+            raise UnsupportedError("The target may lack the derivatives that this needs; try step-grid.")
+        return self.like(self.formula.diff(*zip(self.symbols, orders))) if any(orders) else self
+
+    @cached_property
+    def is_rational(self) -> bool:
+        """Whether its values at rational points are known to be rational."""
+        import sympy
+
+        return all(
+            part.is_Rational
+            or part.is_Symbol
+            or type(part).__name__ in _RATIONAL
+            or (part.is_Pow and part.exp.is_Integer)
+            for part in sympy.preorder_traversal(self.formula)
+        )
+
+    def rounding(self, accuracy: Fraction | None) -> Fraction:
+        """The part of an accuracy that is spent on making weights rational."""
+        return Fraction(0) if self.is_rational else Fraction(1, 2**64) if accuracy is None else accuracy / 16
+
+    def value(self, point: Sequence[Fraction], tolerance: Fraction) -> Fraction:
+        """Exact if the formula is rational, and otherwise a short dyadic within the tolerance."""
+        import sympy
+
+        constant = self.formula.xreplace(dict(zip(self.symbols, map(sympy.Rational, point))))
+        if constant.is_Rational:
+            return to_fraction(constant)
+        bits = halvings(1 / tolerance)
+        for extra in (64, 512, 4096, 32768):
+            with precision(bits + extra), suppress(Undefined):
+                low, high = ends(compile_expression(constant, [])([]))
+                if high - low <= tolerance:
+                    return Fraction(round((low + high) / 2 * 2**bits), 2**bits)
+        raise LimitError("A value of the target cannot be enclosed narrowly enough; simplify the target.")
+
+    def enclosure(self, box: Box) -> tuple[Any, Any]:
+        """Bounds on the box; they are infinite where it may be undefined."""
+        compiled = self._compiled
+        with precision(64), suppress(Undefined):
+            return ends(compiled([ball(low, high) for low, high in box]))
+        return -math.inf, math.inf
+
+    def size(self) -> Fraction:
+        """An upper bound on its absolute value."""
+        return max(self.upper(), self.like(-self.formula).upper())
+
+    def lower(self) -> Fraction:
+        return -self.like(-self.formula).upper()
+
+    def upper(self) -> Fraction:
+        """At least the supremum: equal where that is easy, and otherwise mostly within a few percent."""
+        bound = self._exact_upper()
+        bound = self._bisected_upper() if bound is None else bound
+        if bound == math.inf:
+            raise InputError(
+                f"{self.formula!s:.60} is not seen to be bounded on the unit cube; change the target."
+            )
+        return bound
+
+    def _exact_upper(self) -> Any:
+        if len(self.formula.free_symbols) <= 1:
+            with suppress(UnsupportedError):
+                function = Piecewise.of(self.formula).restrict(0, 1)
+                if function.has_sign({-1, 0, 1}) != Piecewise.of(1).restrict(0, 1):
+                    return math.inf
+                return function.supremum().upper
+        return None
+
+    def _bisected_upper(self) -> Any:
+        """Halve the box with the highest bound, until that is close to a value that is reached."""
+        cube = ((Fraction(0), Fraction(1)),) * self.inputs
+        used = [axis for axis, symbol in enumerate(self.symbols) if self.formula.has(symbol)] or [0]
+        boxes, reached = [(-self.enclosure(cube)[1], cube)], -math.inf
+        for _ in range(_BISECTIONS):
+            bound, box = -boxes[0][0], boxes[0][1]
+            reached = max(reached, self.enclosure([(middle, middle) for middle in centre(box)])[0])
+            if math.inf > bound and bound - reached <= abs(bound) / 32:
+                break
+            heapq.heappop(boxes)
+            axis = max(used, key=lambda j: box[j][1] - box[j][0])
+            for side in itertools.pairwise((box[axis][0], centre(box)[axis], box[axis][1])):
+                half = (*box[:axis], side, *box[axis + 1 :])
+                heapq.heappush(boxes, (-self.enclosure(half)[1], half))
+        return -boxes[0][0]
+
+    @cached_property
+    def _compiled(self) -> Any:
+        # A ball around [0, 1] reaches below 0, so sqrt(x) needs a separate proof that x ≥ 0.
+        depths = [
+            self.like(-argument)._exact_upper() if requirement == "nonnegative" else None
+            for argument, requirement in requirements(self.formula)
+        ]
+        defined = bool(depths) and all(depth is not None and depth <= 0 for depth in depths)
+        return compile_expression(self.formula, self.symbols, defined)
+
+
+def centre(box: Box) -> list[Fraction]:
+    return [(low + high) / 2 for low, high in box]
