@@ -1,0 +1,121 @@
+"""‖network − target‖: which method takes which part of the domain, and how their answers combine."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import sympy
+
+from exactnn.analysis.approximation.combining import largest_of, norm_of
+from exactnn.analysis.approximation.defined import require_defined
+from exactnn.analysis.approximation.features import Features
+from exactnn.analysis.approximation.integrals import disjoint_parts, norms
+from exactnn.analysis.approximation.line import line_error
+from exactnn.analysis.approximation.peaks import supremum
+from exactnn.analysis.approximation.sheets import Comparison
+from exactnn.analysis.approximation.summit import BOTH
+from exactnn.analysis.extrema import largest, with_negatives
+from exactnn.analysis.function import is_rational
+from exactnn.engine.chart import Chart
+from exactnn.engine.lowering import lower
+from exactnn.engine.plan import Plan
+from exactnn.engine.planning import plans
+from exactnn.errors import OutOfTime
+from exactnn.exact.piecewise import Piecewise
+from exactnn.exact.polytope import Domain
+from exactnn.exact.quantity import Quantity
+from exactnn.formats.targets import input_symbols
+from exactnn.job import Job
+from exactnn.network.graph import Network
+from exactnn.network.signal import Signal
+
+_NOTHING_KNOWN = Quantity(None, Fraction(0), math.inf)
+
+
+def charts_of(domain: Domain, inputs: int, job: Job) -> list[Chart]:
+    """One for each part that has a point. A domain without any is an error."""
+    x = Signal.input(inputs)
+    return [plan.chart for plan in plans(Network(x, x[0]), domain, job)]
+
+
+class Distance:
+    """The target is a SymPy expression or a Piecewise. With several outputs, the largest norm counts."""
+
+    def __init__(self, network: Network, target: Any, norm: str, digits: int, job: Job) -> None:
+        self.network, self.target, self.norm, self.digits, self.job = network, target, norm, digits, job
+        self.parameters: tuple[str, ...] | None = None  # of volumes and derivatives, if not all the inputs
+
+    def on(self, domain: Domain) -> Quantity:
+        """Out of time, the enclosure that was reached."""
+        found: list[Quantity] = []
+        try:
+            for quantity in self._answers(domain):
+                found.append(quantity)
+        except OutOfTime:
+            found.append(_NOTHING_KNOWN)
+        best = largest_of(found)
+        if best.lower >= 0:
+            return best
+        return replace(best, lower=Fraction(0), exact=Fraction(0) if best.upper == 0 else best.exact)
+
+    def _answers(self, domain: Domain) -> Iterator[Quantity]:
+        """Quantities of which the largest is the answer."""
+        if self.norm == "sup" and self.network.is_piecewise_linear and (other := self._as_network()):
+            yield largest(with_negatives(self.network - other), domain, self.job)
+            return
+        charts = charts_of(domain, self.network.inputs, self.job)
+        if self.norm != "sup":
+            self.parameters = _parameter_names(max(charts, key=lambda chart: chart.dimension))
+        for chart in charts:
+            if not self._is_for_lines(chart):
+                require_defined(self._comparison.features, chart.polytope, self.job)
+        if self.norm in ("sup", "w1inf"):
+            for chart in charts:
+                yield from self._on_part(chart)
+        else:
+            by_part = [list(self._on_part(chart)) for chart in disjoint_parts(charts, self.job)]
+            yield from (norm_of(parts, self._power, self.digits) for parts in zip(*by_part))
+
+    def _on_part(self, chart: Chart) -> Iterator[Quantity]:
+        """The integral norms come one for each output."""
+        if self._is_for_lines(chart):
+            for k in range(self.network.outputs):
+                single = self.network if self.network.outputs == 1 else self.network[k]
+                yield line_error(single, self._expression, chart.polytope, self.norm, self.digits, self.job)
+            return
+        plan = Plan(chart, lower(self._comparison.inner))
+        if self.norm in ("sup", "w1inf"):
+            yield supremum(self._comparison, plan, BOTH, self.norm == "w1inf", self.digits, self.job)
+        else:
+            yield from norms(self._comparison, plan, self._power, self.digits, self.job)
+
+    def _is_for_lines(self, chart: Chart) -> bool:
+        return chart.dimension <= 1 and is_rational(self.network)
+
+    def _as_network(self) -> Network | None:
+        if isinstance(self.target, Piecewise):
+            return None
+        return Features(self.target, self.network.inputs).as_network()
+
+    @property
+    def _power(self) -> int:
+        return 1 if self.norm == "l1" else 2
+
+    @cached_property
+    def _expression(self) -> sympy.Expr:
+        return (
+            self.target.to_sympy(input_symbols(1)[0]) if isinstance(self.target, Piecewise) else self.target
+        )
+
+    @cached_property
+    def _comparison(self) -> Comparison:
+        return Comparison(self.network, self._expression)
+
+
+def _parameter_names(chart: Chart) -> tuple[str, ...] | None:
+    if chart.polytope.corners is None:
+        return tuple(f"x{index}" for index in chart.free) if chart.solved else None
+    return tuple("t" if chart.polytope.dimension == 1 else f"t{index}" for index in chart.free)

@@ -1,0 +1,100 @@
+"""The answer of `error`."""
+
+import math
+import os
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NoReturn
+
+from exactnn.exact.piecewise import Piecewise
+from exactnn.exact.polytope import Point, point_text
+from exactnn.exact.quantity import Quantity
+from exactnn.exact.rational import exact_text, show
+from exactnn.network.graph import Network
+from exactnn.results import Result, Verdict
+
+NORMS = {"sup": "sup", "l1": "L1", "l2": "L2", "w1inf": "W^{1,inf}"}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Approximation(Result):
+    """‖network − target‖. The target is a SymPy expression in x0, x1, …, a Piecewise or a Network.
+
+    `parameters` are those in which volumes and derivatives were taken, where they are not all the inputs.
+    """
+
+    error: Quantity
+    network: Network
+    target: Any
+    norm: str
+    output: int | None
+    at_most: Fraction | None
+    at_least: Fraction | None
+    digits: int
+    verdict: Verdict | None
+    counterexample_point: Point | None
+    parameters: tuple[str, ...] | None
+    out_of_time: bool
+
+    @property
+    def exact(self) -> Any:
+        """A Fraction, infinity, a SymPy expression, or None where only an enclosure is known."""
+        return self.error.exact
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError('This result has no truth value; use `.error`, or test `.verdict == "proved"`.')
+
+    def lines(self, exact: bool) -> list[str]:
+        subject = f"{NORMS[self.norm]} error" + ("" if self.output is None else f" of y{self.output}")
+        place = self.error.place_text(exact)
+        lines = [f"The {subject} against {self._target_text} is {self.error.text(exact)}{place}."]
+        if self.verdict is not None:
+            lines.insert(0, f"{self.verdict.capitalize()}: the {subject} is {self._claim(exact)}.")
+        if self.verdict == Verdict.REFUTED:
+            lines[0] = f"Refuted: the {subject} is not {self._claim(exact)}."
+        elif self.verdict == Verdict.UNKNOWN:
+            lines[0] = (
+                f"Unknown whether the {subject} is {self._claim(exact)}: the enclosure holds that bound."
+            )
+        if self.counterexample_point:
+            lines.append(f"Counterexample: x = {point_text(self.counterexample_point, exact)}")
+        if self.parameters is not None:
+            subject = "Derivatives are taken" if self.norm == "w1inf" else "Volume is measured"
+            lines.append(
+                f"{subject} in {', '.join(self.parameters) or 'no parameter: the domain is a point'}."
+            )
+        if self.out_of_time:
+            lines.append("The time ran out, so this is the enclosure reached; allow more with --timeout.")
+        elif self._is_loose:
+            lines.append(f"The enclosure did not reach {self.digits} significant digits.")
+        return lines
+
+    def fields(self) -> dict[str, Any]:
+        fields = {"error": self.error.to_json(), "norm": self.norm, "output": self.output}
+        fields |= {"target": self._target_text, "out_of_time": self.out_of_time}
+        if self.parameters is not None:
+            fields["parameters"] = list(self.parameters)
+        for name, bound in (("at_most", self.at_most), ("at_least", self.at_least)):
+            if bound is not None:
+                fields |= {name: exact_text(bound), "verdict": str(self.verdict)}
+        if self.counterexample_point:
+            fields["counterexample"] = {"input": list(map(exact_text, self.counterexample_point))}
+        return fields
+
+    @property
+    def _is_loose(self) -> bool:
+        lower, upper = self.error.lower, self.error.upper
+        return self.exact is None and (upper == math.inf or (upper - lower) * 10 ** (self.digits - 1) > upper)
+
+    @property
+    def _target_text(self) -> str:
+        if isinstance(self.target, Network):
+            return os.fspath(self.target.path) if self.target.path else "the other network"
+        if isinstance(self.target, Piecewise):
+            return f"a function of {self.target.count:,} pieces"
+        text = str(self.target)
+        return text.replace("x0", "x") if self.network.inputs == 1 else text
+
+    def _claim(self, exact: bool) -> str:
+        bounds = (("at least", self.at_least), ("at most", self.at_most))
+        return " and ".join(f"{words} {show(bound, exact)}" for words, bound in bounds if bound is not None)

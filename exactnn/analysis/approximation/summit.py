@@ -1,0 +1,250 @@
+"""The supremum of sheets: exact for polynomials whose stationary points can be found, otherwise enclosed."""
+
+import math
+import random
+from fractions import Fraction
+from typing import Any, NoReturn
+
+from flint import arb, fmpq, fmpq_mpoly
+
+from exactnn.analysis.approximation.sheets import Cell, Sheet
+from exactnn.engine.region import Face
+from exactnn.errors import UnsupportedError
+from exactnn.exact.algebraic import Algebraic, Real
+from exactnn.exact.balls import ends
+from exactnn.exact.critical import Site, critical_points, quadratic_peak
+from exactnn.exact.quantity import Quantity
+from exactnn.exact.rational import to_fmpq
+from exactnn.exact.simplex import Simplex, Vertex, affine, mean, restricted
+from exactnn.exact.subdivision import Search
+from exactnn.job import Job
+
+BOTH = (1, -1)
+_BERNSTEIN_SPLITS = 24  # for each dimension past the first, before a face's equations are solved
+
+
+class Summit:
+    """The largest of sign · sheet, over the signs and the sheets shown. Use it within `precision`."""
+
+    def __init__(self, signs: tuple[int, ...], digits: int, job: Job) -> None:
+        self.signs, self.digits, self.job = signs, digits, job
+        self.search = Search(signs, digits, job)
+        # The best value that is known exactly.
+        self.value: Real = -math.inf
+        self.attained = False
+        self._place: tuple[Cell, Site] | None = None
+        self._floor: fmpq | None = None  # a rational that is at most the value
+        self._ray: Vertex | None = None
+        self._unseen: Real = (
+            -math.inf
+        )  # no curve of stationary points, which might attain the value, is higher
+
+    @property
+    def is_unbounded(self) -> bool:
+        return self._ray is not None
+
+    def excludes(self, bound: Any) -> bool:
+        """Whether values up to this rational change neither the supremum nor its being attained."""
+        if self._floor is not None and (bound < self._floor or (self.attained and bound == self._floor)):
+            return True
+        return self.search.place is not None and bool(arb(bound) < self.search.lower)
+
+    def scan(self, sheet: Sheet) -> None:
+        cell = sheet.cell
+        if self.is_unbounded:
+            return
+        for direction in filter(sheet.varies_along, cell.directions):
+            return self._escape(sheet, direction)
+        if sheet.polynomial is not None:
+            return _PolynomialScan(self, sheet, sheet.polynomial).run()
+        for face in cell.bounded_faces:
+            self.subdivide(sheet, face)
+
+    def subdivide(self, sheet: Sheet, face: Face) -> None:
+        for corners in sheet.cell.triangulation(face):
+            self.search.add(sheet, Simplex(corners))
+            self.job.check_time()
+
+    def offer(self, cell: Cell, site: Site, value: Real) -> None:
+        """The value or limit at a point of the cell's closure."""
+        value = max(value if sign > 0 else -value for sign in self.signs)
+        if value < self.value or (self.attained and value == self.value):
+            return
+        if not (
+            attained := cell.includes(site)
+        ):  # the value is the same along the rays, which may lead inside
+            rays = cell.directions[: len(cell.region.rays)]
+            moved = Site(
+                tuple(sum(column[1:], column[0]) for column in zip(site.coordinates, *rays)), site.root
+            )
+            site, attained = (moved, True) if cell.includes(moved) else (site, False)
+        if attained or value > self.value:
+            self.value, self.attained, self._place = value, attained, (cell, site)
+            self._floor = to_fmpq(ends(value.ball())[0] if isinstance(value, Algebraic) else value)
+            self.search.raise_floor(arb(self._floor).lower())
+
+    def doubt(self, bound: Fraction) -> None:
+        self._unseen = max(self._unseen, bound)
+
+    @property
+    def place(self) -> tuple[Cell, Site] | None:
+        """Where the lower bound is reached."""
+        if self.search.place is None or self.is_unbounded:
+            return self._place
+        sheet, vertex = self.search.place
+        return sheet.cell, Site(vertex)
+
+    def finish(self) -> Quantity:
+        """After the last sheet."""
+        if not self.is_unbounded:
+            self.search.refine()
+            if self.search.upper == arb.pos_inf():
+                part = self.search.parts[0]
+                cannot_bound(part.function.cell, mean(part.simplex.corners))
+        return self.quantity()
+
+    def quantity(self, is_complete: bool = True) -> Quantity:
+        """What is known now. Unless all sheets have been shown, there is no upper bound."""
+        if self.place is None:
+            return Quantity(None, -math.inf, math.inf)
+        lower, upper = ends(self.search.lower)[0], ends(self.search.upper)[1] if is_complete else math.inf
+        if self._place and (self.is_unbounded or upper <= self.value):
+            return self._exactly(*self._place, upper)
+        closed = all(sheet.is_continuous and not sheet.cell.open_walls for sheet in self._open)
+        attained = is_complete and closed and (self.attained or self.value < lower)
+        at = self.place[0].place(self.place[1], self.digits)
+        return Quantity.enclosed(lower, upper, self.digits, at=at, attained=attained or None)
+
+    def _exactly(self, cell: Cell, site: Site, rival: Real) -> Quantity:
+        at = cell.place(site, self.digits)
+        if self._ray is not None:
+            start, end = cell.inputs([[0 * x for x in self._ray], self._ray])
+            return Quantity.of(math.inf, at=at, attained=False, ray=tuple(b - a for a, b in zip(start, end)))
+        is_sure = self.attained or (self._unseen < self.value and (rival < self.value or not self._open))
+        return Quantity.of(self.value, self.digits, at=at, attained=self.attained if is_sure else None)
+
+    @property
+    def _open(self) -> set[Sheet]:
+        return {part.function for part in self.search.parts if -part.key >= self.search.lower}
+
+    def _escape(self, sheet: Sheet, direction: Vertex) -> None:
+        """A polynomial that is not constant along a ray is unbounded there."""
+        if sheet.polynomial is None or self.signs != BOTH:
+            raise UnsupportedError(
+                "Such a function is enclosed only on a bounded domain; give one with --domain."
+            )
+        cell, choose = sheet.cell, random.Random(0)
+        start, spread = cell.free_part(cell.region.inner_point()), 2
+        while restricted(sheet.polynomial, start, [direction]).is_constant():  # few points have such a ray
+            spread += 1
+            shares = [fmpq(choose.randint(1, spread)) for _ in (*cell.vertices, *cell.directions)]
+            total = sum(shares[: len(cell.vertices)])
+            start = tuple(
+                affine(0, shares, column) / total for column in zip(*cell.vertices, *cell.directions)
+            )
+        self.value, self._place, self._ray = math.inf, (cell, Site(start)), direction
+
+
+def cannot_bound(cell: Cell, point: Vertex) -> NoReturn:
+    raise UnsupportedError(
+        f"The function may be undefined or unbounded{near(cell, point)}; keep the domain clear of it."
+    )
+
+
+def near(cell: Cell, point: Vertex) -> str:
+    [inputs] = cell.inputs([point])
+    shown = ", ".join([f"{float(round(x, 15)):.9g}" for x in inputs[:8]] + ["…"] * (len(inputs) > 8))
+    return f" near x = {shown if len(inputs) == 1 else f'({shown})'}"
+
+
+class _PolynomialScan:
+    """An extremum is at a vertex, or at a stationary point inside some face."""
+
+    def __init__(self, summit: Summit, sheet: Sheet, polynomial: fmpq_mpoly) -> None:
+        self.summit, self.sheet, self.cell, self.polynomial = summit, sheet, sheet.cell, polynomial
+        self.degree = polynomial.total_degree()
+        self.seen: set[Face] = set()
+        self.found: list[tuple[Face, Site, Real]] = []
+
+    def run(self) -> None:
+        for index, vertex in enumerate(self.cell.vertices):
+            self._offer(frozenset([index]), Site(vertex))
+        if self.degree > 1 or self.cell.open_walls:
+            for face in self.cell.bounded_faces:
+                self._visit(face)
+
+    def _visit(self, face: Face) -> None:
+        if len(face) == 1 or face in self.seen:
+            return
+        self.seen.add(face)
+        self.summit.job.check_time()
+        if self.degree > 2 and self._is_excluded(face, 0):
+            return
+        origin, *others = next(self.cell.triangulation(face))
+        sides = [tuple(x - start for x, start in zip(corner, origin)) for corner in others]
+        local = restricted(self.polynomial, origin, sides)
+        if local.total_degree() > 2:
+            self._visit_children(face)
+            return self._solve(face, local, origin, sides)
+        peak, kind = quadratic_peak(local)
+        if peak:
+            # A definite form has one extremum at its peak or below it, and the other at a vertex.
+            height = kind * local(*peak.coordinates)
+            if kind and (kind not in self.summit.signs or self.summit.excludes(height)):
+                return
+            if kind and self._offer_inside(face, peak, origin, sides):
+                return
+        self._visit_children(face)
+        if not peak:
+            self._offer_middle(face)
+
+    def _visit_children(self, face: Face) -> None:
+        for child in self.cell.children(face) if len(face) > 2 else ():
+            self._visit(child)
+
+    def _solve(self, face: Face, local: fmpq_mpoly, origin: Vertex, sides: list[Vertex]) -> None:
+        if len(sides) > 1 and self._is_excluded(face, _BERNSTEIN_SPLITS * (len(sides) - 1)):
+            return
+        if (critical := critical_points(local)) is None:
+            return self.summit.subdivide(self.sheet, face)
+        for site in critical.sites:
+            self.summit.job.check_time()
+            self._offer_inside(face, site, origin, sides)
+        if not (critical.has_zeros or self.summit.excludes(fmpq(0))):
+            self.summit.subdivide(self.sheet, face)
+        if not critical.is_complete and self.cell.open_walls:
+            self._offer_middle(face)
+            bounds = (self._bound(Simplex(corners)) for corners in self.cell.triangulation(face))
+            self.summit.doubt(ends(arb(max(bounds)))[1])
+
+    def _is_excluded(self, face: Face, splits: int) -> bool:
+        pending = list(map(Simplex, self.cell.triangulation(face)))
+        while pending:
+            self.summit.job.check_time()
+            if not self.summit.excludes(self._bound(simplex := pending.pop())):
+                if (splits := splits - 1) < 0:
+                    return False
+                pending += simplex.split(max(simplex.edges, key=simplex.length))
+        return True
+
+    def _bound(self, simplex: Simplex) -> fmpq:
+        bernstein = simplex.bernstein(self.polynomial)
+        return max(max(bernstein) if sign > 0 else -min(bernstein) for sign in self.summit.signs)
+
+    def _offer_inside(self, face: Face, local: Site, origin: Vertex, sides: list[Vertex]) -> bool:
+        site = local.placed(origin, sides)
+        if is_inside := all(site.sign(wall) >= 0 for wall in self.cell.walls):
+            self._offer(face, site)
+        return is_inside
+
+    def _offer_middle(self, face: Face) -> None:
+        """Where a flat ridge crosses a face, its ends may be on open walls while its middle is not."""
+        known = [(site, value) for part, site, value in self.found if part < face and site.root is None]
+        for sign in self.summit.signs if self.cell.open_walls else ():
+            top = max(sign * value for _, value in known)
+            self._offer(face, Site(mean([site.coordinates for site, value in known if sign * value == top])))
+
+    def _offer(self, face: Face, site: Site) -> None:
+        value = site.value(self.polynomial)
+        self.found.append((face, site, value))
+        self.summit.offer(self.cell, site, value)

@@ -1,0 +1,108 @@
+"""Simplices with rational corners, and polynomials on them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import combinations
+from typing import Any, NamedTuple
+
+from flint import fmpq, fmpq_mat, fmpq_mpoly, fmpq_mpoly_ctx
+
+Vertex = tuple[fmpq, ...]
+Edge = tuple[int, int]
+
+
+@cache
+def ring(variables: int) -> fmpq_mpoly_ctx:
+    return fmpq_mpoly_ctx.get(("t", variables), "degrevlex")
+
+
+def affine(constant: Any, weights: Sequence[Any], values: Sequence[Any]) -> Any:
+    """constant + weights · values, for values of any kind that rationals multiply."""
+    return sum((value * weight for weight, value in zip(weights, values) if weight), constant)
+
+
+def mean(points: Sequence[Vertex]) -> Vertex:
+    return tuple(sum(column, fmpq(0)) / len(points) for column in zip(*points))
+
+
+class Simplex(NamedTuple):
+    """It may have fewer dimensions than its space. `measure` is whatever its parts are to share out."""
+
+    corners: tuple[Vertex, ...]
+    measure: fmpq = fmpq(1)
+
+    @classmethod
+    def with_volume(cls, corners: tuple[Vertex, ...]) -> Simplex:
+        """For one of full dimension."""
+        sides = [x - origin for corner in corners[1:] for x, origin in zip(corner, corners[0])]
+        dimension = len(corners) - 1
+        return cls(corners, abs(fmpq_mat(dimension, dimension, sides).det()) / math.factorial(dimension))
+
+    @property
+    def edges(self) -> Iterator[Edge]:
+        return combinations(range(len(self.corners)), 2)
+
+    def side(self, edge: Edge) -> Vertex:
+        return tuple(end - start for start, end in zip(self.corners[edge[0]], self.corners[edge[1]]))
+
+    def length(self, edge: Edge) -> fmpq:
+        """The square of the Euclidean one."""
+        return sum((step * step for step in self.side(edge)), fmpq(0))
+
+    def split(self, edge: Edge, share: fmpq = fmpq(1, 2)) -> tuple[Simplex, Simplex]:  # noqa: B008
+        """At a point of the edge (i, j), which replaces corner j in the first part and i in the second."""
+        (i, j), corners = edge, self.corners
+        point = tuple(start + share * step for start, step in zip(corners[i], self.side(edge)))
+        first = self.measure * share
+        return Simplex(replaced(corners, j, point), first), Simplex(
+            replaced(corners, i, point), self.measure - first
+        )
+
+    def cut(self, heights: tuple[fmpq, ...]) -> Iterator[tuple[Simplex, tuple[fmpq, ...]]]:
+        """Parts on which the affine function with these corner values has one sign, with its values."""
+        edge = next(((i, j) for i, j in self.edges if heights[i] * heights[j] < 0), None)
+        if edge is None:
+            yield self, heights
+            return
+        i, j = edge
+        for part, lost in zip(self.split(edge, heights[i] / (heights[i] - heights[j])), (j, i)):
+            yield from part.cut(replaced(heights, lost, fmpq(0)))
+
+    def bernstein(self, polynomial: fmpq_mpoly) -> list[fmpq]:
+        """Its coefficients in the Bernstein basis. Its values lie between them, and its mean is theirs."""
+        degree, weights = int(polynomial.total_degree()), ring(len(self.corners))
+        if degree <= 1:
+            return [polynomial(*corner) for corner in self.corners]
+        terms = {(degree - sum(powers), *powers): factor for powers, factor in polynomial.terms()}
+        rows = [[1] * len(self.corners), *zip(*self.corners)]
+        forms = [affine(weights.constant(0), row, weights.gens()) for row in rows]
+        homogeneous = ring(len(rows)).from_dict(terms).compose(*forms, ctx=weights)
+        found = [factor / _multinomial(powers) for powers, factor in homogeneous.terms()]
+        return found + [fmpq(0)] * (math.comb(degree + len(self.corners) - 1, degree) - len(found))
+
+    def integral(self, polynomial: fmpq_mpoly) -> fmpq:
+        return self.integral_of(self.bernstein(polynomial))
+
+    def integral_of(self, bernstein: Sequence[fmpq]) -> fmpq:
+        return sum(bernstein, fmpq(0)) * self.measure / len(bernstein)
+
+
+def replaced(values: tuple[Any, ...], index: int, value: Any) -> tuple[Any, ...]:
+    return (*values[:index], value, *values[index + 1 :])
+
+
+def restricted(polynomial: fmpq_mpoly, origin: Vertex, sides: Sequence[Vertex]) -> fmpq_mpoly:
+    """t ↦ polynomial(origin + Σ t_i · sides[i])."""
+    local = ring(len(sides))
+    forms = [
+        affine(local.constant(x), [side[k] for side in sides], local.gens()) for k, x in enumerate(origin)
+    ]
+    return polynomial.compose(*forms, ctx=local)
+
+
+@cache
+def _multinomial(powers: tuple[int, ...]) -> int:
+    return math.factorial(int(sum(powers))) // math.prod(math.factorial(int(power)) for power in powers)
