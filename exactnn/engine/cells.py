@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
 from exactnn.engine import compiler, memory
 from exactnn.engine.driver import Subtree, Walk
-from exactnn.engine.exact_maps import Forms, output_forms
-from exactnn.engine.kernel.state import CELLS_OUT, DONE, FULL, GO, VERTICES_OUT, Array, Output
+from exactnn.engine.exact_maps import Forms, intersections, output_forms, unit_forms
+from exactnn.engine.kernel.state import CELLS_OUT, COUNT, DONE, FULL, GO, TOP, VERTICES_OUT, Array, Output
 from exactnn.engine.plan import Plan
 from exactnn.engine.planning import plan_of
 from exactnn.engine.program import from_words
 from exactnn.engine.region import Region
 from exactnn.exact.formula import Inequality
+from exactnn.exact.integers import Integers
 from exactnn.exact.polytope import Polytope
 from exactnn.job import Job
 from exactnn.network.graph import Network
@@ -93,10 +93,28 @@ class Batch:
         """[cell, unit]: −1, 0 or 1."""
         return self._output.sides
 
-    def first_walls(self, vertices: Array) -> Array:
-        """For each of these vertices, the first unit whose wall it lies on."""
-        slots = from_words(self._output.tight[vertices]).argmax(axis=1)
-        return np.abs(self._output.paths[self.owners[vertices], slots]) - 1
+    def exact_points(self, vertices: Array) -> Integers:
+        """Many vertices at once, as homogeneous vectors that need not be primitive. A direction may be reversed."""
+        cells, owner = np.unique(self.owners[vertices], return_inverse=True)
+        paths = self._output.paths[cells][owner]
+        rows, slots = np.nonzero(from_words(self._output.tight[vertices]) & (paths != 0))
+        forms = unit_forms(self.plan.stages, self.sides[cells], owner[rows], np.abs(paths[rows, slots]) - 1)
+        walls = np.zeros((len(vertices), np.bincount(rows).max(), forms.shape[1]), object)
+        walls[rows, np.arange(len(rows)) - np.searchsorted(rows, rows)] = forms
+        return intersections(walls)
+
+    def facets(self, cells: Array) -> tuple[Array, Array, Array]:
+        """The cell, slot and unit of each facet of these cells, except those of the domain."""
+        output, size = self._output, self.plan.chart.dimension + 1
+        tight = from_words(output.tight) & (output.paths != 0)[self.owners]
+        touched = np.logical_or.reduceat(tight, self.starts[:-1])[cells]
+        # Where each vertex is on as few walls as it can be, every wall with a vertex is a facet.
+        irregular = (tight.sum(axis=1) >= size) | (output.gauges != 0) | self.at_infinity
+        for index in np.flatnonzero(np.logical_or.reduceat(irregular, self.starts[:-1])[cells]):
+            touched[index] = False
+            touched[index, list(self.region(cells[index]).facet_slots)] = True
+        indices, slots = np.nonzero(touched & (np.abs(output.paths[cells]) > self.plan.constraint_units.stop))
+        return cells[indices], slots, np.abs(output.paths[cells[indices], slots]) - 1
 
     def region(self, cell: int) -> Region:
         output, vertices = self._output, slice(self.starts[cell], self.starts[cell + 1])
@@ -118,7 +136,7 @@ class Listing(Walk):
         output = self.output
         cells, vertices = output.filled[CELLS_OUT], output.filled[VERTICES_OUT]
         if not cells:
-            if status == FULL:
+            if status == FULL and self.stack.frames[self.stack.registers[TOP], COUNT] > len(output.points):
                 self._per_cell *= 2
                 self._make_room(len(output.maps))
             return None
@@ -164,7 +182,8 @@ def strata(network: Network, plan: Plan, job: Job) -> Iterator[Region]:
         for region in cells(current, job):
             yield region
             for jump in region.jumps:
-                face = _face(region, jump, current, strict)
+                constraints = (*region.closure, *jump.as_equality(), *strict)
+                face = Polytope(region.domain.dimension, constraints, region.domain.corners)
                 key = frozenset(region.generators[index] for index in _on_wall(region, jump)), region.lines
                 if key not in seen:
                     seen.add(key)
@@ -176,12 +195,3 @@ def _on_wall(region: Region, wall: Inequality) -> list[int]:
     return [
         i for i, g in enumerate(region.generators) if wall.slack(g) == (0 if i < finite else wall.constant)
     ]
-
-
-def _face(region: Region, jump: Inequality, plan: Plan, strict: tuple[Inequality, ...]) -> Polytope:
-    """The part of the region's closure that is on the wall, and in the domain."""
-    solved = [
-        Inequality.of({**dict(f.terms), i: Fraction(-1)}, f.constant) for i, f in plan.chart.solved.items()
-    ]
-    equalities = [side for form in (*solved, jump) for side in form.as_equality()]
-    return Polytope(region.domain.dimension, (*equalities, *region.walls, *strict), region.domain.corners)

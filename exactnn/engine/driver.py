@@ -8,7 +8,6 @@ from exactnn.engine import compiler, memory
 from exactnn.engine.exact_maps import Forms, generator
 from exactnn.engine.kernel import state
 from exactnn.engine.kernel.state import (
-    BASE,
     CELLS,
     COUNT,
     FIRST,
@@ -29,6 +28,7 @@ from exactnn.engine.kernel.state import (
     TOP,
     WORDS,
     Array,
+    Goals,
 )
 from exactnn.engine.kernel.vertices import evaluation_error
 from exactnn.engine.kernel.walk import walk
@@ -51,12 +51,19 @@ class Walk:
         self.stack = memory.new_stack(plan)
         self.scratch = memory.new_scratch(plan, self.stack)
         self.output = memory.new_output(plan, self.stack, cells=0, vertices=0)
+        self.aim(memory.new_goals(self.stack, ()))
         self._fit_lattice()
         self._zeros = 0
+
+    def aim(self, goals: Goals) -> None:
+        """Prune the cells in which no goal can be met. The network must have ReLU units only."""
+        self.goals = goals
+        self.zonotope = memory.new_relaxation(self.plan, self.stack, goals)
 
     def start(self, subtree: Subtree = ()) -> None:
         self._subtree = subtree
         memory.reset(self.plan, self.stack, self._requirements(subtree))
+        self.goals.alive[0], self.goals.excess[0] = 1, np.inf
 
     @property
     def cells(self) -> int:
@@ -71,7 +78,15 @@ class Walk:
     def advance(self) -> int:
         """Work for a moment. Returns GO, DONE or FULL."""
         compiled = compiler.is_compiled(self.plan.plain_seconds)
-        arrays = (self.program, self.lattice, self.stack, self.scratch, self.output)
+        arrays = (
+            self.program,
+            self.lattice,
+            self.stack,
+            self.scratch,
+            self.output,
+            self.goals,
+            self.zonotope,
+        )
         status = compiler.run(walk, compiled, *arrays, work=_WORK)
         if status in (state.GO, state.DONE, state.FULL):
             return status
@@ -86,7 +101,7 @@ class Walk:
         """The rest of the subtree as disjoint subtrees, the one in progress last."""
         stack, gauges = self.stack, self.plan.chart.dimension + 1
         rest = []
-        for frame in range(stack.registers[BASE], stack.registers[TOP] + 1):
+        for frame in range(stack.registers[TOP] + 1):
             path = stack.path[gauges : stack.frames[frame, SLOTS]].tolist()
             if frame < stack.registers[TOP]:
                 path[-1] *= -1
@@ -116,7 +131,10 @@ class Walk:
 
     def _grow(self, status: int) -> None:
         self.stack = memory.grown(self.stack, status)
+        if status == state.NO_FRAMES:
+            self.goals = memory.deepened(self.goals)
         if status in (state.NO_VERTICES, state.NO_SLOTS):
+            self.aim(self.goals)
             self.scratch = memory.new_scratch(self.plan, self.stack)
             self.output = memory.widened(self.output, self.stack)
             self._fit_lattice()

@@ -42,6 +42,36 @@ def output_forms(stages: Sequence[Stage], sides: Array) -> Forms:
     return Forms(forms.numerators[:, owner], forms.denominator)
 
 
+def unit_forms(stages: Sequence[Stage], sides: Array, cells: Array, units: Array) -> Integers:
+    """The numerators of the form of each unit in the cell beside it."""
+    found, first = np.zeros((len(units), stages[0].width), object), 0
+    for stage, (forms, owner) in zip(stages, stage_forms(stages, sides)):
+        here = np.flatnonzero((first <= units) & (units < first + stage.width))
+        found[here], first = forms.numerators[units[here] - first, owner[cells[here]]], first + stage.width
+        if first > units.max():
+            break
+    return found
+
+
+def intersections(walls: Integers) -> Integers:
+    """For each walls[i], of rank one less than its width, a vector on them all, with no negative first entry.
+
+    A basis of the space loses a vector to each independent wall, by Bareiss's fraction-free elimination.
+    """
+    count, _, size = walls.shape
+    basis, every = np.tile(np.identity(size, int).astype(object), (count, 1, 1)), np.arange(count)
+    previous = np.ones(count, object)
+    for wall in walls.transpose(1, 0, 2):
+        values = (basis * wall[:, None, :]).sum(axis=2)
+        chosen = (values != 0).argmax(axis=1)
+        pivot = np.where(values[every, chosen] != 0, values[every, chosen], previous)
+        basis = pivot[:, None, None] * basis - values[:, :, None] * basis[every, chosen][:, None, :]
+        basis, previous = basis // previous[:, None, None], pivot
+    vectors = basis.sum(axis=1)
+    vectors[vectors[:, 0] < 0] *= -1
+    return vectors
+
+
 class PathForms:
     """The maps of every stage for one cell. What the previous cell shares with it is kept."""
 

@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from exactnn.engine.cells import Batch, batches
-from exactnn.engine.exact_maps import stage_forms
-from exactnn.engine.kernel.state import FIRST
 from exactnn.engine.lowering import lower
 from exactnn.engine.plan import Plan
 from exactnn.exact.integers import Integers
@@ -32,11 +30,11 @@ class Intervals(NamedTuple):
     denominator: int
 
 
-def ordered_batches(network: Network, plan: Plan, job: Job) -> Iterator[Batch]:
+def ordered_batches(network: Network, plan: Plan, job: Job, shapes: bool = True) -> Iterator[Batch]:
     """The cells of a one-dimensional plan from left to right, each with its left vertex first."""
     if len(plan.program.groups):
         plan = Plan(plan.chart, lower(without_maxima(network)))
-    return batches(plan, job)
+    return batches(plan, job, shapes)
 
 
 def intervals(network: Network, plan: Plan, job: Job) -> Iterator[Intervals]:
@@ -46,22 +44,15 @@ def intervals(network: Network, plan: Plan, job: Job) -> Iterator[Intervals]:
 
 def exact_intervals(batch: Batch) -> Intervals:
     """One of `ordered_batches`, exactly."""
-    # Each end is the root of the wall that it lies on: the left ends, and the last cell's right one.
-    cells = np.append(np.arange(len(batch)), len(batch) - 1)
-    vertices = np.append(batch.starts[:-1], batch.starts[-2] + 1)
-    units, firsts = batch.first_walls(vertices), batch.plan.program.layers[:, FIRST]
-    walls = np.zeros((len(cells), 2), object)
-    for first, stop, (forms, owner) in zip(firsts, firsts[1:], stage_forms(batch.plan.stages, batch.sides)):
-        here = np.flatnonzero((first <= units) & (units < stop))
-        walls[here] = forms.numerators[units[here] - first, owner[cells[here]]]
-    walls[walls[:, 1] < 0] *= -1
+    weights, coordinates = batch.exact_points(np.append(batch.starts[:-1], batch.starts[-2] + 1)).T
+    maps = batch.exact_maps()
     [centre], [scale] = batch.plan.chart.centres, batch.plan.chart.scales
     # t = centre + scale · u is (shift + stretch · u)/common in integers.
     common = math.lcm(centre.denominator, scale.denominator)
     shift, stretch = int(centre * common), int(scale * common)
-    tops, bottoms = shift * walls[:, 1] - stretch * walls[:, 0], common * walls[:, 1]
+    tops, bottoms = shift * weights + stretch * coordinates, common * weights
     for end, sign in ((0, -1), (-1, 1)):
         tops[end] = tops[end] if bottoms[end] else sign
-    constants, factors = forms.numerators[:, owner].transpose(2, 0, 1)
+    constants, factors = maps.numerators.transpose(2, 0, 1)
     intercepts = stretch * constants - shift * factors
-    return Intervals(tops, bottoms, common * factors, intercepts, forms.denominator * stretch)
+    return Intervals(tops, bottoms, common * factors, intercepts, maps.denominator * stretch)

@@ -1,6 +1,8 @@
 """Makes and enlarges the kernel's arrays. No capacity is fixed; only the total is limited."""
 
+from collections.abc import Sequence
 from functools import cache
+from itertools import accumulate
 
 import numpy as np
 
@@ -23,8 +25,10 @@ from exactnn.engine.kernel.state import (
     VERTICES,
     WORDS,
     Array,
+    Goals,
     Lattice,
     Output,
+    Relaxation,
     Scratch,
     Stack,
 )
@@ -35,6 +39,8 @@ from exactnn.errors import LimitError
 
 MAX_BYTES = 2**30  # for any one array of a walk
 _MAX_REFINED = 24  # coordinates; beyond, elimination costs more than the rare exact sign
+_MAX_TABLE = 2**18  # floats in a zonotope; one with more symbols is too loose to be worth its time
+_ROUNDS = 16  # of the game that weighs the rows of a goal
 _GROWING = {
     state.NO_FRAMES: ("frames", "opens"),
     state.NO_SLOTS: ("path",),
@@ -104,7 +110,9 @@ def new_scratch(plan: Plan, stack: Stack) -> Scratch:
     widest = int(plan.program.layers[:, STRIDE].max())
     return Scratch(
         signs=np.zeros(2 * stack.opens.shape[1], np.int64),
-        rows=np.empty(widest, np.int64),
+        winners=np.empty(widest, np.int64),
+        starts=np.empty(widest, np.int64),
+        stops=np.empty(widest, np.int64),
         shares=np.empty((size + 1, widest)),
         sorted=np.empty((4, vertices), np.int64),
         counts=np.zeros(4, np.int64),
@@ -136,6 +144,59 @@ def new_lattice(plan: Plan, stack: Stack) -> Lattice:
             _whole_space(size)[0][:, :size, None],
         )
     return Lattice(grain, grid, *residues, maps, points, np.empty((size + 2, primes)))
+
+
+def new_goals(
+    stack: Stack, goals: Sequence[Sequence[int]], probing: bool = False, logging: bool = False
+) -> Goals:
+    rows = np.array([row for goal in goals for row in goal], np.int64)
+    return Goals(
+        starts=np.array(list(accumulate(map(len, goals), initial=0))),
+        rows=rows,
+        thresholds=np.zeros(len(goals)),
+        alive=np.ones((len(stack.frames), len(goals)), np.int8),
+        excess=np.full(len(stack.frames), np.inf),
+        finds=np.full((2 if probing else 0, stack.points.shape[1] - 1), -np.inf),
+        log=np.empty(2**14 + 4 * (len(rows) + len(goals)) if logging else 0, np.int64),
+    )
+
+
+def new_relaxation(plan: Plan, stack: Stack, goals: Goals) -> Relaxation:
+    if not len(goals.thresholds):
+        return _NO_RELAXATION
+    size, widest = plan.chart.dimension + 1, int(plan.program.layers[:, STRIDE].max())
+    table = max((size + 1) * widest, min((size + 1 + len(stack.sides)) * widest, _MAX_TABLE))
+    return _relaxation(
+        len(stack.points), size, table, widest, size + 1 + len(stack.sides), np.diff(goals.starts).max()
+    )
+
+
+def _relaxation(vertices: int, size: int, table: int, widest: int, lines: int, rows: int) -> Relaxation:
+    return Relaxation(
+        vertices=np.empty((vertices, size)),
+        tables=np.zeros((2, table)),
+        bounds=np.empty((5, widest)),
+        lines=np.empty(lines, np.int64),
+        ones=np.ones(lines),
+        units=np.empty(widest, np.int64),
+        slopes=np.empty(widest),
+        shifts=np.empty(widest),
+        origins=np.empty(widest + 1, np.int64),
+        scores=np.empty(widest),
+        combined=np.empty(lines),
+        weights=np.empty(rows, np.int64),
+        payoffs=np.empty((_ROUNDS, rows)),
+        tableau=np.empty((_ROUNDS + 1, rows + 1)),
+        labels=np.empty(_ROUNDS + rows, np.int64),
+    )
+
+
+_NO_RELAXATION = _relaxation(0, 0, 0, 0, 0, 0)
+
+
+def deepened(goals: Goals) -> Goals:
+    """With room for twice as many frames."""
+    return goals._replace(alive=_doubled(goals.alive), excess=_doubled(goals.excess))
 
 
 def new_output(plan: Plan, stack: Stack, cells: int, vertices: int) -> Output:

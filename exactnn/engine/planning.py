@@ -16,8 +16,13 @@ MAX_FREE = 1024
 
 
 def plans(network: Network, domain: Domain, job: Job) -> list[Plan]:
+    stages = lower(network)
+    return [Plan(chart, stages) for chart in charts(domain, job)]
+
+
+def charts(domain: Domain, job: Job) -> list[Chart]:
     """One for each part that has a point. A domain without any is an error."""
-    found = [plan for part in domain.parts if (plan := plan_of(network, part, job))]
+    found = [chart for part in domain.parts if (chart := chart_of(part, job))]
     if not found:
         raise InputError(f"The domain is empty: no point has {domain.text()}. Check its bounds.")
     return found

@@ -43,18 +43,18 @@ class Region:
 
     def __init__(self, plan: Plan, sides: Array, path: Array, tight: Array, gauges: Array) -> None:
         """From the side of each unit, the decisions that led here, and which of them hold at each vertex."""
-        self._plan, self._sides, self._path = plan, sides, path
+        self.chart, self._plan, self._sides, self._path = plan.chart, plan, sides, path
         lines = gauges > 0
         self._lines = list(zip(tight[lines], gauges[lines].tolist()))
         self._tight = tight[gauges == 0]
 
     @property
     def domain(self) -> Polytope:
-        return self._plan.chart.polytope
+        return self.chart.polytope
 
     @property
     def free(self) -> tuple[int, ...]:
-        return self._plan.chart.free
+        return self.chart.free
 
     @property
     def dimension(self) -> int:
@@ -63,7 +63,7 @@ class Region:
     @cached_property
     def generators(self) -> tuple[Point, ...]:
         """The vertices, then the rays."""
-        return tuple(self._plan.chart.to_parameters(vector) for vector in self._vectors)
+        return tuple(self.chart.to_parameters(vector) for vector in self._vectors)
 
     @cached_property
     def vertices(self) -> tuple[Point, ...]:
@@ -76,7 +76,7 @@ class Region:
 
     @cached_property
     def lines(self) -> tuple[Point, ...]:
-        return tuple(self._plan.chart.to_parameters(generator(self._walls, *line)) for line in self._lines)
+        return tuple(self.chart.to_parameters(generator(self._walls, *line)) for line in self._lines)
 
     @property
     def is_bounded(self) -> bool:
@@ -85,7 +85,7 @@ class Region:
     @cached_property
     def map(self) -> AffineMap:
         numerators, denominator = self._forms[-1]
-        forms = [self._plan.chart.to_form(row, denominator) for row in numerators[:, 0]]
+        forms = [self.chart.to_form(row, denominator) for row in numerators[:, 0]]
         rows = (dict(form.terms) for form in forms)
         weights = tuple(tuple(row.get(k, Fraction(0)) for k in range(self.domain.dimension)) for row in rows)
         return AffineMap(weights, tuple(form.constant for form in forms))
@@ -93,17 +93,31 @@ class Region:
     @cached_property
     def walls(self) -> tuple[Inequality, ...]:
         """One for each facet."""
-        return tuple(self._inequality(self._walls[slot]) for slot in self._facets)
+        return tuple(map(self.wall, self.facet_slots))
+
+    @property
+    def closure(self) -> tuple[Inequality, ...]:
+        """The walls, and the equalities of a flat domain."""
+        solved = self.chart.solved.items()
+        forms = [Form.of({**dict(form.terms), index: Fraction(-1)}, form.constant) for index, form in solved]
+        return (*(side for form in forms for side in form.as_equality()), *self.walls)
+
+    def wall(self, slot: int) -> Inequality:
+        return self._inequality(self._walls[slot])
+
+    def facet_key(self, slot: int) -> frozenset[tuple[int, ...]]:
+        """The generators on a wall, in a form that is the same in every cell without lines."""
+        return frozenset(map(tuple, self._vectors[self._ordered_tight[:, slot]].tolist()))
 
     @property
     def facets(self) -> tuple[Face, ...]:
         """The generators on each wall."""
-        return tuple(self._facets.values())
+        return tuple(self.facet_slots.values())
 
     @cached_property
     def open_walls(self) -> tuple[Inequality, ...]:
         """Strict inequalities that fail somewhere on the boundary: of the domain, or at a jump."""
-        strict = [constraint for constraint in self._plan.chart.constraints if constraint.strict]
+        strict = [constraint for constraint in self.chart.constraints if constraint.strict]
         return (*(c for c in strict if any(c.slack(vertex) == 0 for vertex in self.vertices)), *self.jumps)
 
     @cached_property
@@ -144,7 +158,7 @@ class Region:
         for simplex in self.simplices():
             corners = self._vectors[list(simplex)]
             total += Fraction(abs(int(to_flint(corners).det())), math.prod(corners[:, 0]))
-        return total * math.prod(self._plan.chart.scales) / math.factorial(self.dimension)
+        return total * math.prod(self.chart.scales) / math.factorial(self.dimension)
 
     def simplices(self) -> Iterator[tuple[int, ...]]:
         """A triangulation of a bounded region, as positions in `vertices`."""
@@ -188,8 +202,8 @@ class Region:
         return np.array([generator(self._walls, tight, 0) for tight in self._ordered_tight])
 
     @cached_property
-    def _facets(self) -> dict[int, Face]:
-        """By slot. A facet is a maximal proper face that is not at infinity."""
+    def facet_slots(self) -> dict[int, Face]:
+        """Each facet by the decision that made it. A facet is a maximal proper face that is not at infinity."""
         tight, size = self._ordered_tight, self.dimension + 1
         slots = [0, *(size + np.flatnonzero(tight[:, size:].any(axis=0))).tolist()]
         faces = {frozenset(np.flatnonzero(tight[:, slot]).tolist()): slot for slot in reversed(slots)}
@@ -197,7 +211,7 @@ class Region:
 
     def _inequality(self, wall: Integers, strict: bool = False) -> Inequality:
         """Scaled so that its largest coefficient is ±1, which makes equal walls compare equal."""
-        form = self._plan.chart.to_form(wall)
+        form = self.chart.to_form(wall)
         scale = max(abs(value) for _, value in form.terms)
         return Form(
             tuple((index, value / scale) for index, value in form.terms), form.constant / scale, strict

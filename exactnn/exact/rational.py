@@ -143,6 +143,11 @@ def show(value: Fraction | int, exact: bool = False) -> str:
     return f"{_rounded(Fraction(value), 12):g} (rounded)"
 
 
+def count_text(count: int, exact: bool = False) -> str:
+    """With separators of thousands, unless it is too long to read."""
+    return f"{count:,}" if count < 10**_SHORT_TEXT else show(count, exact)
+
+
 def _rounded(value: Fraction, digits: int) -> Decimal:
     context = Context(prec=digits, Emax=MAX_EMAX, Emin=MIN_EMIN)
     return context.divide(Decimal(value.numerator), Decimal(value.denominator))

@@ -56,6 +56,12 @@ class Network:
         self.notes = tuple(dict.fromkeys(notes))
         self.path = path
 
+    @classmethod
+    def from_nodes(cls, inputs: int, nodes: Sequence[Node]) -> Network:
+        """From nodes that come after their parents."""
+        x = Signal.input(inputs)
+        return cls(x, _wired(nodes, x, Signal.apply))
+
     @cached_property
     def graph(self) -> nx.DiGraph:
         import networkx as nx
@@ -115,19 +121,19 @@ class Network:
         """The network applied to a signal, as part of a larger network. `apply` may rewrite its layers."""
         if len(signal) != self.inputs:
             raise InputError(f"A network with {self.inputs} inputs cannot take {len(signal)} values.")
-        signals = {INPUT: signal}
-        for node in self.nodes:
-            total = Signal({}, node.bias)
-            for parent, weights in node.weights.items():
-                total += signals[parent].affine(weights)
-            signals[node.name] = apply(total, node.operation, node.name) if node.operation else total
-        return signals[OUTPUT]
+        return _wired(self.nodes, signal, apply)
 
     def annotated(self, *notes: str, path: Path | None = None) -> Network:
         """The same function with further notes, or known to come from a file."""
         other = copy.copy(self)
         other.notes, other.path = tuple(dict.fromkeys((*self.notes, *notes))), path or self.path
         return other
+
+    def output(self, index: int | None) -> Network:
+        """The network with only this output; with None, all of it."""
+        if index is not None and not 0 <= index < self.outputs:
+            raise InputError(f"There is no output {index}; choose one from 0 to {self.outputs - 1}.")
+        return self if index is None else self[index]
 
     def __getitem__(self, outputs: Any) -> Network:
         """The network with only these outputs."""
@@ -163,6 +169,18 @@ class Network:
 
     def __repr__(self) -> str:
         return f"<Network {self.inputs} -> {self.outputs}, {len(self.nodes) - 1} hidden layers>"
+
+
+def _wired(
+    nodes: Sequence[Node], signal: Signal, apply: Callable[[Signal, Operation, str], Signal]
+) -> Signal:
+    signals = {INPUT: signal}
+    for node in nodes:
+        total = Signal({}, node.bias)
+        for parent, weights in node.weights.items():
+            total += signals[parent].affine(weights)
+        signals[node.name] = apply(total, node.operation, node.name) if node.operation else total
+    return signals[OUTPUT]
 
 
 def _operate_exactly(operation: Operation, arguments: NDArray[Any]) -> list[fmpq]:

@@ -3,7 +3,6 @@
 from exactnn.engine.kernel.maps import coordinates
 from exactnn.engine.kernel.marks import inlined
 from exactnn.engine.kernel.state import (
-    BASE,
     KNOWN_LAYERS,
     KNOWN_VERTICES,
     LAYER,
@@ -42,7 +41,7 @@ def push(program: Program, stack: Stack) -> None:
 def pop(stack: Stack) -> None:
     registers = stack.registers
     registers[TOP] -= 1
-    if registers[TOP] >= registers[BASE]:
+    if registers[TOP] >= 0:
         cell = stack.frames[at(registers[TOP])]
         stack.path[at(cell[SLOTS] - 1)] *= -1
         registers[KNOWN_LAYERS] = min(registers[KNOWN_LAYERS], cell[LAYER] + 1)

@@ -37,15 +37,29 @@ def summation_error(program: Program, layer: int) -> float:
 
 @inlined
 def start_sum(program: Program, stack: Stack, layer: int, start: int) -> None:
-    """Begin the map of the layer after this one with its biases."""
-    first, stride = program.layers[layer + 1, FIRST], program.layers[layer + 1, STRIDE]
-    errors, relative = start + coordinates(stack) * stride, summation_error(program, layer)
-    for index in range(start, errors + stride):
+    """Begin the map of the layer after this one."""
+    for index in range(start, start + (coordinates(stack) + 1) * program.layers[layer + 1, STRIDE]):
         stack.arena[at(index)] = 0.0
+    add_biases(program, layer, stack.arena, start, coordinates(stack))
+
+
+@inlined
+def add_biases(program: Program, layer: int, table: Array, start: int, size: int) -> None:
+    """Write the next layer's biases, and their errors, into a map of zeros."""
+    first, stride = program.layers[layer + 1, FIRST], program.layers[layer + 1, STRIDE]
+    errors, relative = start + size * stride, summation_error(program, layer)
     for row in range(program.layers[layer + 1, WIDTH]):
         bias = program.biases[at(first + row)]
-        stack.arena[at(start + row)] = bias
-        stack.arena[at(errors + row)] = abs(bias) * relative
+        table[at(start + row)] = bias
+        table[at(errors + row)] = abs(bias) * relative
+
+
+@inlined
+def enqueue(program: Program, scratch: Scratch, unit: int, position: int) -> None:
+    scratch.starts[at(position)], scratch.stops[at(position)] = (
+        program.starts[at(unit)],
+        program.starts[at(unit + 1)],
+    )
 
 
 @inlined
@@ -63,7 +77,7 @@ def queue_share(program: Program, stack: Stack, scratch: Scratch, layer: int, ro
     error, norm = stack.arena[at(form + size * stride)], stack.arena[at(form + (size + 1) * stride)]
     rounding = summation_error(program, layer) * (abs(slope) * norm + abs(offset))
     scratch.shares[size, at(queued)] = abs(slope) * error + rounding + TINY
-    scratch.rows[at(queued)] = unit
+    enqueue(program, scratch, program.layers[layer, FIRST] + row, queued)
     return queued + 1
 
 
@@ -71,25 +85,45 @@ def queue_share(program: Program, stack: Stack, scratch: Scratch, layer: int, ro
 def add_shares(program: Program, stack: Stack, scratch: Scratch, layer: int, start: int, queued: int) -> None:
     """Add the queued outputs, times their weights, to the sum at `start`. Errors add with |weights|."""
     size, stride = coordinates(stack), program.layers[layer + 1, STRIDE]
-    if program.layers[layer, TARGETS] >= 0:
-        for index in range(queued):
-            _scatter(program, stack.arena[start:], stride, scratch.shares[:, index], scratch.rows[index])
-        return
-    for index in range(queued):
-        scratch.rows[index] = program.starts[at(scratch.rows[index])]
     for k in range(size + 1):
-        target, shares = start + k * stride, scratch.shares[k]
-        add_multiples(stack.arena, target, stride, program.weights, scratch.rows, shares, queued, k == size)
+        add_weighted(
+            program, scratch, layer, stack.arena, start + k * stride, scratch.shares[k], 0, queued, k == size
+        )
 
 
 @inlined
-def _scatter(program: Program, total: Array, stride: int, share: Array, unit: int) -> None:
-    size, shift = len(share) - 1, program.layers[program.layer_of[unit], TARGETS]
-    for entry in range(program.starts[unit], program.starts[unit + 1]):
-        weight, target = program.weights[at(entry)], program.targets[at(entry - shift)]
-        for k in range(size):
-            total[at(k * stride + target)] += weight * share[k]
-        total[at(size * stride + target)] += abs(weight) * share[size]
+def add_weighted(
+    program: Program,
+    scratch: Scratch,
+    layer: int,
+    total: Array,
+    start: int,
+    factors: Array,
+    first: int,
+    stop: int,
+    absolute: bool,
+) -> None:
+    """Add to one line of the next layer the outgoing weights of some queued units, each times its factor."""
+    shift, stride = program.layers[at(layer), TARGETS], program.layers[at(layer + 1), STRIDE]
+    if shift < 0:
+        add_multiples(
+            total,
+            start,
+            stride,
+            program.weights,
+            scratch.starts[first:],
+            factors[first:],
+            stop - first,
+            absolute,
+        )
+        return
+    for index in range(first, stop):
+        factor = factors[at(index)]
+        for entry in range(scratch.starts[at(index)], scratch.stops[at(index)] if factor else 0):
+            weight = program.weights[at(entry)]
+            total[at(start + program.targets[at(entry - shift)])] += factor * (
+                abs(weight) if absolute else weight
+            )
 
 
 @inlined

@@ -62,7 +62,7 @@ LAYER, START, COUNT, VERTICES, SLOTS, SUM, LINES = range(7)
 EVALUATED, GAUGE, FIRST_PARENT, SECOND_PARENT, WALL, REFINED = range(6)
 
 # Stack.registers.
-TOP, BASE, CELLS, CULPRIT, KNOWN_LAYERS, KNOWN_VERTICES, PRIMES_WANTED, SNAP = range(8)
+TOP, CELLS, CULPRIT, KNOWN_LAYERS, KNOWN_VERTICES, PRIMES_WANTED, LOGGED, SNAP = range(8)
 
 
 class Stack(NamedTuple):
@@ -87,8 +87,10 @@ class Scratch(NamedTuple):
     """Working space. Nothing here outlives a step."""
 
     signs: Array  # the union of the signs of a cell's vertices, for its layer
-    rows: Array
-    shares: Array  # [coordinate or error, position in `rows`]
+    winners: Array
+    starts: Array  # a queue of units, each as the range of its outgoing weights
+    stops: Array
+    shares: Array  # [coordinate or error, position in the queue]
     sorted: Array  # a cell's vertices by sign + 1
     counts: Array  # of each sign
     edges: Array
@@ -96,6 +98,38 @@ class Scratch(NamedTuple):
     keys: Array  # a random word per slot
     walls: Array
     system: Array
+
+
+class Goals(NamedTuple):
+    """What a search looks for. Without any goal, nothing is pruned."""
+
+    starts: Array  # goal g has the output rows rows[starts[g] : starts[g + 1]]
+    rows: Array
+    thresholds: Array
+    alive: Array  # [frame, goal]: not ruled out yet
+    excess: Array  # per frame: by how much a goal can pass its threshold there, at most
+    finds: Array  # the best probe (its lead, then its coordinates), and the probe in progress; or nothing
+    log: Array  # the tree so far; or nothing
+
+
+class Relaxation(NamedTuple):
+    """Working space for the zonotope of one cell."""
+
+    vertices: Array
+    tables: Array  # of two successive layers; the outputs end up in the first
+    bounds: Array
+    lines: Array
+    ones: Array
+    units: Array  # the queued rows, with their slopes and shifts
+    slopes: Array
+    shifts: Array
+    origins: Array  # how many open rows of the cell have a symbol, then which
+    scores: Array  # of those rows
+    combined: Array  # a weighted sum of output rows
+    weights: Array
+    payoffs: Array  # [round, row of a goal]
+    tableau: Array
+    labels: Array
 
 
 # Output.filled.

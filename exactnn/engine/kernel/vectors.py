@@ -1,4 +1,4 @@
-"""The two loops over whole layers, on arrays whose lengths are multiples of LANES.
+"""The loops over whole layers, on arrays whose lengths are multiples of LANES.
 
 The compiler replaces them by the same loops on vector registers (`engine/intrinsics.py`).
 """
@@ -38,3 +38,9 @@ def certain_signs(arena: Array, start: int, stride: int, length: int, point: Arr
     errors = table[-2] + table[-1] * point[-1]
     members = Word(1) << np.arange(length)
     return members[values > errors].sum(), members[-values > errors].sum()
+
+
+def extreme_values(table: Array, stride: int, vertices: Array, low: Array, high: Array) -> None:
+    """Each form's least and greatest value at the vertices."""
+    values = vertices @ table[: vertices.shape[1] * stride].reshape(-1, stride)
+    low[:stride], high[:stride] = values.min(0), values.max(0)

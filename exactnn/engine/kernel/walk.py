@@ -15,9 +15,9 @@ from exactnn.engine.kernel.maps import (
 from exactnn.engine.kernel.marks import inlined
 from exactnn.engine.kernel.maxima import close, next_contest, settle_groups, standing
 from exactnn.engine.kernel.output import emit
+from exactnn.engine.kernel.pruning import ANY_ROW, LISTED, PRUNED, inherit, prune, record
 from exactnn.engine.kernel.signs import sign_layer, sign_of
 from exactnn.engine.kernel.state import (
-    BASE,
     CELLS,
     COUNT,
     CULPRIT,
@@ -28,6 +28,7 @@ from exactnn.engine.kernel.state import (
     FULL,
     GO,
     LAYER,
+    LOGGED,
     NO_ARENA,
     NO_FRAMES,
     NO_SLOTS,
@@ -42,9 +43,11 @@ from exactnn.engine.kernel.state import (
     WIDTH,
     WORDS,
     Array,
+    Goals,
     Lattice,
     Output,
     Program,
+    Relaxation,
     Scratch,
     Stack,
 )
@@ -52,18 +55,32 @@ from exactnn.engine.kernel.vectors import at
 
 
 def walk(
-    program: Program, lattice: Lattice, stack: Stack, scratch: Scratch, output: Output, work: int
+    program: Program,
+    lattice: Lattice,
+    stack: Stack,
+    scratch: Scratch,
+    output: Output,
+    goals: Goals,
+    zonotope: Relaxation,
+    work: int,
 ) -> int:
     """Take steps until about this much work is done, or the driver is needed. A failed step can be repeated."""
-    status = GO
+    status, searching = GO, len(goals.thresholds) > 0
     while status == GO and work > 0:
-        if stack.registers[TOP] < stack.registers[BASE]:
+        top, finished = stack.registers[TOP], stack.registers[CELLS]
+        if top < 0:
             return DONE
-        cell = stack.frames[at(stack.registers[TOP])]
-        work -= cell[COUNT] + program.layers[at(cell[LAYER]), WIDTH]
+        if 0 < len(goals.log) < stack.registers[LOGGED] + len(goals.rows) + 2 * len(goals.thresholds) + 2:
+            return FULL
+        cell = stack.frames[at(top)]
+        work -= (cell[COUNT] + program.layers[at(cell[LAYER]), WIDTH]) * (8 if searching else 1)
         status = _shortage(program, stack, cell)
         if status == GO:
-            status = _step(program, lattice, stack, scratch, output, cell)
+            status = _step(program, lattice, stack, scratch, output, goals, zonotope, cell)
+        if searching and stack.registers[TOP] > top:
+            inherit(stack, goals)
+        if searching and stack.registers[CELLS] > finished:
+            record(stack.registers, goals.log, LISTED)
     return status
 
 
@@ -84,7 +101,14 @@ def _shortage(program: Program, stack: Stack, cell: Array) -> int:
 
 @inlined
 def _step(
-    program: Program, lattice: Lattice, stack: Stack, scratch: Scratch, output: Output, cell: Array
+    program: Program,
+    lattice: Lattice,
+    stack: Stack,
+    scratch: Scratch,
+    output: Output,
+    goals: Goals,
+    zonotope: Relaxation,
+    cell: Array,
 ) -> int:
     """Settle what is stable on the top cell; then cut it, move it to the next layer, or finish it."""
     opens = stack.opens[at(stack.registers[TOP])]
@@ -94,13 +118,19 @@ def _step(
         pop(stack)
         return GO
     row, keep, remaining = _choose(program, stack, cell, opens)
-    if len(groups):
+    if len(groups) and not keep:
         group, leader, contenders = next_contest(groups, opens)
-        if contenders > 1 and not keep:
+        if contenders > 1:
             _branch_on_winner(program, stack, cell, leader, groups[group, 0] + groups[group, 1])
             return GO
-        if contenders and not keep:
+        if contenders:
             row, keep = standing(scratch.signs, groups[group, 0], groups[group, 1], leader - groups[group, 0])
+    if len(goals.thresholds) and not keep and (row >= 0 or layer == program.last - 1):
+        advice = prune(program, stack, scratch, goals, zonotope, cell, opens)
+        if advice == PRUNED:
+            pop(stack)
+            return GO
+        row = row if advice == ANY_ROW else advice
     if row >= 0:
         is_final = remaining == 1 and not keep and cell[LAYER] == program.last
         return _split(program, lattice, stack, scratch, cell, row, keep, is_final)
@@ -124,9 +154,9 @@ def _settle(
     if not _gather_signs(program, stack, scratch, cell, opens):
         return False
     if len(groups):
-        winners = settle_groups(groups, scratch.signs, opens, stack.sides[first:], scratch.rows)
+        winners = settle_groups(groups, scratch.signs, opens, stack.sides[first:], scratch.winners)
     for index in range(winners if layer < program.last else 0):
-        queued = queue_share(program, stack, scratch, layer, scratch.rows[index], queued)
+        queued = queue_share(program, stack, scratch, layer, scratch.winners[index], queued)
     for word in range(program.layers[at(layer), WORDS]):
         positive, negative = scratch.signs[at(2 * word)], scratch.signs[at(2 * word + 1)]
         grouped = program.grouped[at(program.layers[at(layer), FIRST_WORD] + word)]

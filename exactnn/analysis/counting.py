@@ -1,0 +1,203 @@
+"""`regions` and `pieces`: how many, and which."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from os import PathLike
+from typing import Any, Unpack
+
+from exactnn.analysis import capacity, chains
+from exactnn.analysis.breakpoints import breakpoints, count_pieces
+from exactnn.analysis.merging import count_linear_regions
+from exactnn.engine.cells import cells
+from exactnn.engine.count import count_cells
+from exactnn.engine.plan import Plan
+from exactnn.engine.planning import plans
+from exactnn.engine.region import Region
+from exactnn.errors import InputError
+from exactnn.exact.formula import variable_names
+from exactnn.exact.rational import count_text, exact_text, show
+from exactnn.formats.domains import as_domain
+from exactnn.formats.files import whole_file
+from exactnn.job import Job, Options
+from exactnn.network.graph import Network
+from exactnn.results import Result
+
+FORMAT, VERSION = "exactnn-regions", 1
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class RegionCount(Result):
+    """Per part of the domain. `bounds` hold for every network of this architecture, on one part."""
+
+    activation_regions: tuple[int, ...]
+    linear_regions: tuple[int, ...] | None
+    bounds: dict[str, int]
+
+    def lines(self, exact: bool) -> list[str]:
+        sentence = f"The network has {_counted(sum(self.activation_regions), 'activation region', exact)}"
+        if self.linear_regions is not None:
+            sentence += f" and {_counted(sum(self.linear_regions), 'linear region', exact)}"
+        parts = " + ".join(count_text(count, exact) for count in self.activation_regions)
+        apart = [f"Each part of the domain is counted apart: {parts}."] * (len(self.activation_regions) > 1)
+        return [f"{sentence}.", *apart, *_bounds_line(self.bounds, exact)]
+
+    def fields(self) -> dict[str, Any]:
+        counts = {"activation_regions": self.activation_regions, "linear_regions": self.linear_regions}
+        known = {name: parts for name, parts in counts.items() if parts is not None}
+        parts = [dict(zip(known, part)) for part in zip(*known.values())]
+        return {name: sum(parts) for name, parts in known.items()} | {"parts": parts, "bounds": self.bounds}
+
+
+class Regions:
+    """The activation regions of a network on a domain. Nothing is walked until it is asked for.
+
+    Iterating streams them, with their exact geometry, in constant memory. A time limit holds for each use.
+    """
+
+    def __init__(self, network: Network, domain: Any, options: Options) -> None:
+        network.require_piecewise_linear()
+        self.network, self.domain, self._options = network, as_domain(domain, network), options
+        self._summaries: dict[bool, RegionCount] = {}
+
+    @property
+    def count(self) -> int:
+        return sum(self.summary().activation_regions)
+
+    @property
+    def linear_count(self) -> int:
+        """The maximal unions of regions, connected through facets, with one affine map."""
+        return sum(self.summary(linear=True).linear_regions or ())
+
+    def summary(self, linear: bool = False) -> RegionCount:
+        """The counts as a result, with its time and its JSON."""
+        if True not in self._summaries and linear not in self._summaries:
+            self._summaries[linear] = self._count(linear)
+        return self._summaries.get(linear) or self._summaries[True]
+
+    def __iter__(self) -> Iterator[Region]:
+        job = Job(**self._options)
+        for plan in plans(self.network, self.domain, job):
+            yield from cells(plan, job)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write all regions as one JSON document, a region to a line."""
+        head = {"format": FORMAT, "version": VERSION, "domain": self.domain.text(exact=True)}
+        with whole_file(path) as file:
+            file.write(json.dumps(head | {"notes": self.network.notes})[:-1].encode() + b', "regions": [')
+            parts = {id(part): number for number, part in enumerate(self.domain.parts)}
+            for index, region in enumerate(self):
+                record = {"part": parts[id(region.domain)], "free": region.free} | region.to_json()
+                file.write((",\n" if index else "\n").encode() + json.dumps(record).encode())
+            file.write(b"\n]}\n")
+
+    def __repr__(self) -> str:
+        known = self._summaries.get(True) or self._summaries.get(False)
+        return repr(known) if known else f"<Regions on {self.domain.text()}; iterate, or ask for .count>"
+
+    def _count(self, linear: bool) -> RegionCount:
+        network, job = self.network, Job(**self._options)
+        parts, chain = plans(network, self.domain, job), chains.long_chain(network)
+        merged: tuple[int, ...] | None = None
+        if linear and any(plan.chart.dimension > 1 or not plan.program.continuous for plan in parts):
+            counts, merged = zip(*(count_linear_regions(plan, job) for plan in parts))
+        else:
+            counts = (
+                tuple(chains.count_regions(chain, p.chart, job) for p in parts)
+                if chain
+                else count_cells(parts, job)
+            )
+            merged = tuple(count_pieces(network, plan, job) for plan in parts) if linear else None
+        return RegionCount(
+            activation_regions=counts,
+            linear_regions=merged,
+            bounds=capacity.bounds(network, max(plan.chart.dimension for plan in parts)),
+            domain=self.domain,
+            seconds=job.seconds,
+            notes=network.notes,
+        )
+
+
+def regions(network: Network, domain: Any = None, **options: Unpack[Options]) -> Regions:
+    """The regions on which a piecewise-linear network is affine: `.count`, `.linear_count`, or iterate."""
+    return Regions(network, domain, options)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Pieces(Result):
+    count: int
+    variable: str  # that the breakpoints are values of
+    bounds: dict[str, int]
+    listed: bool
+    _source: tuple[Network, Options] = field(compare=False)
+
+    @cached_property
+    def breakpoints(self) -> list[Fraction]:
+        """Interior and ascending; on a segment, the parameter in [0, 1]. They are listed on first use."""
+        network, options = self._source
+        job = Job(**options)
+        return _listed(network, plans(network, self.domain, job), job)[1]
+
+    def lines(self, exact: bool) -> list[str]:
+        lines = [
+            f"The network has {_counted(self.count, 'piece', exact)}.",
+            *_bounds_line(self.bounds, exact),
+        ]
+        if self.listed:
+            lines += [f"Breakpoints in {self.variable}:", *(f"  {show(b, exact)}" for b in self.breakpoints)]
+        return lines
+
+    def fields(self) -> dict[str, Any]:
+        listed = {"breakpoints": [exact_text(point) for point in self.breakpoints]} if self.listed else {}
+        return {"pieces": self.count, **listed, "variable": self.variable, "bounds": self.bounds}
+
+
+def pieces(
+    network: Network, domain: Any = None, *, listed: bool = False, **options: Unpack[Options]
+) -> Pieces:
+    """The fewest intervals on which a network is affine, along a domain of one dimension.
+
+    With `listed`, the breakpoints are found at once and shown with the result.
+    """
+    job, domain = Job(**options), as_domain(domain, network)
+    parts = plans(network, domain, job)
+    if (dimension := max(plan.chart.dimension for plan in parts)) > 1:
+        raise InputError(
+            f"Pieces are counted along a line, and this domain has {dimension} dimensions; "
+            "give a segment (--from, --to), fix all inputs but one, or count `regions`."
+        )
+    chart = parts[0].chart
+    count, points = (
+        _listed(network, parts, job) if listed else (sum(count_pieces(network, p, job) for p in parts), [])
+    )
+    result = Pieces(
+        count=count,
+        variable="t" if chart.polytope.corners else variable_names(network.inputs)((*chart.free, 0)[0]),
+        bounds=capacity.bounds(network, 1),
+        listed=listed,
+        _source=(network, options),
+        domain=domain,
+        seconds=job.seconds,
+        notes=network.notes,
+    )
+    if listed:
+        vars(result)["breakpoints"] = points
+    return result
+
+
+def _listed(network: Network, parts: list[Plan], job: Job) -> tuple[int, list[Fraction]]:
+    counts, points = zip(*(breakpoints(network, plan, job) for plan in parts))
+    return sum(counts), points[0] if len(parts) == 1 else sorted({point for part in points for point in part})
+
+
+def _counted(count: int, thing: str, exact: bool) -> str:
+    return f"{count_text(count, exact)} {thing}{'' if count == 1 else 's'}"
+
+
+def _bounds_line(bounds: dict[str, int], exact: bool) -> list[str]:
+    texts = ", ".join(
+        f"{count_text(bound, exact)} ({name.replace('_', ' ')})" for name, bound in bounds.items()
+    )
+    return [f"Bounds for this architecture: {texts}."] if bounds else []

@@ -1,0 +1,107 @@
+"""`output_range`: the least and greatest values of a network, and where they are."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Unpack
+
+from exactnn.engine.maximum import maxima
+from exactnn.engine.planning import free_inputs
+from exactnn.exact.formula import variable_names
+from exactnn.exact.polytope import Domain
+from exactnn.exact.quantity import Quantity
+from exactnn.formats.domains import as_domain
+from exactnn.job import Job, Options
+from exactnn.network.graph import Network
+from exactnn.network.rectifier import has_jumps
+from exactnn.network.signal import Signal
+from exactnn.results import Result
+
+MAX_BY_CELLS = 10  # free inputs of a box; beyond them, a cell is its inequalities and not its vertices
+
+
+class Extremes(NamedTuple):
+    min: Quantity
+    max: Quantity
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Range(Result):
+    outputs: tuple[Extremes, ...]
+    out_of_time: bool  # then some extremes are only enclosed
+
+    def lines(self, exact: bool) -> list[str]:
+        names, lines = variable_names(0, len(self.outputs)), []
+        for index, (low, high) in enumerate(self.outputs):
+            lines.append(f"{names(index)} ranges from {low.text(exact)} to {high.text(exact)}.")
+            lines += [
+                f"  {word}{end.place_text(exact)}"
+                for word, end in (("least", low), ("greatest", high))
+                if end.at
+            ]
+        return (
+            lines
+            + ["The time ran out, so these are enclosures; allow more with --timeout."] * self.out_of_time
+        )
+
+    def fields(self) -> dict[str, Any]:
+        outputs = [{"min": low.to_json(), "max": high.to_json()} for low, high in self.outputs]
+        return {"outputs": outputs, "out_of_time": self.out_of_time}
+
+
+def output_range(
+    network: Network,
+    domain: Any = None,
+    *,
+    output: int | None = None,
+    digits: int = 12,
+    **options: Unpack[Options],
+) -> Range:
+    """The infimum and supremum of each output, or of one: exact, or to `digits` where units are smooth."""
+    job, domain = Job(**options), as_domain(domain, network)
+    outputs = extremes(network.output(output), domain, job, digits)
+    late = job.remaining <= 0 and any(end.exact is None for ends in outputs for end in ends)
+    return Range(
+        outputs=tuple(outputs), out_of_time=late, domain=domain, seconds=job.seconds, notes=network.notes
+    )
+
+
+def extremes(network: Network, domain: Domain, job: Job, digits: int = 12) -> list[Extremes]:
+    if not network.is_piecewise_linear:
+        with Job.start_up():
+            from exactnn.analysis.enclosed import enclosed_extremes
+        return [Extremes(*ends) for ends in enclosed_extremes(network, domain, job, digits)]
+    both = with_negatives(network)
+    if _fits_cells(network, domain):
+        peaks = maxima(both, domain, job)
+    else:
+        peaks = [largest(both[output], domain, job) for output in range(both.outputs)]
+    return [Extremes(_negated(low), high) for high, low in zip(peaks, peaks[network.outputs :])]
+
+
+def largest(network: Network, domain: Domain, job: Job) -> Quantity:
+    """The supremum over all outputs of a piecewise-linear network; out of time, an enclosure."""
+    if _fits_cells(network, domain):
+        return maxima(network, domain, job, jointly=True)[0]
+    with Job.start_up():
+        from exactnn.engine.branching import maximise
+    peaks = [maximise(network, part, job) for part in domain.parts]
+    best, upper = max(peaks, key=lambda peak: (peak.lower, bool(peak.attained))), max(p.upper for p in peaks)
+    return best if best.lower == upper else Quantity(None, best.lower, upper, at=best.at)
+
+
+def with_negatives(network: Network) -> Network:
+    """x ↦ (y, −y), whose supremum is that of |y|."""
+    x = Signal.input(network.inputs)
+    y = network.of(x)
+    return Network(x, Signal.concatenate([y, -y]), network.notes)
+
+
+def _fits_cells(network: Network, domain: Domain) -> bool:
+    """Relaxations need bounds on every input and no jumps, so there the cells are the only way."""
+    unbounded = any(None in bounds for part in domain.parts for bounds in part.bounds)
+    return unbounded or max(map(free_inputs, domain.parts)) <= MAX_BY_CELLS or has_jumps(network)
+
+
+def _negated(peak: Quantity) -> Quantity:
+    return replace(
+        peak, exact=None if peak.exact is None else -peak.exact, lower=-peak.upper, upper=-peak.lower
+    )

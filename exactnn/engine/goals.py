@@ -1,0 +1,89 @@
+"""What the two pruned searches share: subtrees in order of promise, each walked for a slice of time."""
+
+import math
+import struct
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from exactnn.engine import memory
+from exactnn.engine.cells import Batch, Listing
+from exactnn.engine.checkpoint import Task, plan_identity
+from exactnn.engine.driver import Subtree
+from exactnn.engine.kernel.state import DONE, GO, Goals
+from exactnn.engine.plan import Plan
+from exactnn.engine.tasks import Fold
+from exactnn.job import Clock
+
+Total = TypeVar("Total")
+
+_DIVES = 2  # calls of the kernel on one subtree before the most promising one is taken up again
+
+
+def task(excess: float, part: int, subtree: Subtree = ()) -> Task:
+    """Doubles that are not negative order as their bits do, so tasks sort by their excess."""
+    return (struct.unpack("q", struct.pack("d", max(excess, 0.0)))[0], part, *subtree)
+
+
+def excess_of(task: Task) -> float:
+    """By how much a goal can pass its threshold in the task's subtree, at most."""
+    return struct.unpack("d", struct.pack("q", task[0]))[0]
+
+
+def root_tasks(parts: int) -> list[Task]:
+    return [task(math.inf, part) for part in reversed(range(parts))]
+
+
+class GoalSearch(Fold[Total]):
+    """Each plan's network has ReLU units only, and its goals are lists of its outputs."""
+
+    probing = logging = False
+
+    def __init__(self, plans: Sequence[Plan], goals: Sequence[Sequence[Sequence[int]]]) -> None:
+        self.plans, self.goals = plans, goals
+
+    @abstractmethod
+    def prepare(self, goals: Goals, total: Total) -> None:
+        """Set the thresholds."""
+
+    @abstractmethod
+    def examine(self, walk: Listing, part: int, batch: Batch | None, total: Total) -> Total:
+        """Take in the cells that could not be pruned, and the kernel's probes."""
+
+    def noted(self, walk: Listing, part: int, subtree: Subtree, total: Total) -> Total:
+        """Called when the walk leaves a subtree, finished or not."""
+        return total
+
+    def work(self, tasks: list[Task], known: Total, clock: Clock) -> Total:
+        total, walk = self.fresh(known), None
+        while tasks and not self.is_settled(total) and not clock.is_over(walk is not None):
+            current = tasks.pop(max(range(len(tasks)), key=lambda index: (tasks[index][0], index)))
+            part, subtree = current[1], current[2:]
+            if walk is None or walk.plan is not self.plans[part]:
+                walk = Listing(self.plans[part])
+                walk.aim(memory.new_goals(walk.stack, self.goals[part], self.probing, self.logging))
+            walk.start(subtree)
+            walk.goals.excess[0] = excess_of(current)
+            total = self.noted(walk, part, subtree, self._dive(walk, part, total, clock, len(tasks)))
+            tasks += [task(excess, part, rest) for excess, rest in zip(walk.goals.excess, walk.unfinished())]
+        return total
+
+    def fresh(self, known: Total) -> Total:
+        """The total from which a slice starts."""
+        return known
+
+    def _dive(self, walk: Listing, part: int, total: Total, clock: Clock, waiting: int) -> Total:
+        """The more subtrees wait, the longer a dive lasts, which keeps their number small."""
+        calls, status = 0, GO
+        while status != DONE and not self.is_settled(total) and not clock.is_over(walk.has_progressed):
+            if walk.has_progressed and calls > _DIVES + waiting // 8:
+                break
+            self.prepare(walk.goals, total)
+            status, calls = walk.advance(), calls + 1
+            total = self.examine(walk, part, walk.take(status), total)
+        return total
+
+    def identity(self) -> Iterator[object]:
+        yield type(self).__name__, self.goals, self.logging
+        for plan in self.plans:
+            yield from plan_identity(plan)

@@ -1,0 +1,186 @@
+"""Prunes a cell in which no goal can be met, and says where to look in the others.
+
+A goal is a set of output rows that must all reach its threshold. It is out of reach if some weighted sum of
+those rows stays below, with a margin that leaves room for a checker's different rounding.
+"""
+
+import numpy as np
+
+from exactnn.engine.kernel.games import best_mixture
+from exactnn.engine.kernel.maps import coordinates
+from exactnn.engine.kernel.marks import compiled, inlined
+from exactnn.engine.kernel.probe import probe
+from exactnn.engine.kernel.relaxation import HIGH, MAGNITUDE, SLACK, relax
+from exactnn.engine.kernel.state import (
+    COUNT,
+    LOGGED,
+    SLOTS,
+    START,
+    STRIDE,
+    TINY,
+    TOP,
+    Array,
+    Goals,
+    Program,
+    Relaxation,
+    Scratch,
+    Stack,
+)
+from exactnn.engine.kernel.vectors import at
+
+# The log is the tree in preorder. SPLIT is followed by its first decision, RULED_OUT by a goal and its weights.
+SPLIT, RULED_OUT, LISTED, CLOSED = range(4)
+PRUNED, ANY_ROW = -2, -1
+
+_MARGIN, _SLACKS = 2.0**-22, 16  # of the magnitude of the terms; times their error
+
+
+@compiled
+def prune(
+    program: Program,
+    stack: Stack,
+    scratch: Scratch,
+    goals: Goals,
+    zonotope: Relaxation,
+    cell: Array,
+    opens: Array,
+) -> int:
+    """Rule out goals on the top cell. Returns PRUNED if none is left, or else a good row to cut by, or ANY_ROW."""
+    symbols = relax(program, stack, scratch, zonotope, cell, opens)
+    if symbols < 0:
+        return ANY_ROW
+    top, stride = stack.registers[TOP], program.layers[program.last, STRIDE]
+    vertices, excess, promising, hardest = zonotope.vertices[: cell[COUNT]], 0.0, 0, -1
+    for index in range(zonotope.origins[0]):
+        zonotope.scores[index] = 0.0
+    for goal in range(len(goals.thresholds)):
+        if goals.alive[top, goal]:
+            rows = goals.rows[goals.starts[goal] : goals.starts[goal + 1]]
+            bound, vertex = _least_bound(zonotope, stride, symbols, vertices, rows, goals.thresholds[goal])
+            if bound < goals.thresholds[goal]:
+                goals.alive[top, goal] = 0
+                _log_ruling(stack.registers, goals.log, goal, zonotope.weights[: len(rows)])
+                continue
+            for index in range(zonotope.origins[0]):
+                zonotope.scores[index] += abs(zonotope.combined[coordinates(stack) + 1 + index])
+            if hardest < 0 or bound - goals.thresholds[goal] > excess:
+                excess, promising, hardest = bound - goals.thresholds[goal], vertex, goal
+    if hardest < 0:
+        record(stack.registers, goals.log, CLOSED)
+        return PRUNED
+    goals.excess[top] = min(goals.excess[top], excess)
+    if len(goals.finds):
+        probe(program, stack, scratch, goals, zonotope, cell, opens, promising, hardest)
+    # A cut takes the side of the first member first.
+    members, first = stack.members, cell[START]
+    members[first], members[first + promising] = members[first + promising], members[first]
+    return _most_harmful(zonotope)
+
+
+@inlined
+def _most_harmful(zonotope: Relaxation) -> int:
+    best = 0
+    for index in range(zonotope.origins[0]):
+        best = index if zonotope.scores[index] > zonotope.scores[best] else best
+    return zonotope.origins[best + 1] if zonotope.origins[0] else ANY_ROW
+
+
+@inlined
+def _least_bound(
+    zonotope: Relaxation, stride: int, symbols: int, vertices: Array, rows: Array, threshold: float
+) -> tuple[float, int]:
+    """An upper bound on the least of the rows, and the vertex where it is reached.
+
+    The weights start on the lowest row. Each maximiser that they meet joins a game, whose solution is tried next.
+    """
+    weights, payoffs, lowest, least, place = zonotope.weights, zonotope.payoffs, 0, np.inf, 0
+    for index in range(len(rows)):
+        weights[index] = 0
+        lowest = index if zonotope.bounds[HIGH, rows[index]] < zonotope.bounds[HIGH, rows[lowest]] else lowest
+    weights[lowest] = 1
+    for played in range(len(payoffs)):
+        allowance = _combine(zonotope, stride, vertices.shape[1] + 1 + symbols, rows)
+        value, vertex = _supremum(zonotope.combined, symbols, vertices)
+        if allowance < 2.0**900 and value + allowance < least:
+            least, place = value + allowance, vertex
+        if least < threshold or len(rows) == 1 or least == np.inf:
+            break
+        _add_payoffs(zonotope, stride, symbols, vertices[vertex], rows, payoffs[played])
+        if (
+            best_mixture(payoffs[: played + 1], len(rows), zonotope.tableau, zonotope.labels, weights)
+            >= threshold
+        ):
+            break  # a mixture of the maximisers meets the goal, so no weights can rule it out
+    return least, place
+
+
+@inlined
+def _combine(zonotope: Relaxation, stride: int, lines: int, rows: Array) -> float:
+    """The weighted mean of the rows. Returns what to add to its bound for errors and for the margin."""
+    total, allowance, bounds = 0, 0.0, zonotope.bounds
+    for index in range(len(rows)):
+        total += zonotope.weights[index]
+    for line in range(lines):
+        zonotope.combined[line] = 0.0
+    for index in range(len(rows)):
+        if zonotope.weights[index]:
+            share, row = zonotope.weights[index] / total, rows[index]
+            allowance += share * (_SLACKS * bounds[SLACK, row] + _MARGIN * bounds[MAGNITUDE, row])
+            for line in range(lines):
+                zonotope.combined[line] += share * zonotope.tables[0, at(line * stride + row)]
+    return allowance + TINY if total else np.inf
+
+
+@inlined
+def _supremum(combined: Array, symbols: int, vertices: Array) -> tuple[float, int]:
+    size, best, place = vertices.shape[1], -np.inf, 0
+    for vertex in range(len(vertices)):
+        value = 0.0
+        for k in range(size):
+            value += combined[k] * vertices[vertex, k]
+        if value > best:
+            best, place = value, vertex
+    for line in range(size + 1, size + 1 + symbols):
+        best += abs(combined[at(line)])
+    return best, place
+
+
+@inlined
+def _add_payoffs(
+    zonotope: Relaxation, stride: int, symbols: int, vertex: Array, rows: Array, payoffs: Array
+) -> None:
+    """Each row's value where the combination is greatest."""
+    table, size = zonotope.tables[0], len(vertex)
+    for index in range(len(rows)):
+        value = 0.0
+        for k in range(size):
+            value += table[at(k * stride + rows[index])] * vertex[k]
+        for line in range(size + 1, size + 1 + symbols):
+            value += table[at(line * stride + rows[index])] * np.copysign(1.0, zonotope.combined[at(line)])
+        payoffs[index] = value
+
+
+@inlined
+def _log_ruling(registers: Array, log: Array, goal: int, weights: Array) -> None:
+    record(registers, log, RULED_OUT)
+    record(registers, log, goal)
+    for weight in weights:
+        record(registers, log, weight)
+
+
+@inlined
+def record(registers: Array, log: Array, entry: int) -> None:
+    if len(log):
+        log[registers[LOGGED]] = entry
+        registers[LOGGED] += 1
+
+
+@inlined
+def inherit(stack: Stack, goals: Goals) -> None:
+    """After a split: the new top cell has the goals and the bound of the old."""
+    top = stack.registers[TOP]
+    for goal in range(len(goals.thresholds)):
+        goals.alive[at(top), goal] = goals.alive[at(top - 1), goal]
+    goals.excess[top] = goals.excess[top - 1]
+    record(stack.registers, goals.log, SPLIT)
+    record(stack.registers, goals.log, stack.path[stack.frames[top, SLOTS] - 1])

@@ -1,0 +1,193 @@
+"""Bounds the outputs on a cell of a ReLU network, as a zonotope over the cell's vertices.
+
+Each row is an affine function of the point, plus multiples of noise symbols that range over [−1, 1], plus an
+error. A ReLU whose argument z ranges over [low, high] around 0 becomes slope · z + shift · (1 + a new symbol).
+A table has the layout of a map: coordinates, then the error, then (in place of the norm) one line per symbol.
+"""
+
+from exactnn.engine.kernel.bits import bit
+from exactnn.engine.kernel.maps import add_biases, add_weighted, coordinates, enqueue, summation_error
+from exactnn.engine.kernel.marks import inlined
+from exactnn.engine.kernel.state import (
+    COUNT,
+    FIRST,
+    FIRST_WORD,
+    LAYER,
+    ROUNDOFF,
+    SAFETY,
+    START,
+    STRIDE,
+    SUM,
+    TINY,
+    WIDTH,
+    Array,
+    Program,
+    Relaxation,
+    Scratch,
+    Stack,
+)
+from exactnn.engine.kernel.vectors import add_multiples, at, extreme_values
+
+LOW, HIGH, ERROR, SLACK, MAGNITUDE = range(5)  # the lines of Relaxation.bounds
+_HUGE = 2.0**500
+
+
+@inlined
+def relax(
+    program: Program, stack: Stack, scratch: Scratch, zonotope: Relaxation, cell: Array, opens: Array
+) -> int:
+    """Fill the table and the bounds of the outputs. Returns the number of symbols, or −1 if there is no bound.
+
+    The first symbols are those of the cell's open rows, which are listed in `zonotope.origins`.
+    """
+    radius, reach = _affine_vertices(stack, cell, zonotope.vertices)
+    if not radius < 1:
+        return -1
+    size, symbols, vertices = coordinates(stack), 0, zonotope.vertices[: cell[COUNT]]
+    table = stack.arena[stack.maps[cell[LAYER]] :]
+    for layer in range(cell[LAYER], program.last + 1):
+        is_own, stride = layer == cell[LAYER], program.layers[at(layer), STRIDE]
+        _bound_rows(table, stride, symbols, vertices, radius, reach, reach if is_own else 1.0, zonotope)
+        if layer == program.last:
+            break
+        following = zonotope.tables[(program.last - layer - 1) & 1]
+        queued, added = _queue_units(program, scratch, zonotope, layer, opens, is_own)
+        if added < 0 or (size + 1 + symbols + added) * program.layers[at(layer + 1), STRIDE] > len(following):
+            return -1
+        _start_table(
+            program, stack, following, layer, size + 1 + symbols + added, cell[SUM] if is_own else -1, reach
+        )
+        _add_units(program, scratch, zonotope, table, following, layer, size, symbols, queued)
+        table, symbols = following, symbols + added
+    return symbols
+
+
+@inlined
+def _affine_vertices(stack: Stack, cell: Array, vertices: Array) -> tuple[float, float]:
+    """Scale the vertices to (1, u). Returns a radius for all, and a bound on their coordinates."""
+    size, radius, reach = coordinates(stack), 0.0, 1.0
+    for member in range(cell[COUNT]):
+        point = stack.points[at(stack.members[at(cell[START] + member)])]
+        if not point[0] > 2 * point[at(size)]:
+            return 1.0, 1.0
+        scale = 1 / point[0]
+        for k in range(size):
+            vertices[member, k] = point[k] * scale
+        radius, reach = max(radius, point[at(size)] * scale), max(reach, scale)
+    radius = 2 * radius * (1 + reach) * SAFETY
+    return radius, (reach + radius) * SAFETY
+
+
+@inlined
+def _bound_rows(
+    table: Array,
+    stride: int,
+    symbols: int,
+    vertices: Array,
+    radius: float,
+    reach: float,
+    error_scale: float,
+    zonotope: Relaxation,
+) -> None:
+    """Each row's bounds, the part of them that is error, and a bound on the sum of its terms' magnitudes."""
+    size, bounds, lines = vertices.shape[1], zonotope.bounds, zonotope.lines
+    low, high, slack, magnitude = bounds[LOW], bounds[HIGH], bounds[SLACK], bounds[MAGNITUDE]
+    extreme_values(table, stride, vertices, low, high)
+    for line in range(size + 1 + symbols):
+        lines[line] = line * stride
+    for row in range(stride):
+        slack[row] = magnitude[row] = 0.0
+    add_multiples(slack, 0, stride, table, lines, zonotope.ones, size, True)
+    add_multiples(magnitude, 0, stride, table, lines[size + 1 :], zonotope.ones, symbols, True)
+    rounding = (size + symbols + 64) * ROUNDOFF
+    for row in range(stride):
+        norm, noise, error = slack[row], magnitude[row], table[at(size * stride + row)] * error_scale
+        magnitude[row] = (norm * reach + noise + error) * SAFETY
+        slack[row] = (error + norm * radius + magnitude[row] * rounding) * SAFETY + TINY
+        low[row] -= noise + slack[row]
+        high[row] += noise + slack[row]
+        bounds[ERROR, row] = error
+
+
+@inlined
+def _queue_units(
+    program: Program, scratch: Scratch, zonotope: Relaxation, layer: int, opens: Array, is_own: bool
+) -> tuple[int, int]:
+    """Queue the rows that may be positive, with their slopes and shifts; counts them, and those that get a symbol."""
+    bounds, queued, added = zonotope.bounds, 0, 0
+    first, first_word = program.layers[at(layer), FIRST], program.layers[at(layer), FIRST_WORD]
+    for row in range(program.layers[at(layer), WIDTH]):
+        if is_own and not opens[at(row >> 6)] & bit(row):
+            continue
+        if not bounds[MAGNITUDE, row] < _HUGE:
+            return 0, -1
+        low, high, slope, shift = bounds[LOW, row], bounds[HIGH, row], 1.0, 0.0
+        if program.tested[at(first_word + (row >> 6))] & bit(row) and low < 0:
+            if high <= 0:
+                continue
+            slope = high / (high - low)
+            shift = max(-slope * low, (1 - slope) * high) * (SAFETY / 2) + TINY
+            if is_own:
+                zonotope.origins[at(added + 1)] = row
+            added += 1
+        enqueue(program, scratch, first + row, queued)
+        zonotope.units[at(queued)] = row
+        zonotope.slopes[at(queued)], zonotope.shifts[at(queued)] = slope, shift
+        queued += 1
+    if is_own:
+        zonotope.origins[0] = added
+    return queued, added
+
+
+@inlined
+def _start_table(
+    program: Program, stack: Stack, table: Array, layer: int, lines: int, settled: int, reach: float
+) -> None:
+    """Begin the table of the next layer with the cell's `settled` sum, or without one with the biases."""
+    size, stride = coordinates(stack), program.layers[at(layer + 1), STRIDE]
+    for index in range(lines * stride):
+        table[index] = 0.0
+    if settled < 0:
+        add_biases(program, layer, table, 0, size)
+        return
+    for index in range(size * stride):
+        table[index] = stack.arena[at(settled + index)]
+    for index in range(size * stride, (size + 1) * stride):
+        table[at(index)] = stack.arena[at(settled + index)] * reach
+
+
+@inlined
+def _add_units(
+    program: Program,
+    scratch: Scratch,
+    zonotope: Relaxation,
+    table: Array,
+    following: Array,
+    layer: int,
+    size: int,
+    symbols: int,
+    queued: int,
+) -> None:
+    stride, next_stride = program.layers[at(layer), STRIDE], program.layers[at(layer + 1), STRIDE]
+    factors, units, slopes, shifts = scratch.shares[0], zonotope.units, zonotope.slopes, zonotope.shifts
+    relative = summation_error(program, layer)
+    for line in range(size + 1 + symbols):
+        if line == size:
+            for index in range(queued):
+                terms = slopes[index] * zonotope.bounds[MAGNITUDE, at(units[index])] + 2 * shifts[index]
+                factors[index] = (
+                    slopes[index] * zonotope.bounds[ERROR, at(units[index])] + relative * terms + TINY
+                )
+        else:
+            for index in range(queued):
+                factors[index] = slopes[index] * table[at(line * stride + units[index])]
+        for index in range(queued if line == 0 else 0):
+            factors[index] += shifts[index]
+        add_weighted(program, scratch, layer, following, line * next_stride, factors, 0, queued, line == size)
+    line = size + 1 + symbols
+    for index in range(queued):
+        if shifts[index] > 0:
+            add_weighted(
+                program, scratch, layer, following, line * next_stride, shifts, index, index + 1, False
+            )
+            line += 1

@@ -1,0 +1,189 @@
+"""Searches a domain of few dimensions for a point that meets one of some systems of inequalities."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactnn.engine.cells import Batch, Listing, cells, strata
+from exactnn.engine.chart import Chart, Form
+from exactnn.engine.driver import Subtree
+from exactnn.engine.goals import GoalSearch, root_tasks
+from exactnn.engine.kernel.pruning import CLOSED, LISTED
+from exactnn.engine.kernel.state import LOGGED, Goals
+from exactnn.engine.lowering import lower
+from exactnn.engine.plan import Plan
+from exactnn.engine.planning import chart_of
+from exactnn.engine.region import Region
+from exactnn.engine.tasks import spread
+from exactnn.engine.trees import Fragment, tree
+from exactnn.errors import OutOfTime
+from exactnn.exact.formula import Inequality
+from exactnn.exact.matrix import Matrix
+from exactnn.exact.polytope import Point, Polytope
+from exactnn.exact.rational import exact_text, parse_number
+from exactnn.job import Job
+from exactnn.network.graph import Network
+from exactnn.network.rectifier import has_jumps, rectified
+from exactnn.network.signal import Signal
+
+_ALWAYS = Inequality((), Fraction(0))
+
+
+class Case(NamedTuple):
+    """The inputs in the polytope at which, with the outputs, all inequalities of some alternative hold."""
+
+    polytope: Polytope
+    alternatives: Sequence[Sequence[Inequality]]
+
+
+class Outcome(NamedTuple):
+    """An exactly confirmed input; or none, and on request each case's tree (docs/evidence.md)."""
+
+    point: Point | None
+    trees: list[list[int]]
+
+
+def search(network: Network, cases: Sequence[Case], job: Job, record: bool = False) -> Outcome:
+    """Raises OutOfTime unless it finds a point or shows that there is none."""
+    jumps = has_jumps(network)
+    network = network if jumps else rectified(network)
+    parts = {}
+    for number, case in enumerate(cases):
+        job.check_time()
+        if case.alternatives and (chart := chart_of(case.polytope, job)):
+            parts[number] = _Part(network, case, chart)
+    trees = [[LISTED if case.alternatives else CLOSED] for case in cases]
+    if jumps:
+        found = (part.point_in(r) for part in parts.values() for r in strata(part.slacks, part.plan, job))
+        return Outcome(next(filter(None, found), None), trees)
+    fold = _Search(list(parts.values()), record)
+    (point, fragments), unfinished = spread(fold, _Progress(None, ()), root_tasks(len(parts)), job)
+    if point is None and unfinished:
+        raise OutOfTime
+    if point is None and record:
+        by_root = {(fragment.part, fragment.subtree): fragment for fragment in fragments}
+        for index, (number, part) in enumerate(parts.items()):
+            trees[number] = tree(by_root, index, network, part.plan, part.goals)
+    return Outcome(point, trees if record else [])
+
+
+class _Part:
+    """A case as a network whose outputs, its `slacks`, are the left sides of the inequalities."""
+
+    def __init__(self, network: Network, case: Case, chart: Chart) -> None:
+        alternatives = [alternative or (_ALWAYS,) for alternative in case.alternatives]
+        self.rows = list(dict.fromkeys(row for alternative in alternatives for row in alternative))
+        numbers = {row: number for number, row in enumerate(self.rows)}
+        self.goals = [[numbers[row] for row in alternative] for alternative in alternatives]
+        self.slacks = slack_network(network, self.rows)
+        self.plan = Plan(chart, lower(self.slacks))
+
+    def confirmed(self, coordinates: Sequence[float]) -> Point | None:
+        """The input at these chart coordinates, if it is a solution."""
+        chart, scale = self.plan.chart, 2**60
+        parameters = chart.to_parameters([scale, *(round(Fraction(u) * scale) for u in coordinates)])
+        if not chart.polytope.contains(parameters):
+            return None
+        values = self.slacks(point := chart.polytope.to_inputs(parameters))
+        holds = [value > 0 if row.strict else value >= 0 for row, value in zip(self.rows, values)]
+        return point if any(all(holds[row] for row in goal) for goal in self.goals) else None
+
+    def point_among(self, batch: Batch) -> Point | None:
+        values, errors = batch.values()
+        possible = np.logical_or.reduceat(~(values + errors < 0), batch.starts[:-1])
+        for cell, rows in enumerate(possible):
+            goals = [goal for goal in self.goals if rows[goal].all()]
+            if goals and (point := self.point_in(batch.region(cell), goals)):
+                return point
+        return None
+
+    def point_in(self, region: Region, goals: Sequence[Sequence[int]] | None = None) -> Point | None:
+        """Decided exactly: the solutions in a region are a polytope, which is empty or has an inner point."""
+        domain, job = region.domain, Job()
+        forms = [Form.of(dict(enumerate(w)), b, row.strict) for w, b, row in zip(*region.map, self.rows)]
+        for goal in goals or self.goals:
+            if not all(_is_reached(forms[row], region) for row in goal):
+                continue
+            constraints = (*region.closure, *region.open_walls, *(forms[row] for row in goal))
+            if chart := chart_of(Polytope(domain.dimension, constraints), job):
+                return domain.to_inputs(next(cells(Plan(chart, ()), job)).inner_point())
+        return None
+
+
+def _is_reached(form: Inequality, region: Region) -> bool:
+    return not region.is_bounded or any(form.holds(vertex) for vertex in region.vertices)
+
+
+def slack_network(network: Network, rows: Sequence[Inequality]) -> Network:
+    """The left sides of inequalities over the inputs and outputs."""
+    x = Signal.input(network.inputs)
+    entries = [(number, index, value) for number, row in enumerate(rows) for index, value in row.terms]
+    matrix = Matrix.sparse(
+        (len(rows), network.inputs + network.outputs), *(zip(*entries) if entries else [()] * 3)
+    )
+    on_outputs = matrix @ Matrix.selection(np.arange(network.outputs) + network.inputs, matrix.shape[1]).T
+    slacks = network.of(x).affine(on_outputs, [row.constant for row in rows])
+    if (matrix.columns < network.inputs).any():
+        slacks += x.affine(matrix @ Matrix.selection(np.arange(network.inputs), matrix.shape[1]).T)
+    return Network(x, slacks)
+
+
+class _Progress(NamedTuple):
+    point: Point | None
+    fragments: tuple[Fragment, ...]
+
+
+class _Search(GoalSearch[_Progress]):
+    probing = True
+
+    def __init__(self, parts: Sequence[_Part], record: bool) -> None:
+        super().__init__([part.plan for part in parts], [part.goals for part in parts])
+        self.parts, self.logging = parts, record
+
+    def fresh(self, known: _Progress) -> _Progress:
+        return _Progress(None, ())
+
+    def prepare(self, goals: Goals, total: _Progress) -> None:
+        goals.finds[0, 0] = 0.0
+
+    def examine(self, walk: Listing, part: int, batch: Batch | None, total: _Progress) -> _Progress:
+        lead, *coordinates = walk.goals.finds[0]
+        point = (
+            self.parts[part].confirmed(coordinates) if lead > 0 and np.isfinite(coordinates).all() else None
+        )
+        if point is None and batch:
+            point = self.parts[part].point_among(batch)
+        if 2 * walk.stack.registers[LOGGED] > len(walk.goals.log):
+            walk.goals = walk.goals._replace(log=np.resize(walk.goals.log, 2 * len(walk.goals.log)))
+        return total._replace(point=point)
+
+    def noted(self, walk: Listing, part: int, subtree: Subtree, total: _Progress) -> _Progress:
+        rest = walk.unfinished()[::-1]
+        if not self.logging or (len(rest) == 1 and not walk.has_progressed):
+            return total
+        fragment = Fragment(part, subtree, walk.goals.log[: walk.stack.registers[LOGGED]].tolist(), rest)
+        return total._replace(fragments=(*total.fragments, fragment))
+
+    def merged(self, total: _Progress, part: _Progress) -> _Progress:
+        return _Progress(total.point or part.point, total.fragments + part.fragments)
+
+    def is_settled(self, total: _Progress) -> bool:
+        return total.point is not None
+
+    def progress(self, total: _Progress) -> str:
+        return "Searching the cells"
+
+    def identity(self) -> Iterator[object]:
+        yield from super().identity()
+        yield [[row.strict for row in part.rows] for part in self.parts]
+
+    def to_saved(self, total: _Progress) -> Any:
+        return total.point and list(map(exact_text, total.point)), total.fragments
+
+    def from_saved(self, saved: Any) -> _Progress:
+        fragments = (
+            Fragment(part, tuple(root), log, list(map(tuple, rest))) for part, root, log, rest in saved[1]
+        )
+        return _Progress(saved[0] and tuple(map(parse_number, saved[0])), tuple(fragments))
