@@ -1,0 +1,109 @@
+"""From a statement and its proof to the checks that together establish it."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import Any
+
+from flint import fmpq
+
+from exactnn.checker import schema
+from exactnn.checker.cell import cell_of
+from exactnn.checker.cell_trees import CellChecker, forks_of
+from exactnn.checker.counterexamples import check_counterexample
+from exactnn.checker.duality import DualChecker
+from exactnn.checker.expressions import affine, polynomial
+from exactnn.checker.invalid import Invalid, require
+from exactnn.checker.piece_bounds import check_pieces
+from exactnn.checker.pieces import Branch, layers_of
+from exactnn.checker.polynomials import is_nonnegative
+from exactnn.checker.statements import Statement, well_formed
+from exactnn.exact.formula import Inequality, alternatives
+from exactnn.exact.polytope import Polytope, point_text
+from exactnn.exact.rational import to_fmpq
+from exactnn.formats.stored import fractions
+from exactnn.job import Job
+from exactnn.network.rectifier import has_jumps, rectified
+
+Obligation = Callable[[], None]  # raises Invalid unless it holds
+_SHARE = 256  # nodes of a cell tree in one obligation
+
+
+def obligations(statement: Statement, proof: Any, job: Job) -> list[Obligation]:
+    """Independent checks. If all pass, a counterexample refutes the claim, and any other proof proves it."""
+    match statement.claim, proof:
+        case schema.Pieces() as claim, schema.Witnesses():
+            return [partial(check_pieces, statement, claim, proof, job)]
+        case schema.Linear() | schema.Distance(), schema.Counterexample():
+            about = statement.network, statement.domain, statement.bad, statement.target, statement.name
+            return [partial(check_counterexample, fractions(proof.input), *about)]
+        case schema.Linear() | schema.Distance(), schema.Cases() if statement.target is None:
+            return list(_of_cases(statement, proof.cases, job))
+        case schema.Distance(strict=False), schema.Exhaustive() if statement.target is not None:
+            return [partial(_check_polynomial, statement, part, job) for part in statement.domain.parts]
+    raise Invalid("A proof of this kind cannot settle a claim of that kind.")
+
+
+def _of_cases(statement: Statement, cases: list[schema.Case], job: Job) -> Iterator[Obligation]:
+    network, parts = statement.network, statement.domain.parts
+    require(network.is_piecewise_linear, "The network is not piecewise linear, as this proof needs.")
+    cells, duals = (
+        cache(lambda: CellChecker(network, job)),
+        cache(lambda: DualChecker(rectified(network), job)),
+    )
+    covered: dict[Any, set[frozenset[Inequality]]] = {}
+    for case in cases:
+        well_formed(case.part < len(parts), "A case belongs to no part of the domain")
+        dimension, corners = parts[case.part].dimension, parts[case.part].corners
+        statement.spend(dimension)
+        polytope = Polytope(dimension, statement.rows(case.rows, dimension), corners)
+        excluded = [statement.rows(rows, network.inputs + network.outputs) for rows in case.alternatives]
+        covered.setdefault((corners, frozenset(polytope.constraints)), set()).update(map(frozenset, excluded))
+        if isinstance(case.tree, schema.DualProof):
+            require(not has_jumps(network), "The network jumps, so a dual proof does not apply.")
+            yield partial(duals().check, polytope, excluded, case.tree)
+        else:
+            forks = forks_of(case.tree, excluded)
+            for start in range(0, len(forks), _SHARE):
+                yield partial(cells().check, polytope, excluded, forks, range(start, start + _SHARE))
+    for polytope, conjunctions in _needed_cases(statement, job):
+        if not covered.get((polytope.corners, frozenset(polytope.constraints)), set()) >= conjunctions:
+            require(_is_plainly_empty(polytope), f"The cases do not cover the claim on {polytope.text()}.")
+
+
+def _needed_cases(statement: Statement, job: Job) -> Iterator[tuple[Polytope, set[frozenset[Inequality]]]]:
+    """A bad point lies in a part of the domain, and satisfies an alternative of the normal form."""
+    groups: dict[frozenset[Inequality], set[frozenset[Inequality]]] = {}
+    for alternative in alternatives(statement.bad):
+        job.check_time()
+        on_outputs = frozenset(
+            row for row in alternative if row.terms and row.terms[-1][0] >= statement.inputs
+        )
+        groups.setdefault(frozenset(alternative) - on_outputs, set()).add(on_outputs)
+    for part in statement.domain.parts:
+        for on_inputs, conjunctions in groups.items():
+            job.check_time()
+            statement.spend(part.dimension + len(part.constraints) + len(on_inputs))
+            yield part.cut(on_inputs), conjunctions
+
+
+def _is_plainly_empty(polytope: Polytope) -> bool:
+    crossed = any(low is not None and high is not None and low > high for low, high in polytope.bounds)
+    return crossed or any(not row.terms and not row.holds(()) for row in polytope.constraints)
+
+
+def _check_polynomial(statement: Statement, part: Polytope, job: Job) -> None:
+    """On each piece, bound ± (target − output) is a polynomial that must be ≥ 0."""
+    require(
+        statement.network.is_piecewise_linear, "The network is not piecewise linear, as this proof needs."
+    )
+    cell, inputs = cell_of(part)
+    target = polynomial(statement.target, [[fmpq(c, inputs.bottom) for c in form] for form in inputs.top])
+    if target is None:
+        raise Invalid("The target is neither a quadratic nor a polynomial in one variable.")
+    bound = to_fmpq(statement.bound)
+    for piece in Branch.root(layers_of(statement.network), cell, inputs).pieces(job):
+        for form in piece.arguments.top:
+            error = affine(target.context(), form) / piece.arguments.bottom - target
+            if not (is_nonnegative(bound - error, piece.cell) and is_nonnegative(bound + error, piece.cell)):
+                place = point_text(piece.inputs_at(piece.cell.inner_point()))
+                raise Invalid(f"The error exceeds the bound on the piece around {place}.")

@@ -1,0 +1,135 @@
+"""Lower bounds on the pieces of any piecewise-linear function g that is near a function f on a line."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
+from itertools import accumulate, pairwise
+
+from flint import fmpq
+
+from exactnn.checker import schema
+from exactnn.checker.cell import cell_of
+from exactnn.checker.counterexamples import parameters_of
+from exactnn.checker.expressions import polynomial
+from exactnn.checker.invalid import require
+from exactnn.checker.pieces import Branch, layers_of
+from exactnn.checker.points import Value, decided, integral, outputs_at, sign, value_at
+from exactnn.checker.statements import Statement, well_formed
+from exactnn.exact.matrix import Matrix
+from exactnn.exact.polytope import Point, Polytope
+from exactnn.exact.rational import power, to_fmpq, to_fraction
+from exactnn.formats.stored import fractions
+from exactnn.job import Job
+
+
+def check_pieces(statement: Statement, claim: schema.Pieces, proof: schema.Witnesses, job: Job) -> None:
+    if claim.size:
+        # Along a line, a layer of W ReLU units cuts each piece of the earlier layers at most W times.
+        most = power(Fraction(claim.size[0] + 1), claim.size[1] - 1)
+        require(claim.pieces > most, "A network of that width and depth may have enough pieces.")
+    line = _Line(statement, fractions(proof.origin), fractions(proof.direction), job)
+    witnesses = [[*map(to_fmpq, fractions(witness))] for witness in proof.points]
+    well_formed(all(len(w) == (3 if claim.norm == "sup" else 2) for w in witnesses), "A witness is ragged")
+    require(len(witnesses) >= claim.pieces - 1, "There are too few witnesses for so many pieces.")
+    require(all(a < b for witness in witnesses for a, b in pairwise(witness)), "A witness does not ascend.")
+    require(all(left[-1] <= right[0] for left, right in pairwise(witnesses)), "Two witnesses overlap.")
+    if claim.pieces > 1:
+        ends = witnesses[0][0], witnesses[-1][-1]
+        inside = (line.lies_in(part, *ends, claim.norm) for part in statement.domain.parts)
+        require(any(inside), "The witnesses do not lie in the domain.")
+        if claim.norm == "sup":
+            _check_triples(line, witnesses, to_fmpq(statement.bound))
+        else:
+            decided(lambda: _check_intervals(line, witnesses, to_fmpq(statement.bound), claim.pieces))
+
+
+def _check_triples(line: _Line, triples: list[list[fmpq]], error: fmpq) -> None:
+    """If f(b) is more than 2 · error off the chord from a to c, then g has a and c on different pieces."""
+
+    def bends(number: int, a: fmpq, b: fmpq, c: fmpq) -> None:
+        first, middle, last = map(line.value, (a, b, c))
+        gap = abs(middle - first - (last - first) * ((b - a) / (c - a)))
+        require(sign(gap - 2 * error) > 0, f"A line comes within the error at witness {number}.")
+
+    for number, triple in enumerate(triples):
+        decided(partial(bends, number, *triple))
+
+
+def _check_intervals(line: _Line, intervals: list[list[fmpq]], error: fmpq, pieces: int) -> None:
+    """Let s be −1 on the middle half of an interval, and 1 on the rest. Then ∫ g·s = 0 if g is affine there.
+
+    So ∫ |f − g| ≥ |∫ f·s| on each interval, except on those that hold one of the breakpoints of g.
+    """
+    primitive, masses = line.integrator(intervals[0][0], intervals[-1][1]), []
+    for a, b in intervals:
+        line.job.check_time()
+        first, middle, last = (primitive(*q) for q in pairwise([a, (3 * a + b) / 4, (a + 3 * b) / 4, b]))
+        mass = abs(first - middle + last)
+        masses.append(mass if isinstance(mass, fmpq) else mass.lower().fmpq())
+    spared = sorted(masses)[: len(masses) - (pieces - 2)]
+    require(sum(spared) > error, "The intervals force too small an error.")
+
+
+class _Line:
+    def __init__(self, statement: Statement, origin: Point, direction: Point, job: Job) -> None:
+        well_formed(len(origin) == len(direction) == statement.inputs, "The line does not fit the domain")
+        self.statement, self.origin, self.direction, self.job = statement, origin, direction, job
+
+    def point(self, t: fmpq | int) -> Point:
+        return tuple(start + to_fraction(t) * step for start, step in zip(self.origin, self.direction))
+
+    def value(self, t: fmpq) -> Value:
+        self.job.check_time()
+        if self.statement.target is None:
+            return outputs_at(self.statement.network, self.point(t))[0]
+        return value_at(self.statement.target, [to_fmpq(x) for x in self.point(t)])
+
+    def lies_in(self, part: Polytope, low: fmpq, high: fmpq, norm: str) -> bool:
+        """For an integral, the ends do not matter; but the part must be a segment that t measures."""
+        first, last = parameters_of(part, self.point(low)), parameters_of(part, self.point(high))
+        if first is None or last is None:
+            return False
+        if norm == "sup":
+            return part.contains(first) and part.contains(last)
+        cell, _ = cell_of(part)
+        is_segment = Matrix.of(cell.generators).to_flint().rank() == 2 and not cell.is_empty
+        measures = any(abs(b - a) == to_fraction(high - low) for a, b in zip(first, last))
+        return (
+            is_segment and measures and all(c.slack(t) >= 0 for c in part.constraints for t in (first, last))
+        )
+
+    def integrator(self, low: fmpq, high: fmpq) -> Callable[[fmpq, fmpq], Value]:
+        target, forms = self.statement.target, [[*map(to_fmpq, f)] for f in zip(self.origin, self.direction)]
+        if target is None:
+            primitive = self._primitive(to_fraction(low), to_fraction(high))
+        elif (exact := polynomial(target, forms)) is not None:
+            primitive = exact.integral(0)
+        else:
+            return lambda a, b: integral(target, forms, a, b)
+        return lambda a, b: primitive(b) - primitive(a)
+
+    def _primitive(self, low: Fraction, high: Fraction) -> Callable[[fmpq], fmpq]:
+        corners = Matrix.of([self.point(0), self.point(1)]).T
+        segment = Polytope(1, Polytope.box([(low, high)]).constraints, corners)
+        spans = []
+        for piece in Branch.root(layers_of(self.statement.network), *cell_of(segment)).pieces(self.job):
+            ends = [fmpq(t, scale) for scale, t in piece.cell.rays]
+            spans.append(
+                (min(ends), max(ends), *(fmpq(c, piece.arguments.bottom) for c in piece.arguments.top[0]))
+            )
+        spans.sort()
+
+        def area(span: tuple[fmpq, ...], t: fmpq) -> fmpq:
+            start, _, intercept, slope = span
+            return (t - start) * (intercept + slope * (t + start) / 2)
+
+        before = [*accumulate((area(span, span[1]) for span in spans), initial=fmpq(0))]
+
+        def primitive(t: fmpq) -> fmpq:
+            index = bisect_right(spans, t, key=lambda span: span[0]) - 1
+            return before[index] + area(spans[index], t)
+
+        return primitive

@@ -1,0 +1,81 @@
+"""Whether a statement is the very property that a VNN-LIB file describes."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from fractions import Fraction
+from itertools import accumulate, pairwise
+from typing import Any
+
+from exactnn.checker import schema
+from exactnn.checker.invalid import Invalid, require
+from exactnn.checker.statements import Statement
+from exactnn.exact.formula import And, Formula, Inequality, Or, alternatives
+from exactnn.formats.vnnlib import Specification
+from exactnn.network.graph import Network, Node
+from exactnn.network.operations import Activation, Smooth, Softmax
+
+
+def check_specification(
+    statement: Statement, networks: Sequence[Network], specification: Specification
+) -> None:
+    claim, other = (
+        statement.claim,
+        f"The evidence is about another property than {specification.path.name!r}.",
+    )
+    if not isinstance(claim, schema.Linear) or any(part.corners for part in statement.domain.parts):
+        raise Invalid(other)
+    sizes = [(declared.inputs, declared.outputs) for declared in specification.networks]
+    require(sizes == [(network.inputs, network.outputs) for network in networks], other)
+    require(claim.wiring in (None, consecutive(networks)), other)
+    bad = specification.bad
+    if claim.logits:
+        require(statement.network.is_piecewise_linear, other)
+        families = [(n, _family(f, f.nodes[-1], k)) for n, f in enumerate(networks) for k in range(f.outputs)]
+        bad = _in_logits(bad, {statement.inputs + k: f for k, f in enumerate(families) if f[1]})
+    domain = Or(tuple(And(part.constraints) for part in statement.domain.parts))
+    is_copy = domain == Or((And(()),)) and statement.bad == bad
+    require(is_copy or _normal_form(And((domain, statement.bad))) == _normal_form(bad), other)
+
+
+def consecutive(networks: Sequence[Network]) -> list[list[int]]:
+    """The wiring in which each network has inputs of its own."""
+    return [[*range(*ends)] for ends in pairwise(accumulate((f.inputs for f in networks), initial=0))]
+
+
+def _normal_form(formula: Formula) -> set[frozenset[Any]]:
+    def scaled(row: Inequality) -> Any:
+        scale = abs(row.terms[0][1]) if row.terms else 1
+        return tuple((k, c / scale) for k, c in row.terms), row.constant / scale, row.strict
+
+    return {frozenset(map(scaled, alternative)) for alternative in alternatives(formula)}
+
+
+def _family(network: Network, node: Node, row: int) -> tuple[Any, ...] | None:
+    """For a squashed value: a key that it shares with those whose order is that of their logits."""
+    entries = [
+        (name, w.columns[k]) for name, w in node.weights.items() for k in range(*w.row_starts[row : row + 2])
+    ]
+    for parent in network.nodes:
+        for unit in (unit for name, unit in entries if name == parent.name):
+            match parent.operation:
+                case Softmax(sizes=sizes):
+                    return parent.name, bisect_right([*accumulate(sizes)], unit)
+                case Activation(functions=(Smooth(name="sigmoid"),)):
+                    return ("sigmoid",)
+                case Activation(functions=(Smooth(name="log"),)):
+                    return "log", parent.name, _family(network, parent, unit)
+    return None
+
+
+def _in_logits(formula: Formula, families: dict[int, Any]) -> Formula:
+    if not isinstance(formula, Inequality):
+        return type(formula)(tuple(_in_logits(part, families) for part in formula.parts))
+    match [(families.get(variable), coefficient) for variable, coefficient in formula.terms]:
+        case terms if not any(family for family, _ in terms):
+            return formula
+        case [((_, ("sigmoid",)), c)] if formula.constant == -c / 2:
+            return Inequality(formula.terms, Fraction(0), formula.strict)
+        case [(first, a), (second, b)] if first and second and a == -b and not formula.constant:
+            if first == second or first[1] == second[1] == ("sigmoid",):
+                return formula
+    raise Invalid("The evidence is about logits, which do not decide a comparison of the property.")

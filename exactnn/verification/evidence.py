@@ -1,0 +1,240 @@
+"""Saving the evidence of a result, and checking evidence. docs/evidence.md describes the files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn, Unpack
+
+import msgspec
+
+from exactnn.checker import schema
+from exactnn.checker.counterexamples import check_counterexample
+from exactnn.checker.digest import digest
+from exactnn.checker.invalid import Invalid, require
+from exactnn.checker.judge import obligations
+from exactnn.checker.specifications import check_specification, consecutive
+from exactnn.checker.statements import Statement, wired
+from exactnn.errors import InputError, UnsupportedError
+from exactnn.exact.polytope import Domain, Polytope
+from exactnn.formats.files import PathLike, extension, naming, printable, read_text, write_whole
+from exactnn.job import Job, Options
+from exactnn.network.graph import Network
+from exactnn.results import Verdict
+from exactnn.verification.exports import vnncomp
+from exactnn.verification.exports.records import Record, record_of
+from exactnn.verification.exports.script import script
+from exactnn.verification.exports.smtlib import smtlib
+from exactnn.verification.processes import results_of
+from exactnn.verification.subjects import Subjects, names_of
+
+VNNCOMP_ENDINGS = (".txt", ".result", ".counterexample")
+ENDINGS = (".json", ".py", ".smt2", *VNNCOMP_ENDINGS)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Checked:
+    """Valid evidence proves or refutes its `claim`, as `verdict` says. For a folder, see `files`."""
+
+    claim: str | None = None  # None if the evidence is not even about the given networks
+    short_claim: str | None = None  # with long numbers rounded and long lists cut
+    verdict: Verdict | None = None
+    reason: str | None = None  # why it is invalid
+    path: Path | None = None
+    files: tuple[Checked, ...] = ()
+    notes: tuple[str, ...] = ()
+    seconds: float = 0.0
+
+    @property
+    def valid(self) -> bool:
+        return self.reason is None
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("This result has no truth value; use `.valid`.")
+
+    def text(self, exact: bool = False) -> str:
+        if self.files:
+            summary = f"Valid: all {len(self.files):,} files." if self.valid else f"Invalid: {self.reason}"
+            each = (f"{printable(str(file.path))}: {file.text(exact)}" for file in self.files)
+            return "\n".join([summary, *each])
+        claim = self.claim if exact else self.short_claim
+        if not self.valid:
+            return "\n".join(
+                [f"Invalid: {self.reason}", *[f"Its claim: {claim}."] * bool(claim), *self.notes]
+            )
+        outcome = "the certificate proves" if self.verdict == "proved" else "the counterexample refutes"
+        return "\n".join([f"Valid: {outcome}, over the reals, that {claim}.", *self.notes])
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {"valid": self.valid, "claim": self.claim, "verdict": self.verdict, "reason": self.reason}
+        shared = {"path": self.path and str(self.path), "notes": list(self.notes), "seconds": self.seconds}
+        return fields | shared | ({"files": [file.to_json() for file in self.files]} if self.files else {})
+
+    def __repr__(self) -> str:
+        return self.text()
+
+
+def check(evidence: Any, *networks_or_specs: Any, **options: Unpack[Options]) -> Checked:
+    """Replay a file of evidence, each such file under a folder, or the evidence of a result.
+
+    If networks or a VNN-LIB file are given, as objects or paths, the evidence must be about exactly those.
+    A wrong proof is invalid, and a malformed file raises InputError.
+    """
+    subjects, job = Subjects(networks_or_specs), Job(**options)
+    if not isinstance(evidence, str | os.PathLike):
+        record = record_of(evidence)
+        subjects.networks = subjects.networks or list(record.networks)
+        return _check_text(msgspec.json.encode(record.evidence(Path.cwd())), Path(), subjects, False, job)
+    if os.path.isdir(evidence):
+        return _check_folder(Path(evidence), subjects, job)
+    return _check_file(Path(evidence), subjects, False, job)
+
+
+def _check_folder(folder: Path, subjects: Subjects, job: Job) -> Checked:
+    endings = (".json", *(VNNCOMP_ENDINGS if subjects.specification else ()))
+    paths = [path for path in sorted(folder.rglob("*")) if extension(path) in endings and path.is_file()]
+    if not paths:
+        raise InputError(f"There is no evidence in {str(folder)!r}; give a folder with .json files of it.")
+
+    def alone(path: Path) -> Checked:
+        return _check_file(path, subjects, True, Job(max(0, job.remaining), 1 if paths[1:] else job.workers))
+
+    files = []
+    for file in results_of([partial(alone, path) for path in paths], job):
+        files.append(file)
+        job.report(f"checked {len(files):,} of {len(paths):,} files")
+    invalid = [file for file in files if not file.valid]
+    reason = f"{len(invalid):,} of {len(files):,} files. The first: {invalid[0].reason}" if invalid else None
+    return Checked(reason=reason, path=folder, files=tuple(files), seconds=job.seconds)
+
+
+def _check_file(path: Path, subjects: Subjects, is_one_of_many: bool, job: Job) -> Checked:
+    if extension(path) in (".py", ".smt2"):
+        runner = "Python" if extension(path) == ".py" else "an SMT solver"
+        raise InputError(f"{path.name!r} is not checked here; run it with {runner}, or give .json evidence.")
+    with Job.start_up():
+        text = read_text(path)
+    with naming(repr(path.name)):
+        if extension(path) in VNNCOMP_ENDINGS:
+            return replace(_check_witness(text, subjects, job), path=path)
+        return replace(_check_text(text, path.parent, subjects, is_one_of_many, job), path=path)
+
+
+def _check_text(
+    text: str | bytes, folder: Path, subjects: Subjects, is_one_of_many: bool, job: Job
+) -> Checked:
+    evidence, checked = schema.decoded(text), Checked()
+    try:
+        with Job.start_up():
+            networks = subjects.matching(evidence.networks, folder, is_one_of_many)
+        statement = Statement(evidence, networks)
+        names = names_of(networks, [source.digest for source in evidence.networks])
+        claim, short_claim = statement.words(names, True), statement.words(names, False)
+        checked = Checked(claim=claim, short_claim=short_claim, notes=_notes(networks))
+        if subjects.specification:
+            check_specification(statement, networks, subjects.specification)
+        tasks = obligations(statement, evidence.proof, job)
+        for done, _ in enumerate(results_of(tasks, job), 1):
+            job.report(f"checked {done:,} of {len(tasks):,} parts of the proof")
+    except Invalid as invalid:
+        return replace(checked, reason=str(invalid), seconds=job.seconds)
+    refutes = isinstance(evidence.proof, schema.Counterexample)
+    return replace(checked, verdict=Verdict.REFUTED if refutes else Verdict.PROVED, seconds=job.seconds)
+
+
+def _check_witness(text: str, subjects: Subjects, job: Job) -> Checked:
+    """A VNN-COMP counterexample, of any tool."""
+    specification, networks = subjects.declared()
+    names, digests = [*map(printable, specification.names)], [*map(digest, networks)]
+    point = vnncomp.read_witness(text, names, specification.inputs)
+    subject = " and ".join(names_of(networks, digests))
+    claim = f"no input satisfies the assertions of {printable(specification.path.name)}, for {subject}"
+    checked = Checked(claim=claim, short_claim=claim, notes=_notes(networks))
+    network = wired(networks, consecutive(networks)) if networks[1:] else networks[0]
+    try:
+        keys = dict(zip((declared.name for declared in specification.networks), digests))
+        twins = [(d.name, d.equal_to) for d in specification.networks if d.equal_to]
+        require(all(keys[a] == keys[b] for a, b in twins), "Networks that are declared equal differ.")
+        space = Domain((Polytope(network.inputs),))
+        check_counterexample(tuple(point), network, space, specification.bad, None, names.__getitem__)
+    except Invalid as invalid:
+        return replace(checked, reason=str(invalid), seconds=job.seconds)
+    return replace(checked, verdict=Verdict.REFUTED, seconds=job.seconds)
+
+
+def _notes(networks: Sequence[Network]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(note for network in networks for note in network.notes))
+
+
+def check_ending(path: PathLike) -> None:
+    """Refuse a name that `save_evidence` would refuse, before a long search."""
+    if extension(path) not in ENDINGS:
+        raise InputError(
+            f"Evidence cannot be written as {str(path)!r}; end the name in {', '.join(ENDINGS)}."
+        )
+
+
+def save_evidence(result: Any, path: PathLike) -> None:
+    """Write the evidence of a result of `verify`, `error` or `bound`, in the form that the ending names.
+
+    .json is a certificate or a counterexample for `check`; .py a stand-alone script that replays a
+    counterexample; .txt, .result or .counterexample a VNN-COMP result file; and .smt2 the claim as SMT-LIB.
+    Raises UnsupportedError, and writes nothing, if the result has no evidence of that form.
+    """
+    check_ending(path)
+    record, ending, target = record_of(result), extension(path), Path(path).resolve()
+    sources = [network.path for network in record.networks]
+    if any(source and source.resolve() == target for source in sources):
+        raise InputError(f"{str(path)!r} is the network itself; choose another name for the evidence.")
+    if ending == ".json":
+        evidence = record.evidence(target.parent)
+        if isinstance(evidence.proof, schema.Counterexample | schema.Witnesses):
+            _confirm(Statement(evidence, record.networks), evidence.proof)
+        write_whole(path, msgspec.json.encode(evidence) + b"\n")
+    else:
+        write_whole(path, {".py": _as_script, ".smt2": _as_smtlib}.get(ending, _as_vnncomp)(record))
+
+
+def _confirm(statement: Statement, proof: Any) -> None:
+    """Points are quick to check, so none is written that `check` would reject."""
+    try:
+        for obligation in obligations(statement, proof, Job()):
+            obligation()
+    except Invalid as invalid:
+        raise UnsupportedError(f"This result has no evidence that the checker accepts. {invalid}") from None
+
+
+def _words(record: Record, statement: Statement) -> str:
+    return statement.words(names_of(record.networks, [*map(digest, record.networks)]), exact=True)
+
+
+def _as_script(record: Record) -> str:
+    if record.point is None:
+        raise UnsupportedError(
+            "A script replays a counterexample, and this result has none; save it as .json."
+        )
+    statement = record.statement()
+    _confirm(statement, record.proof())
+    return script(statement, tuple(record.point), _words(record, statement))
+
+
+def _as_smtlib(record: Record) -> str:
+    statement = record.statement()
+    if isinstance(record.claim, schema.Pieces) or statement.target is not None:
+        raise UnsupportedError("Only a linear claim can be written as SMT-LIB; save this result as .json.")
+    return smtlib(statement, _words(record, statement))
+
+
+def _as_vnncomp(record: Record) -> str:
+    if not isinstance(record.claim, schema.Linear):
+        raise UnsupportedError(
+            "A VNN-COMP result file holds a verdict of `verify`; save this result as .json."
+        )
+    if record.point is None:
+        return vnncomp.verdict_file(record.result.verdict)
+    wiring = record.claim.wiring
+    network = wired(record.networks, wiring) if wiring else record.networks[0]
+    return vnncomp.witness_file(network, record.point, record.specification and record.specification.names)

@@ -1,0 +1,262 @@
+"""From the results of `verify`, `error` and `bound` to the records of an evidence file."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from exactnn.checker import expressions, schema
+from exactnn.checker.cell import cell_of
+from exactnn.checker.digest import digest
+from exactnn.checker.statements import Statement, difference, exceeding
+from exactnn.errors import InputError, UnsupportedError
+from exactnn.exact.formula import And, Formula, Inequality
+from exactnn.exact.polytope import Domain, Polytope
+from exactnn.exact.rational import to_fraction
+from exactnn.formats.native import to_json
+from exactnn.formats.nnet import NORMALIZED
+from exactnn.formats.stored import spelled
+from exactnn.network.graph import Network
+from exactnn.network.size import info
+
+MAX_EMBEDDED_WEIGHTS = 100_000  # of a network that also has a file
+
+
+class Record(ABC):
+    """A result's claim. Its proof is only looked for on demand, since that may take a search."""
+
+    networks: Sequence[Network]
+    domain: Domain
+    claim: schema.Linear | schema.Distance | schema.Pieces
+    specification: Any = None
+    point: Sequence[Fraction] | None = None  # that breaks the claim
+
+    def __init__(self, result: Any) -> None:
+        self.result = result
+        self._numbers: dict[Inequality, int] = {}
+
+    @abstractmethod
+    def certificate(self) -> schema.Cases | schema.Exhaustive | schema.Witnesses:
+        """The proof of the claim. Raises UnsupportedError, with the reason, if there is none."""
+
+    def proof(self) -> Any:
+        return self.certificate() if self.point is None else schema.Counterexample(spelled(self.point))
+
+    def statement(self) -> Statement:
+        """The claim as the checker will read it."""
+        return Statement(self._evidence(schema.Exhaustive(), []), self.networks)
+
+    def evidence(self, folder: Path) -> schema.Evidence:
+        """For a file in this folder. A network that occurs twice is stored once."""
+        digests = [digest(network) for network in self.networks]
+        return self._evidence(
+            self.proof(),
+            [
+                schema.Source(key) if key in digests[:k] else _source(network, key, folder)
+                for k, (network, key) in enumerate(zip(self.networks, digests))
+            ],
+        )
+
+    def _evidence(self, proof: Any, sources: list[schema.Source]) -> schema.Evidence:
+        parts = [schema.Part(p.dimension, self.rows(p.constraints), _corners(p)) for p in self.domain.parts]
+        rows = [*map(_row, self._numbers)]
+        return schema.Evidence(schema.FORMAT, schema.VERSION, sources, rows, parts, self.claim, proof)
+
+    def rows(self, inequalities: Iterable[Inequality]) -> list[int]:
+        return [self._numbers.setdefault(row, len(self._numbers)) for row in inequalities]
+
+    def formula(self, formula: Formula) -> Any:
+        if isinstance(formula, Inequality):
+            return self.rows([formula])[0]
+        return ["and" if isinstance(formula, And) else "or", *map(self.formula, formula.parts)]
+
+    def cases(self, verification: Any) -> schema.Cases:
+        verification = verification.certified()
+        if verification.verdict != "proved":
+            raise UnsupportedError("The search for a certificate did not end in a proof; allow it more time.")
+        parts = {(part.dimension, part.corners): k for k, part in enumerate(self.domain.parts)}
+        return schema.Cases(
+            [
+                schema.Case(
+                    parts[case.polytope.dimension, case.polytope.corners],
+                    self.rows(case.polytope.constraints),
+                    [*map(self.rows, case.alternatives)],
+                    _dual_proof(proof) if hasattr(proof, "shared") else [*map(int, proof)],
+                )
+                for case, proof in zip(verification.cases, verification.proofs, strict=True)
+            ]
+        )
+
+
+class _Verdict(Record):
+    """Of `verify`, or of its counterexample alone."""
+
+    def __init__(self, result: Any) -> None:
+        super().__init__(result)
+        question, witness = result.question, getattr(result, "counterexample", result)
+        self.networks, self.domain, self.specification = (
+            question.networks,
+            question.domain,
+            question.specification,
+        )
+        wiring = [[*map(int, wires)] for wires in question.wiring]
+        is_plain = wiring == [[*range(question.network.inputs)]]
+        self.claim = schema.Linear(self.formula(question.bad), None if is_plain else wiring, question.logits)
+        self.point = None if witness is None else witness.input
+
+    def certificate(self) -> schema.Cases:
+        if self.result.verdict != "proved":
+            raise UnsupportedError("The verdict is unknown, so there is no evidence; allow more time.")
+        return self.cases(self.result)
+
+
+class _Distance(Record):
+    """Of `error`. All its verdicts are put as: the error is at most B, or below B, at every point."""
+
+    claim: schema.Distance
+
+    def __init__(self, result: Any) -> None:
+        super().__init__(result)
+        if result.norm != "sup":
+            raise UnsupportedError(
+                f"An error in the {result.norm} norm has no evidence; only the sup norm has."
+            )
+        against = isinstance(result.target, Network)
+        self.networks, self.domain = [result.network, *[result.target] * against], result.domain
+        self.point, error = result.counterexample_point, result.error
+        reached = result.verdict == "proved" and result.at_most is None
+        if reached and error.at:
+            self.point = [x if isinstance(x, Fraction) else x.lower for x in error.at]
+        falls_short = result.at_least is not None and error.upper < result.at_least and not self.point
+        bound = result.at_least if reached else error.upper if falls_short else result.at_most
+        bound = error.upper if bound is None else bound
+        if isinstance(bound, float):
+            raise UnsupportedError(
+                "The error has no finite bound to give evidence of; refute one with --at-most."
+            )
+        target = None if against else _stored(result.target)
+        self.claim = schema.Distance(spelled([bound])[0], target, result.output, reached)
+
+    def certificate(self) -> schema.Cases | schema.Exhaustive:
+        result, statement = self.result, self.statement()
+        if result.verdict == "unknown":
+            raise UnsupportedError(
+                "The verdict is unknown, so there is no evidence; allow more time or digits."
+            )
+        if self.claim.strict or result.error.compare(statement.bound) == 1:
+            raise UnsupportedError("No rational point is known to reach that error, so there is no evidence.")
+        if not statement.network.is_piecewise_linear:
+            raise UnsupportedError("A bound on a network that is not piecewise linear has no certificate.")
+        if statement.target is None:
+            from exactnn.verification.verdicts import verify
+
+            network = difference(self.networks, self.claim.output)
+            return self.cases(verify(network, ~exceeding(network, statement.bound, False), self.domain))
+        if not all(_is_checkable(statement.target, part) for part in self.domain.parts):
+            raise UnsupportedError(
+                "This bound has no certificate: only those against a network, a polynomial in one variable "
+                "or a quadratic have one. The enclosure itself is rigorous."
+            )
+        return schema.Exhaustive()
+
+
+class _Pieces(Record):
+    """Of `bound`."""
+
+    def __init__(self, result: Any) -> None:
+        super().__init__(result)
+        self.networks, self.domain = [result.against] if result.against else [], result.domain
+        self.claim = schema.Pieces(
+            result.min_pieces,
+            spelled([result.error])[0],
+            result.norm,
+            None if result.against else _stored(result.target),
+            result.output,
+            (int(result.width), int(result.depth)) if result.verdict == "proved" else None,
+        )
+
+    def certificate(self) -> schema.Witnesses:
+        line = self.result.line
+        return schema.Witnesses(
+            spelled(line.origin), spelled(line.direction), [*map(spelled, self.result.witnesses)]
+        )
+
+
+def record_of(result: Any) -> Record:
+    for attribute, kind in (
+        ("question", _Verdict),
+        ("counterexample_point", _Distance),
+        ("min_pieces", _Pieces),
+    ):
+        if hasattr(result, attribute):
+            return kind(result)
+    raise InputError(f"A {type(result).__name__} has no evidence; give a result of verify, error or bound.")
+
+
+def _corners(part: Polytope) -> list[list[Any]] | None:
+    return None if part.corners is None else [*map(spelled, part.corners.T.tolist())]
+
+
+def _row(row: Inequality) -> schema.Row:
+    constant, *coefficients = spelled([row.constant, *(value for _, value in row.terms)])
+    return schema.Row([variable for variable, _ in row.terms], coefficients, constant, row.strict)
+
+
+def _stored(target: Any) -> Any:
+    if hasattr(target, "to_sympy"):
+        from exactnn.formats.targets import input_symbols
+
+        target = target.to_sympy(*input_symbols(1))
+    return expressions.stored(target)
+
+
+def _is_checkable(target: expressions.Expression, part: Polytope) -> bool:
+    return expressions.polynomial(target, cell_of(part)[1].top.tolist()) is not None
+
+
+def _source(network: Network, key: str, folder: Path) -> schema.Source:
+    source = schema.Source(key, units="normalized" if NORMALIZED in network.notes else None)
+    if network.path is not None:
+        source.file = Path(os.path.relpath(network.path.resolve(), folder)).as_posix()
+    if network.path is None or info(network).connectivity <= MAX_EMBEDDED_WEIGHTS:
+        source.embedded = msgspec.Raw(to_json(network).strip())
+    return source
+
+
+def _dual_proof(proof: Any) -> schema.DualProof:
+    return schema.DualProof([*map(_step, proof.shared)], [[*map(_step, tree)] for tree in proof.trees])
+
+
+def _step(step: tuple[Any, ...]) -> Any:
+    match step:
+        case "bounds", variables, lowers, uppers:
+            return schema.Bounds([*map(int, variables)], _packed(lowers), _packed(uppers))
+        case "bound", variable, sign, value, reason:
+            return schema.Bound(int(variable), 1 if sign > 0 else -1, _packed([value]), _reason(*reason))
+        case "split", variable, at:
+            return schema.Split(int(variable), _packed([at]))
+    return schema.Close(_reason(*step[1]))
+
+
+def _reason(rows: dict[int, Any], units: dict[int, Any]) -> schema.Reason:
+    return schema.Reason(
+        [*map(int, rows)], _packed(rows.values()), [*map(int, units)], _packed(units.values())
+    )
+
+
+def _packed(numbers: Iterable[Any]) -> schema.Packed:
+    values = list(numbers)
+    if not values or not all(isinstance(value, float | np.floating) for value in values):
+        return spelled(map(to_fraction, values))
+    doubles = np.array(values, "<f8")
+    with np.errstate(over="ignore"):
+        singles = doubles.astype("<f4")
+    shortest = singles if (singles == doubles).all() else doubles
+    return bytes([shortest.itemsize]) + shortest.tobytes()

@@ -1,0 +1,95 @@
+"""The networks and the VNN-LIB file that evidence is checked against: those given, or those that it holds."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from exactnn.checker.digest import digest
+from exactnn.checker.invalid import require
+from exactnn.checker.schema import Source
+from exactnn.errors import InputError
+from exactnn.formats.files import extension, naming, printable
+from exactnn.formats.models import load
+from exactnn.formats.nnet import RAW_BY_DEFAULT, require_units
+from exactnn.formats.vnnlib import Specification, read_vnnlib
+from exactnn.network.graph import Network
+
+
+class Subjects:
+    def __init__(self, given: Sequence[Any]) -> None:
+        named = [read_vnnlib(s) if _is_vnnlib(s) else s for s in given]
+        specifications = [s for s in named if isinstance(s, Specification)]
+        if len(specifications) > 1:
+            raise InputError("Evidence is about one property; give at most one VNN-LIB file.")
+        self.specification = specifications[0] if specifications else None
+        self.networks = [load(s) for s in named if not isinstance(s, Specification)]
+        if self.specification:
+            require_units(*self.networks)
+
+    def matching(self, sources: list[Source], folder: Path, is_one_of_many: bool) -> list[Network]:
+        """A network for each source. Those given must be the first ones, in order; a folder may mix them."""
+        units = next((source.units for source in sources if source.units), None)
+        given = {digest(f): f for f in (_in_units(network, units) for network in self.networks)}
+        wanted = list(dict.fromkeys(source.digest for source in sources))
+        if given:
+            fits = given.keys() & wanted[:1] if is_one_of_many else [*given] == wanted[: len(given)]
+            require(fits, "The evidence is about another network: the digests differ.")
+        for source in sources:
+            if source.digest not in given:
+                given[source.digest] = network = _found(source, folder)
+                require(digest(network) == source.digest, f"{_name(source)} has changed: the digests differ.")
+        return [given[source.digest] for source in sources]
+
+    def declared(self) -> tuple[Specification, list[Network]]:
+        """The property, with a network for each one that it declares."""
+        if self.specification is None or not self.networks:
+            raise InputError("A VNN-COMP result file names no network or property; give both after it.")
+        declarations, rest = self.specification.networks, iter(self.networks)
+        each = len(self.networks) == len(declarations)
+        chosen: dict[str, Any] = {}
+        for declared in declarations:
+            chosen[declared.name] = (
+                chosen[declared.equal_to] if declared.equal_to and not each else next(rest, None)
+            )
+        sizes = [f and (f.inputs, f.outputs) for f in (*chosen.values(), *rest)]
+        if sizes != [(declared.inputs, declared.outputs) for declared in declarations]:
+            raise InputError(
+                "The networks do not fit the VNN-LIB file; give those that it declares, in order."
+            )
+        return self.specification, list(chosen.values())
+
+
+def names_of(networks: Sequence[Network], digests: Sequence[str]) -> list[str]:
+    """A file's name is only used if the network was really read from that file."""
+    return [
+        f"{printable(network.path.name) if network.path else 'the network'} [{key.partition(':')[2][:12]}]"
+        for network, key in zip(networks, digests)
+    ]
+
+
+def _is_vnnlib(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike) and extension(given) == ".vnnlib"
+
+
+def _in_units(network: Network, units: str | None) -> Network:
+    """An .nnet file whose units were left open is read in those of the evidence."""
+    is_open = RAW_BY_DEFAULT in network.notes
+    return load(network.path, units) if is_open and units and network.path else network
+
+
+def _name(source: Source) -> str:
+    return f"The network {printable(source.file)[-80:]!r}" if source.file else "The network"
+
+
+def _found(source: Source, folder: Path) -> Network:
+    if len(source.embedded):
+        with naming("The embedded network"), TemporaryDirectory() as temporary:
+            (path := Path(temporary, "network.json")).write_bytes(source.embedded)
+            from exactnn.formats.native import read_json
+
+            return read_json(path)
+    if source.file and os.path.isfile(folder / source.file):
+        return load(folder / source.file, source.units or "raw")
+    raise InputError(f"{_name(source)} is not in the evidence or where it was; give it after the evidence.")
