@@ -1,3 +1,4 @@
+from . import architectures as architectures
 from . import constructions as constructions
 from . import ledger as ledger
 from .analysis.approximation import error as error
@@ -28,6 +29,7 @@ from .formats.models import load as load
 from .formats.models import save as save
 from .formats.models import without_final_squashing as without_final_squashing
 from .formats.vnnlib import read_vnnlib as read_vnnlib
+from .ledger.running import prove as prove
 from .network import activations as activations
 from .network.algebra import compose as compose
 from .network.algebra import dense as dense
@@ -39,5 +41,10 @@ from .network.signal import Signal as Signal
 from .network.size import info as info
 from .plotting.pictures import plot as plot
 from .results import Verdict as Verdict
+from .verification.claims import equivalent as equivalent
+from .verification.claims import monotone as monotone
+from .verification.claims import robust as robust
 from .verification.evidence import check as check
+from .verification.evidence import save_evidence as save_evidence
+from .verification.instances import verify_instances as verify_instances
 from .verification.verdicts import verify as verify

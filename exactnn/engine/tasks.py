@@ -47,6 +47,10 @@ class Fold(ABC, Generic[Total]):
         """Whether the rest can no longer change the answer."""
         return False
 
+    def uses_threads(self) -> bool:
+        """Whether `work` now runs mostly outside the interpreter, which has only one core."""
+        return compiler.is_compiled()
+
     def to_saved(self, total: Total) -> Any:
         """The total as JSON."""
         return total
@@ -85,10 +89,10 @@ def spread(fold: Fold[Total], total: Total, tasks: list[Task], job: Job) -> Stan
 
 
 def _standings(fold: Fold[Total], standing: Standing[Total], job: Job) -> Iterator[Standing[Total]]:
-    """Alone at first, and for as long as the kernel is not compiled, since plain Python uses one core."""
+    """Alone at first, and for as long as threads would not help."""
     (total, tasks), seconds = standing, _FIRST_SLICE
     while tasks and job.remaining > 0 and not fold.is_settled(total):
-        if job.scheduler or (job.workers > 1 and seconds > _FIRST_SLICE and compiler.is_compiled()):
+        if job.scheduler or (job.workers > 1 and seconds > _FIRST_SLICE and fold.uses_threads()):
             with workers(fold.timed_work, job) as pool:
                 yield from _shared(fold, total, list(tasks), pool, job)
             return

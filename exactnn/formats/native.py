@@ -117,18 +117,22 @@ def _stored(node: Node) -> _Node:
 def read_json(path: Path) -> Network:
     text = read_text(path)
     with naming(repr(path.name)):
-        file = _decoded(text)
-        check_weights(4 * sum(node.arguments for node in file.nodes))
-        signals = {INPUT: Signal.input(file.inputs)}
-        for node in file.nodes:
-            with naming(f"Node {node.name!r}"):
-                if node.name in signals or (node.operation is None) != (node is file.nodes[-1]):
-                    raise InputError("Give each node its own name, and all but the last an operation.")
-                signals[node.name] = _signal(node, signals)
-        return Network(signals[INPUT], signals[node.name], [printable(note) for note in file.notes])
+        return from_json(text)
 
 
-def _decoded(text: str) -> _File:
+def from_json(text: str | bytes) -> Network:
+    file = _decoded(text)
+    check_weights(4 * sum(node.arguments for node in file.nodes))
+    signals = {INPUT: Signal.input(file.inputs)}
+    for node in file.nodes:
+        with naming(f"Node {node.name!r}"):
+            if node.name in signals or (node.operation is None) != (node is file.nodes[-1]):
+                raise InputError("Give each node its own name, and all but the last an operation.")
+            signals[node.name] = _signal(node, signals)
+    return Network(signals[INPUT], signals[node.name], [printable(note) for note in file.notes])
+
+
+def _decoded(text: str | bytes) -> _File:
     try:
         header = msgspec.json.decode(text, type=_Header)
         if header.format != FORMAT:

@@ -1,0 +1,106 @@
+"""Commands on how well networks approximate: `error` and `bound`."""
+
+from typing import Any
+
+import click
+
+import exactnn
+from exactnn.cli import options
+from exactnn.cli.options import Models, Place
+from exactnn.cli.running import Run, Status
+from exactnn.cli.verdicts import evidence_option, expect_evidence, show_with_evidence
+from exactnn.errors import InputError
+
+_target = click.option("--target", metavar="EXPR", help='A function, such as "x^2" or "max(x0, x1)".')
+_against = click.option("--against", metavar="NET", help="A network, in place of a target.")
+
+
+def _reference(target: str | None, against: str | None, models: Models) -> Any:
+    if (target is None) == (against is None):
+        raise InputError("Give either --target EXPR or --against NET.")
+    return target if against is None else models.load(against)
+
+
+@click.command()
+@options.net
+@_target
+@_against
+@options.placed
+@click.option(
+    "--norm", type=click.Choice(["sup", "l1", "l2", "w1inf"], False), default="sup", show_default=True
+)
+@click.option("--at-most", metavar="B", help="Prove or refute that the error is at most B.")
+@click.option("--at-least", metavar="B", help="Prove or refute that it is at least B.")
+@evidence_option
+@options.output
+@options.digits
+@options.reading
+@options.analysis
+def error(
+    net: str,
+    target: str | None,
+    against: str | None,
+    place: Place,
+    evidence: str | None,
+    models: Models,
+    run: Run,
+    **question: Any,
+) -> Status:
+    """Measure how far a network is from a function or another network.
+
+    \b
+    Example:
+      exactnn error examples/spirals.onnx --target "x0*x1" --domain -1:1 --output 0
+    """
+    expect_evidence(evidence, net, against, place.domain)
+    network, reference = models.load(net), _reference(target, against, models)
+    result = exactnn.error(network, reference, place.on(network), **question, **run.options)
+    return show_with_evidence(result, evidence, run)
+
+
+@click.command()
+@_target
+@_against
+@options.placed
+@click.option("--error", "tolerance", required=True, metavar="E", help="The error to come within.")
+@click.option("--norm", type=click.Choice(["sup", "l1"], False), default="sup", show_default=True)
+@click.option("--width", type=int, metavar="W", help="With --depth: prove that no such network reaches E.")
+@click.option("--depth", type=int, metavar="L", help="Affine maps of such a network.")
+@evidence_option
+@options.output
+@options.reading
+@options.analysis
+def bound(
+    target: str | None,
+    against: str | None,
+    place: Place,
+    tolerance: str,
+    evidence: str | None,
+    models: Models,
+    run: Run,
+    **question: Any,
+) -> Status:
+    """Certify how many pieces any approximation needs.
+
+    \b
+    Example:
+      exactnn bound --target "x^2" --domain 0:1 --error 1e-6 --width 10 --depth 3
+    """
+    expect_evidence(evidence, against, place.domain)
+    reference = _reference(target, against, models)
+    if target is None or place.where:
+        domain = place.on(reference if target is None else _inputs(target, place))
+    else:
+        domain = place.shape()
+    return show_with_evidence(
+        exactnn.bound(reference, domain, tolerance, **question, **run.options), evidence, run
+    )
+
+
+def _inputs(target: str, place: Place) -> int:
+    from exactnn.analysis.lower_bound import inputs_of
+
+    return inputs_of(target, place.shape())
+
+
+COMMANDS = (error, bound)

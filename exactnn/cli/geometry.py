@@ -1,0 +1,91 @@
+"""Commands on the cells of a network: `pieces`, `regions`, `range` and `lipschitz`."""
+
+import click
+
+import exactnn
+from exactnn.cli import options
+from exactnn.cli.options import Models, Place
+from exactnn.cli.running import Run, Status
+
+
+@click.command()
+@options.net
+@options.placed
+@click.option("--list", "listed", is_flag=True, help="Also print the breakpoints.")
+@options.reading
+@options.analysis
+def pieces(net: str, place: Place, listed: bool, models: Models, run: Run) -> Status:
+    """Count the affine pieces along a line.
+
+    \b
+    Example:
+      exactnn pieces examples/spirals.onnx --from -1,0 --to 1,0 --list
+    """
+    network = models.load(net)
+    return run.show(exactnn.pieces(network, place.on(network), listed=listed, **run.options))
+
+
+@click.command()
+@options.net
+@options.placed
+@click.option("--linear", is_flag=True, help="Also count them with neighbours of one affine map merged.")
+@click.option("--out", metavar="FILE", help="Write each region's vertices, walls, map and volume as JSON.")
+@options.reading
+@options.analysis
+def regions(net: str, place: Place, linear: bool, out: str | None, models: Models, run: Run) -> Status:
+    """Count the activation regions, or list them.
+
+    \b
+    Example:
+      exactnn regions examples/spirals.onnx --domain -1:1 --linear
+    """
+    options.spare(out, net, place.domain, run.checkpoint)
+    network = models.load(net)
+    domain = place.on(network)
+    counted = exactnn.regions(network, domain, **run.options).summary(linear)
+    if out is not None:
+        exactnn.regions(network, domain, **run.options).save(out)
+    return run.show(counted)
+
+
+@click.command("range")
+@options.net
+@options.placed
+@options.output
+@options.digits
+@options.reading
+@options.analysis
+def output_range(net: str, place: Place, output: int | None, digits: int, models: Models, run: Run) -> Status:
+    """Find the least and greatest value of each output, and where.
+
+    \b
+    Example:
+      exactnn range examples/spirals.onnx --domain -1:1 --where "x0 + x1 <= 1"
+    """
+    network = models.load(net)
+    return run.show(
+        exactnn.output_range(network, place.on(network), output=output, digits=digits, **run.options)
+    )
+
+
+@click.command()
+@options.net
+@options.placed
+@click.option(
+    "--norm", type=click.Choice(["inf", "1", "2"]), default="inf", show_default=True, help="Of the inputs."
+)
+@options.output
+@options.reading
+@options.analysis
+def lipschitz(net: str, place: Place, norm: str, output: int | None, models: Models, run: Run) -> Status:
+    """Find the Lipschitz constant, and the region that reaches it.
+
+    \b
+    Example:
+      exactnn lipschitz examples/spirals.onnx --domain -1:1 --norm 2
+    """
+    network = models.load(net)
+    return run.show(exactnn.lipschitz(network, place.on(network), norm=norm, output=output, **run.options))
+
+
+COMMANDS = (pieces, regions, output_range, lipschitz)

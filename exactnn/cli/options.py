@@ -1,0 +1,142 @@
+"""The arguments and options that several commands share."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import exactnn
+from exactnn.cli.running import Run, Status
+from exactnn.errors import InputError
+
+if TYPE_CHECKING:
+    from exactnn.exact.polytope import Domain
+    from exactnn.network.graph import Network
+
+Command = Callable[..., Status]
+Decorator = Callable[[Command], Command]
+
+
+def _bundle(name: str, make: Callable[..., Any], *options: Callable[[Any], Any]) -> Decorator:
+    """Give a command these options, gathered by `make` into its one parameter `name`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gathered(**values: Any) -> Status:
+            own = {key: values.pop(key) for key in make.__dataclass_fields__ if key in values}  # type: ignore[attr-defined]
+            bundle = make(**own)
+            call = functools.partial(command, **values, **{name: bundle})
+            return bundle.carry_out(call) if isinstance(bundle, Run) else call()
+
+        return functools.reduce(lambda function, option: option(function), reversed(options), gathered)
+
+    return decorate
+
+
+@dataclass
+class Models:
+    """How to read the networks of a command."""
+
+    units: str | None
+    logits: bool
+    input_shape: str | None
+
+    def load(self, path: str) -> Network:
+        try:
+            shape = None if self.input_shape is None else [int(size) for size in self.input_shape.split(",")]
+        except ValueError:
+            raise InputError(
+                f"The shape {self.input_shape!r} is not understood; write it like 3,32,32."
+            ) from None
+        return exactnn.load(path, self.units, input_shape=shape, logits=self.logits)
+
+
+@dataclass
+class Place:
+    """The domain of a command, in any of the ways to give it."""
+
+    domain: str | None
+    where: tuple[str, ...]
+    start: str | None
+    end: str | None
+    through: tuple[str, str, str] | None
+
+    @property
+    def is_given(self) -> bool:
+        return any(way is not None for way in (self.domain, self.start, self.end, self.through, *self.where))
+
+    def on(self, inputs: Network | int) -> Domain:
+        return exactnn.domain(self.shape(), inputs=inputs, where=self.where or None)
+
+    def shape(self) -> Any:
+        """The domain before any --where."""
+        if (self.start is None) != (self.end is None):
+            raise InputError("A segment has two ends; give both --from and --to.")
+        if sum(way is not None for way in (self.domain, self.start, self.through)) > 1:
+            raise InputError("Give only one of --domain, --from with --to, and --through.")
+        if self.start is not None:
+            return exactnn.segment(self.start, self.end)
+        return self.domain if self.through is None else exactnn.triangle(*self.through)
+
+
+def spare(output: str | None, *inputs: str | None) -> None:
+    """Refuse, before any work, an output that would overwrite an input or has no folder."""
+    if output is None:
+        return
+    if os.path.exists(output) and any(
+        p and os.path.exists(p) and os.path.samefile(output, p) for p in inputs
+    ):
+        raise InputError(f"{output!r} is an input of this command; choose another name for the output.")
+    if not os.path.isdir(os.path.dirname(os.path.abspath(output))):
+        raise InputError(f"The folder of {output!r} does not exist; make it, or choose another path.")
+
+
+_PRINTING = (
+    click.option("--json", "as_json", is_flag=True, help="Print JSON, with every number exact."),
+    click.option("--exact", is_flag=True, help="Print long fractions in full."),
+)
+
+printing = _bundle("run", Run, *_PRINTING)
+
+analysis = _bundle(
+    "run",
+    Run,
+    *_PRINTING,
+    click.option("--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Give up after this long."),
+    click.option("--workers", type=int, metavar="N", help="Cores to use.  [default: all]"),
+    click.option(
+        "--checkpoint", metavar="FILE", help="Keep the state of a count or search here, and resume from it."
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
+)
+
+reading = _bundle(
+    "models",
+    Models,
+    click.option("--units", metavar="raw|normalized", help="The units of an .nnet file.  [default: raw]"),
+    click.option("--logits", is_flag=True, help="Leave out a final softmax or sigmoid."),
+    click.option(
+        "--input-shape", metavar="A,B,…", help="The shape of one sample, if the model does not fix it."
+    ),
+)
+
+placed = _bundle(
+    "place",
+    Place,
+    click.option(
+        "--domain", metavar="D", help="-1:1, or 0:1,-2:2 per input, or a .vnnlib file.  [default: all]"
+    ),
+    click.option("--where", multiple=True, metavar="TEXT", help='Cut the domain: "x0 + x1 <= 1".'),
+    click.option("--from", "start", metavar="P", help="Start of a segment: a comma list or a .npy file."),
+    click.option("--to", "end", metavar="Q", help="End of the segment."),
+    click.option("--through", nargs=3, metavar="P Q R", help="The triangle of three points."),
+)
+
+net = click.argument("net")
+output = click.option("--output", type=int, metavar="K", help="Only this output, from 0.")
+digits = click.option("--digits", default=12, show_default=True, help="Significant digits of an enclosure.")

@@ -1,0 +1,135 @@
+"""Commands that settle claims: `verify`, `check` and `prove`."""
+
+from typing import Any
+
+import click
+
+import exactnn
+from exactnn.cli import options
+from exactnn.cli.options import Models, Place
+from exactnn.cli.running import Run, Status, complain
+from exactnn.errors import InputError, UnsupportedError
+
+evidence_option = click.option(
+    "--evidence", metavar="FILE", help="Write the evidence as .json, a .py script, .smt2, or a VNN-COMP .txt."
+)
+
+
+def expect_evidence(path: str | None, *inputs: str | None) -> None:
+    """Refuse a bad name before the search, not after it."""
+    if path is not None:
+        from exactnn.verification.evidence import check_ending
+
+        check_ending(path)
+        options.spare(path, *inputs)
+
+
+def show_with_evidence(result: Any, path: str | None, run: Run) -> Status:
+    """The verdict sets the status, also where it has no evidence of the form that was asked for."""
+    status = run.show(result)
+    if path is not None:
+        from exactnn.verification.evidence import save_evidence
+
+        try:
+            save_evidence(result, path)
+        except UnsupportedError as error:
+            complain(f"No evidence was written. {error}", status)
+    return status
+
+
+def _split(files: tuple[str, ...]) -> tuple[list[str], str | None]:
+    """The networks, and the VNN-LIB file if there is one."""
+    from exactnn.formats.files import extension
+
+    specifications = [file for file in files if extension(file) == ".vnnlib"]
+    if len(specifications) > 1:
+        raise InputError("There are several VNN-LIB files; give one, or list them in --instances.")
+    return [file for file in files if file not in specifications], next(iter(specifications), None)
+
+
+@click.command()
+@click.argument("files", nargs=-1, metavar="NET… [SPEC.vnnlib]")
+@click.option("--claim", metavar="TEXT", help='Linear comparisons with and, or, not: "y0 < 1 or x0 >= 0".')
+@options.placed
+@click.option(
+    "--instances", metavar="FILE.csv", help="Verify each line of a VNN-COMP list; --evidence is a folder."
+)
+@evidence_option
+@options.reading
+@options.analysis
+def verify(
+    files: tuple[str, ...],
+    claim: str | None,
+    place: Place,
+    instances: str | None,
+    evidence: str | None,
+    models: Models,
+    run: Run,
+) -> Status:
+    """Prove a claim, or refute it with an exact counterexample.
+
+    \b
+    A VNN-LIB file describes the bad set: unsat is proved, sat is refuted. Example:
+      exactnn verify examples/spirals.onnx --claim "y0 - y1 < 100" --domain -1:1
+    """
+    if instances is not None:
+        if files or claim is not None or place.is_given:
+            raise InputError("--instances names its own networks and claims; give nothing else to verify.")
+        return _verify_all(instances, evidence, models, run)
+    paths, specification = _split(files)
+    if not paths or (claim is None) == (specification is None):
+        raise InputError('Give a network, and either a .vnnlib file or --claim "y0 < 1".')
+    expect_evidence(evidence, *files, place.domain)
+    networks = [models.load(path) for path in paths]
+    inputs = networks[0] if len(networks) == 1 else sum(network.inputs for network in networks)
+    domain = place.on(inputs) if place.is_given else None
+    question = claim if specification is None else exactnn.read_vnnlib(specification)
+    result = exactnn.verify(networks, question, domain, certify=evidence is not None, **run.options)
+    return show_with_evidence(result, evidence, run)
+
+
+def _verify_all(instances: str, evidence: str | None, models: Models, run: Run) -> Status:
+    raise NotImplementedError
+
+
+@click.command()
+@click.argument("evidence")
+@click.argument("files", nargs=-1, metavar="[NET…] [SPEC.vnnlib]")
+@options.reading
+@options.analysis
+def check(evidence: str, files: tuple[str, ...], models: Models, run: Run) -> Status:
+    """Replay a certificate or a counterexample, or a folder of them.
+
+    \b
+    If networks or a VNN-LIB file are given, the evidence must be about exactly those. Example:
+      exactnn check proof.json examples/spirals.onnx
+    """
+    paths, specification = _split(files)
+    subjects = [*map(models.load, paths), *filter(None, [specification])]
+    result = exactnn.check(evidence, *subjects, **run.options)
+    run.show(result)
+    return Status.DONE if result.valid else Status.REFUTED
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, metavar="PATH…")
+@click.option("--evidence", metavar="DIR", help="Write all evidence into this folder.")
+@options.analysis
+def prove(paths: tuple[str, ...], evidence: str | None, run: Run) -> Status:
+    """Run proof scripts, or folders of them, and print their ledger.
+
+    \b
+    The scripts are Python programs, so run only those that you trust. Example:
+      exactnn prove proofs/sawtooth
+    """
+    ledger = exactnn.prove(*paths, evidence=evidence, **run.options)
+    run.show(ledger)
+    surprises = [claim.verdict for claim in ledger.claims if not claim.as_expected]
+    if ledger.as_expected:
+        return Status.DONE
+    return (
+        Status.REFUTED if any(verdict in ("proved", "refuted") for verdict in surprises) else Status.UNKNOWN
+    )
+
+
+COMMANDS = (verify, check, prove)
