@@ -127,12 +127,14 @@ def sums_of_products(factors: Signal, sums: Sequence[Terms], steps: int) -> Sign
 def _stages(sums: Sequence[Terms], steps: int) -> list[tuple[list[tuple[int, ...]], list[int]]]:
     """For each round of multiplications: the chains that it makes, and the factors that later rounds need."""
     chains = {chain for terms in sums for chain in terms}
+    longest = max(map(len, chains), default=0)
+    check_size(depth=(longest - 1) * (steps + 1) + 1)
     stages, neurons = [], 0
-    for length in range(2, max(map(len, chains), default=0) + 1):
+    for length in range(2, longest + 1):
         made = sorted({chain[:length] for chain in chains if len(chain) >= length})
         waiting = sorted({index for chain in chains for index in chain[length:]})
         neurons += len(made) * (9 * steps + 6) + (len(waiting) + len(sums)) * (steps + 1)
-        check_size((length - 1) * (steps + 1) + 1, neurons)
+        check_size(neurons=neurons)
         stages.append((made, waiting))
     return stages
 

@@ -115,9 +115,7 @@ def _terms(function: OnCube, formula: Any) -> Terms:
     import sympy
 
     if not formula.is_polynomial(*function.symbols) or not function.like(formula).is_rational:
-        raise UnsupportedError(
-            f"{formula!s:.60} is no polynomial with rational coefficients; try sobolev."
-        )
+        raise UnsupportedError(f"{formula!s:.60} is no polynomial with rational coefficients; try sobolev.")
     if _most_terms(formula, len(formula.free_symbols))[0] > MAX_TERMS:
         raise LimitError(f"The polynomial may have over {MAX_TERMS:,} terms; give one of lower degree.")
     return {

@@ -28,7 +28,8 @@ MAX_DEGREE = 64
 MAX_BITS = 2048  # of an accuracy
 
 _SMOOTH = ("sigmoid", "tanh", "softplus", "swish", "mish", "gelu", "cos", "exp")
-_CENTRES = tuple(map(Fraction, (0, 1, "1/2", -1, 2, "1/3")))
+_CLOSED = activations.smooth("cos"), activations.smooth("exp")  # under products
+_CENTRES = [Fraction(sixths, 6) for sixths in (0, 6, 3, -6, 12, 2)]
 
 Unit = tuple[list[Fraction], Fraction]  # its weights with the bias last, and its output weight
 
@@ -133,12 +134,7 @@ def shallow_product(first: Network, second: Network) -> Network:
 def _units(network: Network) -> tuple[Operation, list[Unit]]:
     hidden, output = network.nodes[0], network.nodes[-1]
     operation, shallow = hidden.operation, len(network.nodes) == 2 and list(output.weights) == [hidden.name]
-    if not (
-        shallow
-        and network.outputs == 1
-        and operation
-        and operation in map(activations.smooth, ("cos", "exp"))
-    ):
+    if not (shallow and network.outputs == 1 and operation and operation in _CLOSED):
         raise UnsupportedError("This is no shallow cos or exp network with one output; use `first * second`.")
     rows = [row + bias for row, bias in zip(hidden.weights[INPUT].tolist(), hidden.bias.tolist())]
     [weights], [[constant]] = output.weights[hidden.name].tolist(), output.bias.tolist()

@@ -94,10 +94,12 @@ def _surpluses(function: OnCube, level: int, tolerance: Fraction) -> dict[Point,
     d = function.inputs
     value = functools.cache(lambda point: function.value(point, tolerance / 2**d))
     return {
-        node: sum(
-            Fraction(-1, 2) ** sum(map(abs, shift))
-            * value(tuple(x + Fraction(s, x.denominator) for x, s in zip(node, shift)))
-            for shift in itertools.product((-1, 0, 1), repeat=d)
+        node: Fraction(
+            sum(
+                Fraction(-1, 2) ** sum(map(abs, shift))
+                * value(tuple(x + Fraction(s, x.denominator) for x, s in zip(node, shift)))
+                for shift in itertools.product((-1, 0, 1), repeat=d)
+            )
         )
         for node in sparse_grid_nodes(level, d)
     }

@@ -41,7 +41,8 @@ class OnCube:
             inputs = 1 + max(map(int, re.findall(r"\b[xX]_?(\d{1,9})", str(target))), default=0)
         inputs = integer("inputs", inputs, most=MAX_INPUTS)
         function = cls(as_target(target, inputs), input_symbols(inputs))
-        function.size()  # refuses poles, which differentiation might cancel
+        if any(requirements(function.formula)):
+            function.size()  # refuses poles, which differentiation might cancel
         return function
 
     def like(self, formula: Any) -> OnCube:

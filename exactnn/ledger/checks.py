@@ -64,7 +64,7 @@ class Checks:
         """Two SymPy formulas agree for all values of their symbols, or two `Piecewise` functions do."""
         if on is not None or isinstance(left, Piecewise) or isinstance(right, Piecewise):
             first, second = (_function(side, on) for side in (left, right))
-            defined = any(first.spans()) or any(first.points())
+            defined = first.count > 0
             self._record(label, first == second if defined else None, general=True)
         else:
             differences = [expression(a) - expression(b) for a, b in _paired(label, left, right)]
@@ -96,7 +96,7 @@ class Checks:
             raise InputError(f"{label!r} has no verdict; give the analysis a bound or a size to decide.")
         self.results.append(result)
         short, exact = (" ".join(result.lines(exact)) for exact in (False, True))
-        self._record(label, _HOLDS[result.verdict], short, exact, general=general)
+        self._record(label, _HOLDS[result.verdict], short, exact, general=general, searched=True)
 
     def _compare(self, label: str, value: Any, relation: str, bound: Any) -> None:
         pairs = [(quantity(a), quantity(b)) for a, b in _paired(label, value, bound)]

@@ -67,9 +67,10 @@ def claim(
     return declare
 
 
-def not_checkable(id: str, statement: str) -> None:
+def not_checkable(id: str, statement: str, *, erratum: str | None = None, kind: str | None = None) -> None:
     """Lists a theorem of pure existence. Its finite core is a claim of its own, by custom `id/core`."""
-    _declare(Entry(id, statement, Grade.NOT_CHECKABLE, None, ""), None)
+    fault = None if kind is None else _one_of(kind, list(Erratum))
+    _declare(Entry(id, statement, Grade.NOT_CHECKABLE, None, "", erratum, fault), None)
 
 
 def _declare(entry: Entry, body: Body | None) -> Callable[[], None]:

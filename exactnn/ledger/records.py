@@ -33,6 +33,7 @@ class Line:
     given: bool = False  # a hypothesis or a fact about the witness, and no part of the statement
     general: bool = False  # an argument about all values of something
     enclosed: bool = False  # decided from an enclosure
+    searched: bool = False  # the verdict of an analysis, whose witness may differ from run to run
 
     def text(self, exact: bool = False) -> str:
         outcome = {True: "", False: " [false]", None: " [undecided]"}[self.holds]

@@ -1,0 +1,34 @@
+"""A continuous function with t pieces takes t neurons in one layer."""
+
+from exactnn import Piecewise, function_of, info, shallow
+from exactnn.constructions import sawtooth
+from exactnn.ledger import claim
+
+x = Piecewise.identity()
+
+
+@claim(
+    "LK-Sawtooth/as-printed",
+    "Every 2^n-sawtooth is a ReLU network of 2^n neurons. Witness: a step.",
+    expect="refuted",
+    erratum="E11",
+    kind="false statement",
+)
+def a_step(check):
+    step = x.has_sign({0, 1})
+    check.given.equal("pieces", step.count, 2)
+    check.given.true("σ is continuous, and so is every ReLU network", x.maximum(0).is_continuous)
+    check.equal("limits at 0 from the left and the right", step.limit(0, "-"), step.limit(0, "+"))
+
+
+@claim(
+    "LK-Sawtooth",
+    "Corrected: a continuous t-sawtooth with t ≥ 2 takes t neurons and an output bias.",
+    erratum="E11",
+)
+def continuous(check):
+    for name, function in ("||x| − 1|", abs(abs(x) - 1)), ("h^(3) + x", function_of(sawtooth(3)) + x):
+        net = shallow(function)
+        check.identity(name, function_of(net), function)
+        check.equal("depth", info(net).depth, 2)
+        check.at_most("neurons against pieces", info(net).neurons, function.count)

@@ -1,0 +1,70 @@
+"""ReLU networks approximate rational functions cheaply, and rational functions do not return the favour."""
+
+from fractions import Fraction
+
+from sympy import Symbol
+from sympy.abc import x
+
+from exactnn import Piecewise, error, function_of, info
+from exactnn.constructions import polynomial, rational, reciprocal, sawtooth
+from exactnn.ledger import claim, not_checkable
+
+not_checkable(
+    "LK-Rational",
+    "O(log³ 1/ε) neurons approximate a rational function. Some network of 2k layers stays 1/64 away, in "
+    "L1, from all rational functions of O(2^k) terms.",
+)
+
+
+@claim(
+    "LK-Rational/series",
+    "Σ_(i ≤ n) (1 − q)^i misses 1/q by (1 − q)^(n+1)/q, which is at most 2^-n on [1/2, 1].",
+    "all-parameters",
+)
+def series(check):
+    n, t = Symbol("n", integer=True, nonnegative=True), Symbol("t", positive=True)  # t = 1 − q
+    check.induction("the sum", n, (1 - t ** (n + 1)) / (1 - t), base=(0, 1), step=lambda s: s + t ** (n + 1))
+    q = Piecewise.identity()
+    check.equal(
+        "the ratio and the first error",
+        [(1 - q).supremum("1/2", 1), (1 / q - 1).supremum("1/2", 1)],
+        ["1/2", 1],
+    )
+    check.equal("n = 4", (1 / q - sum((1 - q) ** i for i in range(5))).supremum("1/2", 1), "1/16")
+
+
+@claim("LK-Rational/polynomial", "Chains of mul bring x³ − x within 1/50 on [−1, 1].")
+def numerator(check):
+    net = polynomial(x**3 - x, "1/50")
+    check.at_most("error", error(net, x**3 - x, (-1, 1)).error, "1/50")
+    check.equal("size", info(net).size, (11, 11, 99))
+
+
+@claim(
+    "LK-Rational/reciprocal", "With mul for its products, the series comes within 1/16 of 1/x on [1/2, 1]."
+)
+def denominator(check):
+    net = reciprocal("1/16")
+    check.at_most("error", error(net, 1 / x, ("1/2", 1)).error, "1/16")
+    check.equal("size", info(net).size, (29, 19, 508))
+
+
+@claim("LK-Rational/quotient", "One more product brings x/(2 + x) within 1/8 on [0, 1].")
+def quotient(check):
+    net = rational(x / (2 + x), "1/8")
+    check.at_most("error", error(net, x / (2 + x), (0, 1)).error, "1/8")
+    check.equal("size", info(net).size, (33, 20, 569))
+
+
+@claim(
+    "LK-Rational/crossings",
+    "h^(k) crosses 1/2 exactly 2^k times. For k = 4, a rival with four terms crosses it twice, and stays "
+    "over 1/64 away in L1.",
+    "enclosure",
+)
+def crossings(check):
+    half, rival = Fraction(1, 2), (4 * x - 4 * x**2) / (1 + x**2)
+    counts = [len(function_of(sawtooth(k)).crossings(half)) for k in range(1, 6)]
+    check.equal("crossings for k = 1 to 5", counts, [2**k for k in range(1, 6)])
+    check.equal("crossings of the rival", len(Piecewise.of(rival).restrict(0, 1).crossings(half)), 2)
+    check.above("L1 distance", error(sawtooth(4), rival, (0, 1), norm="l1", digits=4).error, "1/64")

@@ -1,0 +1,61 @@
+"""One run of all of proofs/, and what must be true of it."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import exactnn
+from exactnn.ledger import prove
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(scope="module")
+def evidence(tmp_path_factory):
+    return tmp_path_factory.mktemp("evidence")
+
+
+@pytest.fixture(scope="module")
+def ledger(evidence):
+    return prove(ROOT / "proofs", evidence=evidence)
+
+
+@pytest.fixture(scope="module")
+def catalogue(data):
+    return (data.parent / "claims.md").read_text(encoding="utf-8")
+
+
+def test_every_claim_ends_as_expected(ledger):
+    assert ledger.as_expected, "\n\n".join(entry.text() for entry in ledger.claims if not entry.as_expected)
+
+
+def test_the_checker_accepts_all_evidence(ledger, evidence):
+    files = sorted(name for entry in ledger.claims for name in entry.evidence)
+    assert files == sorted(path.name for path in evidence.iterdir())
+    assert ledger["LK-Thm5/as-printed"].evidence and ledger["LK-Lemma6/depth-separation"].evidence
+    checked = exactnn.check(evidence)
+    assert checked.valid, checked.text()
+
+
+def test_the_page_is_current(ledger):
+    page = runpy.run_path(str(ROOT / "proofs" / "_page.py"))["page"](ledger)
+    assert (ROOT / "docs" / "ledger.md").read_text(encoding="utf-8") == page, "Run python proofs/_page.py"
+
+
+def test_every_id_of_the_catalogue_is_listed(ledger, catalogue):
+    headings = re.findall(r"^\*\*((?:LK|K)-.*?)\*\*", catalogue, re.MULTILINE)
+    ids = {id for heading in headings for id in re.findall(r"(?:LK|K)-\w+", heading)}
+    assert {entry.id.partition("/")[0] for entry in ledger.claims} == ids
+    checked = {entry.id.partition("/")[0] for entry in ledger.claims if entry.verdict == "proved"}
+    assert ids - checked == {"LK-Cited"}
+
+
+def test_every_erratum_of_the_catalogue_is_settled(ledger, catalogue):
+    errata = set(re.findall(r"^\*\*(E\d+)\.", catalogue, re.MULTILINE)) - {"E14"}  # which has no witness
+    assert errata <= {entry.erratum for entry in ledger.claims if entry.kind and entry.verdict is not None}
+
+
+def test_every_refutation_is_an_erratum_of_a_stated_kind(ledger):
+    assert not [e.id for e in ledger.claims if e.verdict == "refuted" and not (e.erratum and e.kind)]
