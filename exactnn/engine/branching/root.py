@@ -1,0 +1,116 @@
+"""Bounds on every unit over a whole polytope, layer by layer, with the steps that prove them."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+from flint import fmpq
+
+from exactnn.engine.branching.layers import Bounds, Layer, Layers
+from exactnn.engine.branching.proof import Step
+from exactnn.exact import polytope as polytopes
+from exactnn.exact.matrix import Floats, Indices, Matrix, as_fmpq
+from exactnn.exact.polytope import Polytope
+from exactnn.exact.rational import float_above, float_below, to_fmpq
+from exactnn.job import Job
+from exactnn.network.graph import INPUT, Node
+
+Box = Sequence[polytopes.Bounds]
+
+BATCH_ENTRIES = 1 << 20  # in an array with a row for each variable
+_NEARLY_ZERO = 4  # error terms; a bound that close to 0 may well be 0
+
+
+def enclosing_box(polytope: Polytope) -> tuple[Box, list[Step]]:
+    """The polytope's bounds, with missing ones taken from constraints whose other inputs are bounded."""
+    box, steps = [list(ends) for ends in polytope.bounds], list[Step]()
+    known = -1
+    while known < len(steps) and any(None in ends for ends in box):
+        known = len(steps)
+        for number, row in enumerate(polytope.constraints):
+            tops = {index: box[index][factor > 0] for index, factor in row.terms}
+            missing = {index for index, top in tops.items() if top is None}
+            shares = {index: factor * (tops[index] or 0) for index, factor in row.terms}
+            total = sum(shares.values(), row.constant)
+            for index, factor in row.terms:
+                if box[index][factor < 0] is None and missing <= {index}:
+                    value, sign = (total - shares[index]) / abs(factor), 1 if factor < 0 else -1
+                    other = box[index][factor > 0]
+                    value = value if other is None else max(value, sign * other)
+                    box[index][factor < 0] = sign * value
+                    steps.append(("bound", index, sign, value, ({number: 1 / abs(factor)}, {})))
+    return [(low, high) for low, high in box], steps
+
+
+def float_box(box: Box) -> tuple[Floats, Floats]:
+    """Rounded outwards."""
+    return (
+        np.array([-math.inf if low is None else float_below(low) for low, _ in box]),
+        np.array([math.inf if high is None else float_above(high) for _, high in box]),
+    )
+
+
+def root_bounds(layers: Layers, box: Box, job: Job) -> tuple[Bounds, list[Step]]:
+    """Intervals, and for the units that they leave unstable a backward pass with the default slopes."""
+    bounds, steps = Bounds(layers, *float_box(box)), list[Step]()
+    for layer, node in zip(layers.hidden, layers.network.nodes):
+        lower, upper = bounds.interval(layer)
+        doubt = _NEARLY_ZERO * (bounds.rounding * bounds.reach[layer.span] + bounds.floor())
+        for sign, ends in ((1, upper), (-1, lower)):
+            for unit in np.flatnonzero((lower < 0) & (upper > 0) & (sign * ends < doubt)).tolist():
+                job.check_time()
+                if _is_never_positive(bounds, box, node, unit, sign):
+                    ends[unit] = 0
+        if set(node.weights) != {INPUT}:
+            for sign, ends in ((1, upper), (-1, lower)):
+                units = np.flatnonzero((lower < 0) & (upper > 0))
+                ceilings = _ceilings(bounds, layer, units, sign, job)
+                ends[units] = sign * np.minimum(sign * ends[units], ceilings)
+        bounds.settle(layer.span, lower, upper)
+        variables = list(range(layer.span.start, layer.span.stop))
+        steps.append(("bounds", variables, lower.tolist(), upper.tolist()))
+    bounds.interval(layers.output)
+    return bounds, steps
+
+
+def batches(items: Indices, rows: int) -> list[Indices]:
+    size = max(1, BATCH_ENTRIES // rows)
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def unit_weights(layer: Layer, variables: Indices, signs: Floats | int = 1) -> Floats:
+    """For each of these variables of a layer, the function that is plus or minus its argument."""
+    weights = np.zeros((layer.span.stop, len(variables)))
+    weights[variables, np.arange(len(variables))] = signs
+    return weights
+
+
+def _ceilings(bounds: Bounds, layer: Layer, units: Indices, sign: int, job: Job) -> Floats:
+    found = [np.zeros(0)]
+    for variables in batches(layer.span.start + units, layer.span.stop):
+        job.check_time()
+        found.append(bounds.ceilings(unit_weights(layer, variables, sign), layer))
+    return np.concatenate(found)
+
+
+def _is_never_positive(bounds: Bounds, box: Box, node: Node, unit: int, sign: int) -> bool:
+    """By exact intervals, for sign · argument. Otherwise the ReLU of a ReLU would count as unstable."""
+    total = sign * sum(_row(node.bias, unit)[1], fmpq(0))
+    end: Fraction | float | None
+    for parent, weights in node.weights.items():
+        for column, weight in zip(*_row(weights, unit)):
+            rises = sign * weight > 0
+            if parent == INPUT:
+                end = box[column][rises]
+            else:
+                end = max((bounds.upper if rises else bounds.lower)[bounds.layers.spans[parent]][column], 0)
+            if end is None or end == math.inf:
+                return False
+            total += sign * weight * to_fmpq(end)
+    return bool(total <= 0)
+
+
+def _row(matrix: Matrix, row: int) -> tuple[list[int], list[fmpq]]:
+    places = slice(*matrix.row_starts[row : row + 2])
+    return matrix.columns[places].tolist(), as_fmpq(matrix.values[places]).tolist()

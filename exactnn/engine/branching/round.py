@@ -1,0 +1,229 @@
+"""One round of branch and bound: each subproblem of a batch is closed, split, or yields a point."""
+
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactnn.engine.branching.descent import Descent, Pass, Settings
+from exactnn.engine.branching.programs import Forms, Hint, Program, float_arguments, fractions
+from exactnn.engine.branching.proof import Leaf, Reason
+from exactnn.engine.branching.relaxation import Multipliers, Relaxation
+from exactnn.engine.checkpoint import Task
+from exactnn.exact.matrix import Floats
+from exactnn.exact.polytope import Point
+from exactnn.exact.rational import float_below
+
+_STEPS, _FIRST_STEPS = 10, 40  # of descent, from a parent's settings and from none
+_REMEMBERED = 1 << 25  # numbers in the settings kept for warm starts
+_SMALL_PROGRAM = 100_000  # entries, up to which a linear program costs less than splitting blindly
+_NEGLIGIBLE = 1e-7  # relative; this only chooses the next method
+
+
+class Find(NamedTuple):
+    point: Point
+    value: Fraction  # the largest output there
+
+
+@dataclass
+class Search:
+    """What all rounds share. If `rising`, each find becomes the level that the alternatives must exceed."""
+
+    relaxation: Relaxation
+    record: bool = False
+    rising: bool = False
+    warm: dict[Task, tuple[Any, ...]] = field(default_factory=dict)  # a parent's settings, by its child
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Search, (self.relaxation, self.record, self.rising)
+
+    @cached_property
+    def arguments(self) -> Forms:
+        return float_arguments(self.relaxation.reduced)
+
+    @property
+    def is_small(self) -> bool:
+        reduced = self.relaxation.reduced
+        return len(reduced.units) * len(reduced.variables) <= _SMALL_PROGRAM
+
+
+def key_of(ceiling: float) -> int:
+    """An integer that holds a double, and sorts like it."""
+    [bits] = struct.unpack("q", struct.pack("d", abs(ceiling)))
+    return bits if ceiling >= 0 else -bits
+
+
+def ceiling_of(key: int) -> float:
+    [size] = struct.unpack("d", struct.pack("q", abs(key)))
+    return size if key >= 0 else -size
+
+
+class Round:
+    """A task is the key of a proven ceiling, the number of an alternative, and a path of splits."""
+
+    def __init__(
+        self, search: Search, tasks: list[Task], best: Find | None, tick: Callable[[], None]
+    ) -> None:
+        self.search, self.relaxation, self.tick = search, search.relaxation, tick
+        self.tasks, self.best = list(tasks), best
+        self.closed, self.leaves, self.children = 0, list[Leaf](), list[Task]()
+        self.rows, mask = self.relaxation.rows.used([task[1] for task in tasks])
+        self.goal = self.relaxation.goal(self.rows, mask, self._float_level)
+        sides = self.relaxation.sides([task[2:] for task in tasks])
+        self.descent = Descent(self.relaxation.reduced, self.goal, sides)
+
+    @property
+    def level(self) -> Fraction:
+        return self.best.value if self.best and self.search.rising else Fraction(0)
+
+    @property
+    def _float_level(self) -> float:
+        return float_below(self.level)
+
+    def bound(self) -> list[int]:
+        """Close what the descent can, and return the columns of the rest."""
+        descent = self.descent
+        self.settings = descent.run(*self._first_settings(), 0.0, self.tick)
+        self.reached: Pass = descent.backward(self.settings)
+        if self.search.rising:
+            # With μ = 1 for its one row, a ceiling is one on the output itself.
+            self.settings.mu[self.goal.judged] = self.goal.mask[self.goal.judged]
+        chosen = Multipliers(self.rows, self.settings.mu, np.nan_to_num(self.reached.multipliers))
+        ceilings = self.relaxation.ceilings(
+            chosen, descent.lower, descent.upper, self.relaxation.layers.output
+        )
+        level, rest = self._float_level, []
+        for column, ceiling in enumerate(ceilings.tolist()):
+            key, *place = self.tasks[column]
+            if self.search.rising:
+                ceiling = min(ceiling, ceiling_of(key))
+            self.tasks[column] = (key_of(ceiling), *place)
+            if ceiling < level:
+                self._close(column, chosen, column)
+            else:
+                rest.append(column)
+        return rest
+
+    def run(self) -> None:
+        rest = self.bound()
+        if not rest:
+            return
+        self._try(self.relaxation.reduced.inputs(self.descent.forward(self.reached)[0][:, rest]))
+        values, losses = self.reached.value, self.descent.losses(self.reached).sum(axis=0)
+        # Where the chords do not explain the bound, it needs better multipliers, or there is a point.
+        needs_program = ~((values > 0) & (losses > values * (1 if self.search.is_small else 1e-3)))
+        splits = None if needs_program[rest].all() else self.descent.best_splits(self.settings, self.reached)
+        for column in rest:
+            if self.best and not self.search.rising:
+                self.children.append(self.tasks[column])
+            elif splits is None or needs_program[column]:
+                self._solve(column)
+            else:
+                self._split(column, splits[column])
+
+    def _first_settings(self) -> tuple[Settings, int]:
+        settings, steps = self.descent.first_settings(), _STEPS
+        for column, task in enumerate(self.tasks):
+            if (warm := self.search.warm.pop(task[1:], None)) is not None:
+                places = self.goal.mask[:, column]
+                settings.alpha[:, column], settings.beta[:, column], settings.mu[places, column] = warm
+            elif len(task) == 2:
+                steps = _FIRST_STEPS
+        return settings, steps
+
+    def _close(self, column: int, chosen: Multipliers, place: int) -> None:
+        self.closed += 1
+        if self.search.record:
+            _, alternative, *path = self.tasks[column]
+            reason: Reason = self.relaxation.reason(chosen, place, alternative)
+            self.leaves.append(Leaf(alternative, tuple(path), reason))
+
+    def _split(self, column: int, place: int) -> None:
+        """Each child starts with the multipliers that its parent had, where a β can keep them."""
+        task, variable, warm = self.tasks[column], int(self.relaxation.reduced.units[place]), self.search.warm
+        alpha, mu = self.settings.alpha[:, column].copy(), self.settings.mu[self.goal.mask[:, column], column]
+        pull = max(0.0, -float(self.reached.weights[self.descent.free + place, column]))
+        for choice, share in ((variable, 1 - alpha[place]), (~variable, alpha[place])):
+            self.children.append((*task, choice))
+            if len(warm) * len(alpha) < _REMEMBERED:
+                beta = self.settings.beta[:, column].copy()
+                beta[place] = pull * share
+                warm[(*task[1:], choice)] = alpha, beta, mu
+
+    def _try(self, points: Floats) -> bool:
+        """Test exactly the point that looks best in doubles, if it looks good."""
+        layers, rows = self.relaxation.layers, self.relaxation.rows
+        slacks = rows.table[self.rows] @ layers.values(points)[layers.ends] + rows.constants[self.rows, None]
+        slacks -= self._float_level * self.goal.judged[:, None]
+        masks = np.unique(self.goal.mask, axis=1).T
+        margins = np.max([slacks[mask].min(axis=0, initial=np.inf) for mask in masks], axis=0)
+        if not margins.max() > _NEGLIGIBLE * abs(self._float_level):
+            return False
+        return self._confirm(rows.nearest_point(points[:, margins.argmax()]))
+
+    def _confirm(self, point: Point) -> bool:
+        outputs, rows = self.relaxation.layers.network(point), self.relaxation.rows
+        found = rows.is_met(point, tuple(output - self.level for output in outputs))
+        if found:
+            self.best = Find(point, max(outputs))
+        return found
+
+    def _solve(self, column: int) -> None:
+        """By the linear program: in doubles if they are clear, and otherwise exactly."""
+        self.tick()
+        relaxation, reduced = self.relaxation, self.relaxation.reduced
+        rows = self.rows[self.goal.mask[:, column]]
+        goal = relaxation.goal(rows, np.ones((len(rows), 1), bool), self._float_level)
+        lower, upper = self.descent.lower[:, column], self.descent.upper[:, column]
+        program = Program(self.search.arguments, np.column_stack(goal[1:3]), lower, upper)
+        box = relaxation.bounds.lower[reduced.free], relaxation.bounds.upper[reduced.free]
+        hint = program.hint(*box, goal.judged, self._cap(column), self.tick) or program.hint(
+            *box, None, 0.0, self.tick
+        )
+        if hint is not None and hint.margin < 0:
+            chosen = Multipliers(rows, *(part[:, None] for part in program.multipliers(hint.duals)))
+            [ceiling] = relaxation.ceilings(chosen, lower[:, None], upper[:, None], relaxation.layers.output)
+            if self._is_below_level(ceiling, chosen):
+                return self._close(column, chosen, 0)
+        elif hint is not None and hint.margin > _NEGLIGIBLE * np.abs(goal.constants).max(initial=0):
+            if self._try(reduced.inputs(hint.point[:, None])):
+                return self.children.append(self.tasks[column])
+            excesses = program.excesses(hint.point) * ((lower < 0) & (upper > 0))
+            if excesses.max(initial=0) > _NEGLIGIBLE * np.abs(hint.point).max():
+                weighted = excesses * (np.split(hint.duals, [len(lower), 2 * len(lower)])[1] + _NEGLIGIBLE)
+                return self._split(column, int(weighted.argmax()))
+        return self._solve_exactly(column, hint)
+
+    def _is_below_level(self, ceiling: float, chosen: Multipliers) -> bool:
+        weight = sum(map(Fraction, chosen.mu[chosen.rows >= len(self.relaxation.rows.cuts), 0].tolist()))
+        return bool(np.isfinite(ceiling)) and Fraction(ceiling) < weight * self.level
+
+    def _cap(self, column: int) -> float:
+        """A bound on the margin; at a rising level, one that it never reaches."""
+        cap = 2 * (abs(ceiling_of(self.tasks[column][0])) + abs(self._float_level)) + 1
+        return cap if self.search.rising and np.isfinite(cap) else 1.0
+
+    def _solve_exactly(self, column: int, hint: Hint | None) -> None:
+        relaxation, reduced = self.relaxation, self.relaxation.reduced
+        rows = self.rows[self.goal.mask[:, column]]
+        forms = relaxation.exact_forms(rows.tolist(), self.level, self.tick)
+        program = Program(*forms, self.descent.lower[:, column], self.descent.upper[:, column])
+        strict = np.array([relaxation.rows.inequalities[row].strict for row in rows], bool)
+        box, judged = [relaxation.box[index] for index in reduced.free], rows >= len(relaxation.rows.cuts)
+        point, duals = program.decide(box, judged, strict, self._cap(column), hint, self.tick)
+        if point is None:
+            assert duals is not None
+            exact = (np.array(fractions(part), object)[:, None] for part in program.multipliers(duals))
+            return self._close(column, Multipliers(rows, *exact), 0)
+        free = dict(zip(reduced.free.tolist(), fractions(point)))
+        if self._confirm(
+            tuple(free.get(index, ends[0] or Fraction(0)) for index, ends in enumerate(relaxation.box))
+        ):
+            return self.children.append(self.tasks[column])
+        excesses = program.excesses(point)
+        assert excesses.max() > 0, "a point at which the relaxation is exact must meet the alternative"
+        return self._split(column, int(excesses.argmax()))

@@ -1,0 +1,128 @@
+"""The questions that branch and bound answers: is there such a point, and how large can an output get."""
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from exactnn.engine.branching.fold import Branching, Findings
+from exactnn.engine.branching.layers import layers_of
+from exactnn.engine.branching.proof import Proof, assembled
+from exactnn.engine.branching.relaxation import Relaxation
+from exactnn.engine.branching.round import Find, Round, Search, ceiling_of, key_of
+from exactnn.engine.branching.rows import Alternative, Rows, clamped
+from exactnn.engine.checkpoint import Task
+from exactnn.engine.tasks import Standing, spread
+from exactnn.errors import InputError, OutOfTime, UnsupportedError
+from exactnn.exact.formula import Inequality
+from exactnn.exact.polytope import Point, Polytope
+from exactnn.exact.quantity import Quantity
+from exactnn.job import Job
+from exactnn.network.graph import Network
+from exactnn.network.signal import Signal
+
+
+class Decision(NamedTuple):
+    point: Point | None  # exactly confirmed
+    proof: Proof | None  # that there is none, if it was asked for
+
+
+def decide(
+    network: Network, polytope: Polytope, alternatives: Sequence[Alternative], job: Job, record: bool = False
+) -> Decision:
+    """An input in the polytope at which some alternative holds, if there is one. Raises OutOfTime.
+
+    The polytope has no corners, and its bounds do not cross. The network is continuous.
+    """
+    relaxation = _relaxation(network, polytope, alternatives, job)
+    total, unfinished = _run(Search(relaxation, record), None, job)
+    if total.best:
+        return Decision(total.best.point, None)
+    if unfinished:
+        raise OutOfTime
+    return Decision(None, assembled(relaxation.steps, len(alternatives), total.leaves) if record else None)
+
+
+def point_in(polytope: Polytope, job: Job) -> Point | None:
+    """Parameters that meet all constraints, strict ones too; None if the polytope is empty."""
+    if any(low is not None and high is not None and low > high for low, high in polytope.bounds):
+        return None
+    middle = tuple(
+        clamped(Fraction(0), (low, high)) if low is None or high is None else (low + high) / 2
+        for low, high in polytope.bounds
+    )
+    if polytope.contains(middle):
+        return middle
+    x = Signal.input(polytope.dimension)
+    return decide(Network(x, x[0]), replace(polytope, corners=None), [()], _aside(job)).point
+
+
+def maximise(network: Network, polytope: Polytope, job: Job) -> Quantity:
+    """The supremum of the largest output on a bounded polytope; out of time, the enclosure reached."""
+    start = point_in(polytope, job)
+    if start is None:
+        raise InputError(f"The domain is empty: no point has {polytope.text()}. Check its bounds.")
+    closure = Polytope(polytope.dimension, tuple(replace(row, strict=False) for row in polytope.constraints))
+    best = Find(start, max(network(start)))
+    try:
+        relaxation = _relaxation(network, closure, _outputs_above(network, Fraction(0), True), job)
+        if any(None in ends for ends in relaxation.box):
+            raise UnsupportedError("With this many free inputs, an extremum needs bounds on each; give them.")
+        total, unfinished = _run(Search(relaxation, rising=True), best, job)
+    except OutOfTime:
+        return Quantity(None, best.value, math.inf, start)
+    point, value = total.best or best
+    if unfinished:
+        ceiling = max(ceiling_of(task[0]) for task in unfinished)
+        upper = max(Fraction(ceiling), value) if math.isfinite(ceiling) else ceiling
+        return Quantity.enclosed(value, upper, at=point)
+    if polytope.contains(point):
+        return Quantity.of(value, at=point, attained=True)
+    try:
+        inside = decide(network, polytope, _outputs_above(network, value, False), _aside(job)).point
+    except OutOfTime:
+        return Quantity.of(value, at=point)
+    return Quantity.of(value, at=inside or point, attained=inside is not None)
+
+
+def _outputs_above(network: Network, level: Fraction, strict: bool) -> list[Alternative]:
+    outputs = range(network.inputs, network.inputs + network.outputs)
+    return [(Inequality(((output, Fraction(1)),), -level, strict),) for output in outputs]
+
+
+def _aside(job: Job) -> Job:
+    """For a search on the side, which leaves the job's checkpoint to the main one."""
+    other = copy.copy(job)
+    other.checkpoint = other.scheduler = None
+    return other
+
+
+def _relaxation(
+    network: Network, polytope: Polytope, alternatives: Sequence[Alternative], job: Job
+) -> Relaxation:
+    job.check_time()
+    with np.errstate(all="ignore"):
+        return Relaxation(layers_of(network), Rows(polytope, alternatives, network.outputs), job)
+
+
+def _run(search: Search, best: Find | None, job: Job) -> Standing[Findings]:
+    """Tighter bounds on the units are dear, so they are made only if the first ones leave something open."""
+    fold, total = Branching(search), Findings(best)
+    roots = [(key_of(math.inf), number) for number in range(len(search.relaxation.rows.alternatives))]
+    tasks: list[Task] = []
+    with np.errstate(all="ignore"):
+        for start in range(0, len(roots), fold.batch):
+            first = Round(search, roots[start : start + fold.batch], best, job.check_time)
+            tasks += [first.tasks[column] for column in first.bound()]
+            total = fold.merged(total, Findings(None, first.closed, tuple(first.leaves)))
+        if not tasks:
+            return Standing(total, [])
+        try:
+            search.relaxation.tighten(job)
+        except OutOfTime:
+            return Standing(total, tasks)
+    return spread(fold, total, tasks, job)

@@ -1,0 +1,112 @@
+"""Looks for a counterexample by sampling and gradient ascent in doubles. Each find is confirmed exactly."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import count
+
+import numpy as np
+
+from exactnn.engine.branching.layers import Layers, dense, layers_of
+from exactnn.engine.branching.root import BATCH_ENTRIES, enclosing_box, float_box
+from exactnn.engine.branching.rows import Rows
+from exactnn.engine.search import Case
+from exactnn.exact.matrix import Floats, Indices
+from exactnn.exact.polytope import Point
+from exactnn.job import Job
+from exactnn.network.graph import Network
+from exactnn.network.rectifier import has_jumps
+
+_SAMPLES, _WALKERS, _STEPS = 256, 16, 12  # in the first round on a case; later ones have more
+_LATER = 4
+
+
+class Attack:
+    """Each round takes the next case, with new samples. The same calls give the same results."""
+
+    def __init__(self, network: Network, cases: Sequence[Case], job: Job) -> None:
+        self._network, self._job = network, job
+        self.cases = [] if has_jumps(network) else [case for case in cases if case.polytope.corners is None]
+        self._random, self._rounds = np.random.default_rng(0), count()
+        self._target = lru_cache(16)(lambda number: _Target(layers_of(network), self.cases[number]))
+
+    def round(self) -> Point | None:
+        if not self.cases:
+            return None
+        repeats, number = divmod(next(self._rounds), len(self.cases))
+        with np.errstate(all="ignore"):
+            target = self._target(number)
+            found = target.search(self._random, _LATER if repeats else 1, self._job)
+        if found is None:
+            return None
+        point = target.rows.nearest_point(found)
+        return point if target.rows.is_met(point, self._network(point)) else None
+
+
+class _Target:
+    """An alternative's margin at a point is the least scaled slack of its rows."""
+
+    def __init__(self, layers: Layers, case: Case) -> None:
+        self.layers, self.rows = layers, Rows(case.polytope, case.alternatives, layers.network.outputs)
+        self.low, self.high = (ends[:, None] for ends in float_box(enclosing_box(case.polytope)[0]))
+        self._members = [self.rows.of(number) for number in range(len(case.alternatives))]
+
+    def search(self, random: np.random.Generator, effort: int, job: Job) -> Floats | None:
+        if not all(self._members):
+            return None  # any point of the polytope will do, as the search sees at once
+        flat = np.concatenate(self._members)
+        size = max(1, min(effort * _SAMPLES, BATCH_ENTRIES // max(self.layers.size * 4 // effort, len(flat))))
+        points, widths = self._samples(random, size)
+        starts = np.cumsum([0, *map(len, self._members[:-1])])
+        margins = np.minimum.reduceat(self._slacks(self.layers.values(points))[flat], starts)
+        if margins.max() > 0:
+            return points[:, margins.max(axis=0).argmax()]
+        # The most promising alternatives share the walkers, which start at their best samples.
+        chosen = np.argsort(-margins.max(axis=1))[: effort * _WALKERS]
+        best = np.argsort(-margins[chosen], axis=1)[:, : effort * _WALKERS // len(chosen)]
+        aims = np.repeat(chosen, best.shape[1])
+        return self._climb(points[:, best.ravel()], widths, aims, _STEPS * (1 + (effort > 1)), job)
+
+    def _samples(self, random: np.random.Generator, size: int) -> tuple[Floats, Floats]:
+        """Uniform, but with many coordinates on a face, or near the centre or 0, where networks bend most."""
+        origin, reach = np.clip(0, self.low, self.high), 10 ** random.uniform(-1, 3)
+        low = np.where(np.isfinite(self.low), self.low, origin - reach)
+        high = np.where(np.isfinite(self.high), self.high, origin + reach)
+        shares, kinds = random.random((2, len(low), size))
+        shares = np.where(kinds < 0.6 * random.random(size), np.round(shares), shares)
+        points = low + shares * (high - low)
+        anchors = np.where(random.random(size) < 0.5, origin, (low + high) / 2)
+        near = anchors + (points - anchors) * 10 ** (-2 * random.random(points.shape))
+        return np.where(kinds > 1 - 0.4 * random.random(size), near, points), high - low
+
+    def _slacks(self, values: Floats) -> Floats:
+        rows = self.rows
+        return (rows.table @ values[self.layers.ends] + rows.constants[:, None]) / rows.sizes[:, None]
+
+    def _climb(self, points: Floats, widths: Floats, aims: Indices, steps: int, job: Job) -> Floats | None:
+        """Signed gradient steps on the worst row. A step that loses is taken back, and the next is shorter."""
+        rows, mask = self.rows.used(aims.tolist())
+        table, layers = dense(self.rows.table[rows]), self.layers
+        margins, directions = np.full(len(aims), -np.inf), np.zeros_like(points)
+        lengths = np.full(len(aims), 0.25)
+        for _ in range(steps):
+            job.check_time()
+            trials = np.clip(points + lengths * widths * directions, self.low, self.high)
+            values = layers.values(trials)
+            slacks = np.where(mask, self._slacks(values)[rows], np.inf)
+            reached = slacks.min(axis=0)
+            if reached.max() > 0:
+                return trials[:, reached.argmax()]
+            signs, gains = np.sign(self._gradients(values, table[slacks.argmin(axis=0)].T)), reached > margins
+            # Across a ridge, the mean of the two directions follows it.
+            directions = np.where(gains, signs, (directions + signs) / 2)
+            points, margins = np.where(gains, trials, points), np.maximum(reached, margins)
+            lengths = np.where(gains, np.minimum(lengths * 1.25, 0.5), lengths * 0.4)
+        return points[:, margins.argmax()] if margins.max() == 0 else None
+
+    def _gradients(self, values: Floats, rows: Floats) -> Floats:
+        weights = np.zeros_like(values)
+        weights[self.layers.ends] = rows
+        self.layers.substitute(
+            weights, self.layers.output, lambda layer: weights[layer.span] * (values[layer.span] > 0)
+        )
+        return weights[: self.layers.inputs]

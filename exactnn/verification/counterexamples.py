@@ -1,0 +1,126 @@
+"""Counterexamples: exact, short, and tried on the network as it runs in floats."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache, cached_property
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from exactnn.exact.matrix import Matrix
+from exactnn.exact.polytope import Point, Polytope, point_text
+from exactnn.exact.rational import exact_text, nearest_float, to_fraction
+from exactnn.exact.witness import is_float32, short_witness
+from exactnn.formats.files import PathLike, extension
+from exactnn.network.graph import Network
+from exactnn.verification.questions import Question
+
+_TYPES = {"tensor(float)": np.float32}
+
+
+@dataclass(frozen=True, repr=False)
+class Counterexample:
+    """An input of the domain, and the exact outputs that break the claim there."""
+
+    input: Point
+    output: Point
+    question: Question
+
+    @property
+    def is_float32(self) -> bool:
+        return is_float32(self.input)
+
+    @cached_property
+    def float32_violates(self) -> bool | None:
+        """Whether onnxruntime's outputs break the claim too; None if the networks cannot be run by it."""
+        outputs: list[Fraction] = []
+        for network, wires in zip(self.question.networks, self.question.wiring):
+            computed = _executed(network, [self.input[wire] for wire in wires])
+            if computed is None:
+                return None
+            outputs += computed
+        return self.question.stated.holds((*self.input, *outputs))
+
+    def save(self, path: PathLike) -> None:
+        """As evidence (.json), a script (.py) or a VNN-COMP result file (.txt)."""
+        from exactnn.verification.evidence import save_evidence
+
+        save_evidence(self, path)
+
+    def lines(self, exact: bool = False) -> list[str]:
+        name = "the logits are" if self.question.logits else "y ="
+        lines = [
+            f"Counterexample: at x = {point_text(self.input, exact)}, {name} {point_text(self.output, exact)}."
+        ]
+        if not self.is_float32:
+            lines.append("The witness is not a float32 value; none that breaks the claim was found near it.")
+        if self.float32_violates is not None:
+            where = "there" if self.is_float32 else "at the nearest float32 input"
+            outcome = "also violates" if self.float32_violates else "does not violate"
+            lines.append(f"Float32 execution (onnxruntime) {outcome} the claim {where}.")
+        return lines
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "input": list(map(exact_text, self.input)),
+            "output": list(map(exact_text, self.output)),
+            "float32": self.is_float32,
+            "float32_violates": self.float32_violates,
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines())
+
+
+def counterexample_near(point: Point, question: Question, polytopes: Sequence[Polytope]) -> Counterexample:
+    """From a bad input in one of the polytopes. Whatever the search said, it is confirmed here once more."""
+    outputs = cache(question.network)
+    located = ((part, _parameters(part, point)) for part in polytopes)
+    polytope, parameters = next(
+        (part, own) for part, own in located if part.contains(own) and part.to_inputs(own) == point
+    )
+
+    def is_bad(candidate: Point) -> bool:
+        inputs = polytope.to_inputs(candidate)
+        return polytope.contains(candidate) and question.bad.holds(inputs + outputs(inputs))
+
+    shortest = short_witness(parameters, is_bad, polytope.bounds)
+    if not is_bad(shortest):
+        raise AssertionError("The search reported a point that does not break the claim.")
+    inputs = polytope.to_inputs(shortest)
+    return Counterexample(inputs, outputs(inputs), question)
+
+
+def _parameters(polytope: Polytope, point: Point) -> Point:
+    """Those of the point's projection on the polytope's segment or triangle."""
+    if polytope.corners is None:
+        return point
+    origin, *others = polytope.corners.T.tolist()
+    *edges, offset = ([end - start for start, end in zip(origin, other)] for other in (*others, point))
+    basis = Matrix.of(edges).to_flint()
+    solution = (basis * basis.transpose()).solve(basis * Matrix.column(offset).to_flint())
+    return tuple(map(to_fraction, solution.entries()))
+
+
+def _executed(network: Network, point: Sequence[Fraction]) -> list[Fraction] | None:
+    if network.path is None or extension(network.path) != ".onnx" or find_spec("onnxruntime") is None:
+        return None
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    try:
+        session = onnxruntime.InferenceSession(str(network.path), options, ["CPUExecutionProvider"])
+        feeds, rest = {}, np.array(list(map(nearest_float, point)))
+        for tensor in session.get_inputs():
+            shape = [size if isinstance(size, int) and size > 0 else 1 for size in tensor.shape]
+            own, rest = np.split(rest, [np.prod(shape, dtype=int)])
+            feeds[tensor.name] = own.astype(_TYPES[tensor.type]).reshape(shape)
+        outputs = [Fraction(float(y)) for tensor in session.run(None, feeds) for y in np.ravel(tensor)]
+    except Exception:  # onnxruntime's errors have no common class; this line is only a courtesy
+        return None
+    return outputs if len(outputs) == network.outputs and not len(rest) else None

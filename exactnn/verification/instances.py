@@ -1,0 +1,243 @@
+"""`verify_instances`: all rows of a VNN-COMP instances.csv, side by side on the workers."""
+
+from __future__ import annotations
+
+import csv
+import io
+import math
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn, Unpack
+
+from threadpoolctl import threadpool_limits
+
+from exactnn.engine.workers import workers
+from exactnn.errors import ExactnnError, InputError
+from exactnn.formats.files import PathLike, extension, printable, read_text
+from exactnn.formats.models import load
+from exactnn.formats.vnnlib import read_vnnlib
+from exactnn.job import Job, Options
+from exactnn.results import Verdict
+from exactnn.verification.processes import results_of
+from exactnn.verification.verdicts import verify
+
+_DIED = "The worker died on this instance; it may have run out of memory."
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A row, with its paths as the file spells them, and how it ended.
+
+    One that could not be read or decided is unknown; an `error` says why, and `is_fault` that the cause is ours.
+    """
+
+    number: int
+    network: str
+    spec: str
+    limit: float = math.inf
+    verdict: Verdict = Verdict.UNKNOWN
+    seconds: float = 0.0
+    counterexample: dict[str, Any] | None = None  # as in JSON
+    evidence: Path | None = None
+    error: str | None = None
+    is_fault: bool = False
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError('A verdict may be unknown, so it has no truth value; test `.verdict == "proved"`.')
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {"network": self.network, "spec": self.spec, "verdict": str(self.verdict)}
+        evidence = self.evidence and str(self.evidence)
+        more = {"counterexample": self.counterexample, "evidence": evidence, "error": self.error}
+        return fields | {"seconds": self.seconds} | {key: value for key, value in more.items() if value}
+
+    def text(self) -> str:
+        line = f"{self.verdict:8} {self.seconds:7.2f} s  {printable(self.network)}  {printable(self.spec)}"
+        return f"{line}  ({self.error})" if self.error else line
+
+
+class Instances:
+    """Iterating yields the instances in order, as they finish. Each is decided once."""
+
+    def __init__(self, running: Iterator[Instance], count: int, job: Job) -> None:
+        self._running, self._count, self._job = running, count, job
+        self._done: list[Instance] = []
+        self._seconds = 0.0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("A batch has no truth value; test `.all_decided`, or the verdict of each instance.")
+
+    def __iter__(self) -> Iterator[Instance]:
+        for number in range(self._count):
+            if number == len(self._done):
+                self._done.append(next(self._running))
+                self._seconds = self._job.seconds
+                self._job.report(f"{number + 1:,} of {self._count:,} instances")
+            yield self._done[number]
+        next(self._running, None)  # which lets the workers go
+
+    @property
+    def all_decided(self) -> bool:
+        return all([instance.verdict != Verdict.UNKNOWN and not instance.error for instance in self])  # noqa: C419
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many are proved, refuted and unknown, and how many of all these had an error."""
+        found = Counter(str(instance.verdict) for instance in self)
+        errors = sum(instance.error is not None for instance in self)
+        return {str(verdict): found[verdict] for verdict in Verdict} | {"errors": errors}
+
+    def summary(self) -> str:
+        rows = [f"{name:8} {count:7,}" for name, count in (*self.counts.items(), ("total", self._count))]
+        slowest = max(instance.seconds for instance in self)
+        return "\n".join(
+            [*rows, f"{self._seconds:.2f} s in all, {slowest:.2f} s for the slowest; over the reals."]
+        )
+
+    def __repr__(self) -> str:
+        return "\n".join([*(instance.text() for instance in self), self.summary()])
+
+
+def verify_instances(
+    path: PathLike, evidence: PathLike | None = None, *, units: str | None = None, **options: Unpack[Options]
+) -> Instances:
+    """Decide each row `network,specification[,seconds]`, whose paths are relative to the file.
+
+    The work is done as the result is iterated. A `timeout` is for the whole batch; `evidence` names a folder.
+    """
+    job, instances = Job(**options), _read(Path(path))
+    if evidence is not None:
+        try:
+            Path(evidence).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"No folder {str(evidence)!r} can be made: {error.strerror}; name another."
+            ) from None
+    runner = _Runner(
+        Path(path).absolute().parent,
+        None if evidence is None else Path(evidence).absolute(),
+        units,
+        job.checkpoint,
+        1 if job.scheduler else max(1, job.workers // len(instances)),
+        time.time() + job.remaining,
+    )
+    running = _on_cluster(runner, instances, job) if job.scheduler else _in_processes(runner, instances, job)
+    return Instances(running, len(instances), job)
+
+
+def _read(path: Path) -> list[Instance]:
+    try:
+        table = [
+            [cell.strip() for cell in row]
+            for row in csv.reader(io.StringIO(read_text(path), newline=""), skipinitialspace=True)
+        ]
+    except csv.Error as error:
+        raise InputError(f"{path.name!r} is no CSV file ({error}); correct it.") from None
+    rows, limits = [[*row, "", ""] for row in table if any(row)], 2
+    if rows and rows[0][1] and not any(extension(cell) for cell in rows[0][:2]):
+        names = rows.pop(0)
+        limits = next((i for i, name in enumerate(names) if re.search("time|limit|sec", name, re.I)), -1)
+    if not rows:
+        raise InputError(f"{path.name!r} lists no instance; write rows like net.onnx,property.vnnlib,60.")
+    return [_instance(number, *row[:2], "".join(row[limits:][:1])) for number, row in enumerate(rows, 1)]
+
+
+def _instance(number: int, network: str, spec: str, limit: str) -> Instance:
+    with suppress(ValueError):
+        if network and spec and (seconds := float(limit or "inf")) >= 0:
+            return Instance(number, network, spec, seconds)
+    error = "The row is not a network, a specification and a time limit in seconds; separate these by commas."
+    return Instance(number, network, spec, error=error)
+
+
+@dataclass(frozen=True)
+class _Runner:
+    folder: Path
+    evidence: Path | None
+    units: str | None
+    checkpoint: PathLike | None
+    workers: int
+    deadline: float  # of the batch, in seconds since the epoch
+
+    def __call__(self, instance: Instance) -> Instance:
+        """Whatever goes wrong stays with this instance."""
+        if instance.error or time.time() >= self.deadline:
+            return instance
+        try:
+            return self._decided(instance)
+        except ExactnnError as error:
+            return replace(instance, error=str(error))
+        except Exception as error:
+            return replace(instance, error=f"{type(error).__name__}: {error}", is_fault=True)
+
+    def _decided(self, instance: Instance) -> Instance:
+        deadline = min(self.deadline, time.time() + instance.limit)
+        network, spec = self._path(instance.network), self._path(instance.spec)
+        result = verify(
+            load(network, self.units),
+            read_vnnlib(spec),
+            certify=self.evidence is not None,
+            timeout=max(0.0, deadline - time.time()),
+            workers=self.workers,
+            checkpoint=self.checkpoint and f"{self.checkpoint}-{instance.number}",
+        )
+        found = result.counterexample and result.counterexample.to_json()
+        instance = replace(instance, verdict=result.verdict, seconds=result.seconds, counterexample=found)
+        if self.evidence is None or result.verdict == Verdict.UNKNOWN:
+            return instance
+        names = (Path(path.name.removesuffix(".gz")).stem[:100] for path in (network, spec))
+        file = self.evidence / f"{instance.number:03}-{'-'.join(names)}.json"
+        try:
+            result.save(file)
+        except ExactnnError as error:
+            return replace(instance, error=str(error))
+        return replace(instance, evidence=file)
+
+    def _path(self, name: str) -> Path:
+        """The competition keeps its files packed, and lists them as if they were not."""
+        path, packed = self.folder / name, self.folder / f"{name}.gz"
+        return packed if not path.exists() and packed.exists() else path
+
+
+def _in_processes(runner: _Runner, instances: Sequence[Instance], job: Job) -> Iterator[Instance]:
+    """Much of an easy instance is plain Python, which threads would not share out."""
+    tasks, done = [partial(_on_own_threads, runner, instance) for instance in instances], 0
+    untimed = Job(workers=job.workers)
+    while done < len(tasks):
+        try:
+            for instance in results_of(tasks[done:], untimed):
+                done += 1
+                yield instance
+        except BrokenExecutor:
+            # Any of the running instances may be the cause, so the first is tried with only an idle companion.
+            try:
+                yield list(results_of([tasks[done], int], untimed))[0]  # noqa: RUF015
+            except BrokenExecutor:
+                yield replace(instances[done], error=_DIED, is_fault=True)
+            done += 1
+
+
+def _on_own_threads(runner: _Runner, instance: Instance) -> Instance:
+    with threadpool_limits(runner.workers):
+        return runner(instance)
+
+
+def _on_cluster(runner: _Runner, instances: Sequence[Instance], job: Job) -> Iterator[Instance]:
+    with workers(runner, job) as pool:
+        for instance, future in [(instance, pool.submit(instance)) for instance in instances]:
+            try:
+                yield future.result(None if math.isinf(job.remaining) else max(0.0, job.remaining) + 1)
+            except TimeoutError:
+                yield instance
+            except Exception:  # the runner raises nothing, so this is Dask's word for a lost worker
+                yield replace(instance, error=_DIED, is_fault=True)

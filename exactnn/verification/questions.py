@@ -1,0 +1,145 @@
+"""What `verify` is asked, in one form: is any input of a domain bad for one network?"""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from exactnn.checker.digest import digest
+from exactnn.checker.specifications import consecutive
+from exactnn.checker.statements import wired
+from exactnn.errors import InputError
+from exactnn.exact.formula import Formula, inequalities, variable_names
+from exactnn.exact.polytope import Domain
+from exactnn.formats.domains import as_domain
+from exactnn.formats.files import extension, printable
+from exactnn.formats.models import load
+from exactnn.formats.nnet import require_units
+from exactnn.formats.vnnlib import Specification, read_vnnlib
+from exactnn.job import Job
+from exactnn.network.graph import Network
+from exactnn.verification.squashing import in_logits
+
+_SHORT_WORDS = 300  # characters
+
+
+@dataclass(frozen=True)
+class Question:
+    """Each of the `networks` reads the inputs in its `wiring`, and `network` is all of them side by side.
+
+    `bad` is over the inputs and outputs of `network`, whose outputs may be `logits`; `stated` is the same
+    set in terms of the given networks' outputs.
+    """
+
+    networks: tuple[Network, ...]
+    wiring: tuple[tuple[int, ...], ...]
+    logits: bool
+    network: Network
+    bad: Formula
+    stated: Formula
+    domain: Domain
+    words: str
+    specification: Specification | None = None
+
+    @classmethod
+    def of(
+        cls,
+        networks: Sequence[Network],
+        bad: Formula,
+        domain: Domain,
+        words: str,
+        wiring: Sequence[Sequence[int]] | None = None,
+        specification: Specification | None = None,
+    ) -> "Question":
+        """Without a wiring, each network has inputs of its own."""
+        wires = tuple(map(tuple, wiring or consecutive(networks)))
+        logits = not all(network.is_piecewise_linear for network in networks)
+        searched, formula = in_logits(networks, bad, domain.parts[0].inputs) if logits else (networks, bad)
+        network = searched[0] if len(networks) == 1 else wired(searched, wires)
+        notes = [note for part in searched for note in part.notes]
+        network = network if set(notes) <= set(network.notes) else network.annotated(*notes)
+        return cls(tuple(networks), wires, logits, network, formula, bad, domain, words, specification)
+
+    def brief(self, exact: bool) -> str:
+        is_whole = exact or len(self.words) <= _SHORT_WORDS
+        return self.words if is_whole else f"{self.words[:_SHORT_WORDS]} …"
+
+
+class ReadyMade(ABC):
+    """A claim that takes its form from the networks and the domain to which it is applied."""
+
+    @abstractmethod
+    def question(self, networks: tuple[Network, ...], domain: Any) -> Question: ...
+
+
+def question_of(subjects: Any, claim: Any, domain: Any) -> Question:
+    networks = tuple(map(load, subjects if isinstance(subjects, list | tuple) else [subjects]))
+    if not networks:
+        raise InputError("There is no network to verify; give one or more.")
+    if isinstance(claim, ReadyMade):
+        return claim.question(networks, domain)
+    if isinstance(claim, os.PathLike) or (isinstance(claim, str) and extension(claim) == ".vnnlib"):
+        claim = read_vnnlib(claim)
+    if isinstance(claim, Specification):
+        return _specified(networks, claim, domain)
+    inputs, outputs = sum(f.inputs for f in networks), sum(f.outputs for f in networks)
+    formula = _formula(claim, inputs, outputs)
+    words = formula.text(variable_names(inputs, outputs))
+    if len(networks) > 1:
+        words += ", where each network has inputs of its own, numbered on like the outputs"
+    return Question.of(networks, ~formula, _domain(domain, networks), words)
+
+
+def _formula(claim: Any, inputs: int, outputs: int) -> Formula:
+    if not isinstance(claim, Formula):
+        with Job.start_up():
+            from exactnn.formats.claims import parse_claim
+        return parse_claim(claim, inputs, outputs)
+    if any(not 0 <= index < inputs + outputs for row in inequalities(claim) for index, _ in row.terms):
+        raise InputError(
+            f"The claim has a variable past the {inputs} inputs and {outputs} outputs; correct it."
+        )
+    return claim
+
+
+def _domain(domain: Any, networks: Sequence[Network]) -> Domain:
+    if isinstance(domain, str | os.PathLike) and extension(domain) == ".vnnlib":
+        require_units(*networks)
+    return as_domain(domain, sum(network.inputs for network in networks))
+
+
+def _specified(networks: tuple[Network, ...], specification: Specification, domain: Any) -> Question:
+    require_units(*networks)
+    name, networks = repr(printable(specification.path.name)), _declared(networks, specification)
+    for network, declared in zip(networks, specification.networks):
+        if (network.inputs, network.outputs) != (declared.inputs, declared.outputs):
+            raise InputError(
+                f"{name} speaks of {declared.inputs} inputs and {declared.outputs} outputs, and the network "
+                f"has {network.inputs} and {network.outputs}; give the network that it was written for."
+            )
+    words = f"no input meets the assertions of {name}"
+    return Question.of(networks, specification.bad, _domain(domain, networks), words, None, specification)
+
+
+def _declared(given: tuple[Network, ...], specification: Specification) -> tuple[Network, ...]:
+    """One for each declaration. A network that is declared equal to an earlier one may be left out."""
+    declarations = specification.networks
+    own = [declared for declared in declarations if declared.equal_to is None]
+    if len(given) not in (len(own), len(declarations)):
+        raise InputError(
+            f"{specification.path.name!r} declares {len(own)} distinct network{'s' * (len(own) > 1)}, not "
+            f"{len(given)}; give one for each, in its order."
+        )
+    named = dict(
+        zip((declared.name for declared in (own if len(given) == len(own) else declarations)), given)
+    )
+    for declared in declarations:
+        if declared.equal_to is not None:
+            original = named[declared.equal_to]
+            if digest(named.setdefault(declared.name, original)) != digest(original):
+                raise InputError(
+                    f"{declared.name!r} is declared equal to {declared.equal_to!r}, and the two networks "
+                    "differ; give only the first."
+                )
+    return tuple(named[declared.name] for declared in declarations)
