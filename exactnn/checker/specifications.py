@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from exactnn.checker import schema
+from exactnn.checker.digest import digest
 from exactnn.checker.invalid import Invalid, require
 from exactnn.checker.statements import Statement
 from exactnn.exact.formula import And, Formula, Inequality, Or, alternatives
@@ -27,6 +28,8 @@ def check_specification(
     sizes = [(declared.inputs, declared.outputs) for declared in specification.networks]
     require(sizes == [(network.inputs, network.outputs) for network in networks], other)
     require(claim.wiring in (None, consecutive(networks)), other)
+    digests = {declared.name: digest(f) for declared, f in zip(specification.networks, networks)}
+    require(all(digests[d.name] == digests[d.equal_to or d.name] for d in specification.networks), other)
     bad = specification.bad
     if claim.logits:
         require(statement.network.is_piecewise_linear, other)

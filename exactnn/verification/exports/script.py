@@ -13,7 +13,7 @@ from exactnn.checker.counterexamples import parameters_of
 from exactnn.checker.expressions import ANALYTIC
 from exactnn.checker.points import smooth_formula
 from exactnn.checker.statements import Statement
-from exactnn.exact.formula import And, Formula, Inequality
+from exactnn.exact.formula import And, Formula, Inequality, inequalities
 from exactnn.exact.polytope import Point
 from exactnn.network.graph import INPUT, Network, Node
 from exactnn.network.operations import Activation, Maximum, Smooth, Softmax
@@ -37,14 +37,23 @@ def script(statement: Statement, point: Point, words: str) -> str:
         "TARGET": _plain(target),
     }
     layers = "".join(f"    {layer!a},\n" for layer in _layers(statement.network, operations))
-    templates = ["replay", *["enclose"] * _may_be_irrational([data["TARGET"], operations])]
+    sections = [_template("replay")]
+    if _may_be_irrational([data["TARGET"], operations]):
+        bounds = [row.constant for row in inequalities(statement.bad)]
+        bits = 256 + 4 * max(x.denominator.bit_length() for x in (*point, *bounds))
+        comment = "after the binary point; raise it if a comparison is undecided"
+        sections.append(f"BITS = {bits}  # {comment}\n{_template('enclose')}")
     return "\n\n".join(
         [
-            *(files(__package__).joinpath(f"{name}.template").read_text("utf-8") for name in templates),
+            *sections,
             "".join(f"{name} = {value!a}\n" for name, value in data.items()) + f"LAYERS = [\n{layers}]\n",
             'if __name__ == "__main__":\n    main()\n',
         ]
     )
+
+
+def _template(name: str) -> str:
+    return files(__package__).joinpath(f"{name}.template").read_text("utf-8")
 
 
 def _number(value: Fraction) -> str:

@@ -1,0 +1,23 @@
+"""The checker shares no code with the search."""
+
+import ast
+from pathlib import Path
+
+import exactnn.checker
+
+ALLOWED = ("checker", "network", "formats", "errors", "job")
+DATA_TYPES = ("rational", "matrix", "formula", "polytope")
+
+
+def test_the_checker_imports_only_data_types_and_readers():
+    prefixes = (*(f"exactnn.{name}" for name in ALLOWED), *(f"exactnn.exact.{name}" for name in DATA_TYPES))
+    imported = set()
+    for path in Path(exactnn.checker.__file__).parent.glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                imported |= (
+                    {node.module} if isinstance(node, ast.ImportFrom) else {a.name for a in node.names}
+                )
+    assert "exactnn.network.graph" in imported
+    assert not {name for name in imported if name.startswith("exactnn") and not name.startswith(prefixes)}
+    assert not imported & {"highspy", "scipy", "numba", "z3"}
