@@ -228,7 +228,7 @@ def _root_within(polynomial: fmpq_poly, enclosure: Callable[[], arb]) -> Real:
 def _eliminated(first: Algebraic, second: Algebraic, monomial: Callable[[Any, Any, int], Any]) -> fmpq_poly:
     """The resultant in y of first's polynomial in y, and second's with its powers replaced by `monomial`."""
     x, y = fmpq_mpoly_ctx.get(("x", "y")).gens()
-    left = sum(c * y**k for k, c in enumerate(first.coefficients))
+    left: Any = sum(c * y**k for k, c in enumerate(first.coefficients))
     right = sum(c * monomial(x, y, k) for k, c in enumerate(second.coefficients))
-    terms = left.resultant(right, "y").to_dict()  # type: ignore[attr-defined]
+    terms = left.resultant(right, "y").to_dict()
     return fmpq_poly([terms.get((k, 0), 0) for k in range(first.degree * second.degree + 1)])

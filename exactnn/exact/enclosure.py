@@ -65,13 +65,16 @@ def compile_expression(expression: Any, symbols: Sequence[Any], defined: bool = 
 
 def requirements(expression: Any) -> Iterator[tuple[Any, Requirement]]:
     """What makes the expression defined, innermost first. Branches of a Piecewise are not entered."""
+    if type(expression).__name__ not in ("Piecewise", "ComplexRootOf"):
+        for argument in expression.args:
+            yield from requirements(argument)
+        yield from _own_requirements(expression)
+
+
+def _own_requirements(expression: Any) -> Iterator[tuple[Any, Requirement]]:
     import sympy
 
     name = type(expression).__name__
-    if name in ("Piecewise", "ComplexRootOf"):
-        return
-    for argument in expression.args:
-        yield from requirements(argument)
     if name == "Pow":
         base, exponent = expression.args
         if not exponent.is_Integer:

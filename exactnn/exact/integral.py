@@ -1,7 +1,9 @@
 """Sums of integrals of rational pieces: exact while no logarithm is left over, and enclosed otherwise."""
 
 import math
+import operator
 from collections import defaultdict
+from fractions import Fraction
 from typing import Any
 
 from flint import acb, acb_poly, arb, fmpq, fmpq_poly
@@ -24,16 +26,21 @@ class Integral:
     """rational + Σ antiderivatives at irrational ends + Σ integrals that are logarithms and arctangents."""
 
     def __init__(self) -> None:
-        self.rational = fmpq(0)
+        self._rationals: list[fmpq] = []
         self._at_irrational: dict[Algebraic, Piece] = defaultdict(lambda: _ZERO)
         self._logarithmic: list[tuple[Piece, Real, Real]] = []
         self._infinite: set[float] = set()
+
+    def add_rational(self, value: fmpq) -> None:
+        self._rationals.append(value)
 
     def add(self, piece: Piece, low: Real, high: Real) -> None:
         """The integral of a piece that has no pole strictly between low and high."""
         # It converges at a finite end without a pole, and at infinity if x · piece tends to 0.
         growth = [
-            piece.limit(end, side) if is_finite(end) else (piece * Piece((0, -side))).limit(end, side)
+            piece.limit(end, side)
+            if is_finite(end)
+            else (piece * Piece((Fraction(0), Fraction(-side)))).limit(end, side)
             for end, side in ((low, 1), (high, -1))
         ]
         diverging = [
@@ -47,7 +54,7 @@ class Integral:
             if isinstance(end, Algebraic):
                 self._at_irrational[end] += signed
             else:
-                self.rational += to_fmpq(signed.limit(end, side))
+                self.add_rational(to_fmpq(signed.limit(end, side)))
         if rest != _ZERO:
             self._logarithmic.append((rest, low, high))
 
@@ -59,7 +66,9 @@ class Integral:
             return Quantity.of(max(self._infinite))
         values = [piece(end) for end, piece in self._at_irrational.items()]
         terms = [value for value in values if isinstance(value, Algebraic)]
-        rational = to_fraction(self.rational) + sum(v for v in values if not isinstance(v, Algebraic))
+        rational = to_fraction(
+            balanced_sum(self._rationals + [to_fmpq(v) for v in values if isinstance(v, Fraction)])
+        )
         if not self._logarithmic and math.prod(term.degree for term in terms) <= max(
             [_MAX_SUM_DEGREE, *(term.degree for term in terms)]
         ):
@@ -75,6 +84,13 @@ class Integral:
             if total.rel_accuracy_bits() > bits_for(digits) - 64:
                 break
         return Quantity.enclosed(lower, upper, digits, exact)
+
+
+def balanced_sum(terms: list[fmpq]) -> fmpq:
+    """In pairs, so that long denominators meet last."""
+    while len(terms) > 1:
+        terms = [*map(operator.add, terms[::2], terms[1::2]), *terms[len(terms) & ~1 :]]
+    return terms[0] if terms else fmpq(0)
 
 
 def _formula(terms: list[Real], root: bool) -> Any:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from exactnn.errors import InputError
 from exactnn.exact.algebraic import Algebraic, Real
 from exactnn.exact.rational import plain_number
+
+Item = TypeVar("Item")
 
 
 class Interval(NamedTuple):
@@ -35,10 +39,32 @@ class Interval(NamedTuple):
     def is_bounded(self) -> bool:
         return is_finite(self.low) and is_finite(self.high)
 
+    def __and__(self, other: Interval) -> Interval:
+        low, lacks_low = max((self.low, not self.has_low), (other.low, not other.has_low))
+        high, has_high = min((self.high, self.has_high), (other.high, other.has_high))
+        return Interval(low, high, not lacks_low, has_high)
+
     def holds(self, x: Real) -> bool:
         return (
             self.low < x < self.high or (self.has_low and x == self.low) or (self.has_high and x == self.high)
         )
+
+
+class Partition(Generic[Item]):
+    """Intervals in ascending order, each with an item. Neighbours may share an end where they agree."""
+
+    def __init__(self, parts: Iterable[tuple[Interval, Item]]) -> None:
+        self.parts = list(parts)
+        self._highs = [interval.high for interval, _ in self.parts]
+
+    def meeting(self, other: Interval) -> Iterator[tuple[Interval, Item]]:
+        """The parts cut down to another interval."""
+        for index in range(bisect_left(self._highs, other.low), len(self.parts)):
+            interval, item = self.parts[index]
+            if interval.low > other.high:
+                return
+            if not (common := interval & other).is_empty:
+                yield common, item
 
 
 def is_finite(x: Real) -> bool:

@@ -8,10 +8,11 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from flint import fmpq_poly
+from flint import arb, fmpq_poly
 
 from exactnn.errors import LimitError
 from exactnn.exact.algebraic import Algebraic, Real, real_roots
+from exactnn.exact.balls import Ball, reciprocal
 from exactnn.exact.rational import to_fmpq, to_fraction
 
 MAX_DEGREE = 10_000
@@ -97,6 +98,11 @@ class Piece:
         point = to_fmpq(x)
         return to_fraction(self.top(point) / self.bottom(point))
 
+    def enclosure(self, x: Ball) -> Ball:
+        """The value on a ball or a series. Raises Undefined if that may hold a pole."""
+        top = _horner(self.top, x)
+        return top if self.is_polynomial else top * reciprocal(_horner(self.bottom, x))
+
     def limit(self, x: Real, side: int) -> Real:
         """The limit from the right (side 1) or the left (side −1). Both x and the limit may be infinite."""
         if isinstance(x, float):
@@ -108,9 +114,9 @@ class Piece:
             return value
         # Near a pole, the denominator has the sign of its first derivative that does not vanish.
         bottom, sign = self.bottom, 1 if Piece.of(self.top)(x) > 0 else -1
-        while (value := Piece.of(bottom)(x)) == 0:
+        while (leading := Piece.of(bottom)(x)) == 0:
             bottom, sign = bottom.derivative(), sign * side
-        return math.inf if (value > 0) == (sign > 0) else -math.inf
+        return math.inf if (leading > 0) == (sign > 0) else -math.inf
 
     def solve(self, level: Real, low: Real, high: Real) -> list[Real]:
         """Where a piece that is not constant takes this value, strictly between low and high."""
@@ -155,6 +161,13 @@ class Piece:
         return Piece, (self.numerator, self.denominator)  # without FLINT's cached polynomials
 
 
+Part = Any  # a Piece; or on a single point an Algebraic, since no piece is an irrational constant
+
+
+def value_of(part: Part, x: Real) -> Real:
+    return part(x) if isinstance(part, Piece) else part
+
+
 def monomial(degree: int) -> Piece:
     _check_degree(abs(degree))
     power = fmpq_poly([1]).left_shift(abs(degree))
@@ -163,6 +176,13 @@ def monomial(degree: int) -> Piece:
 
 def _polynomial(coefficients: tuple[Any, ...]) -> fmpq_poly:
     return fmpq_poly([to_fmpq(coefficient) for coefficient in coefficients])
+
+
+def _horner(polynomial: fmpq_poly, x: Ball) -> Ball:
+    total = arb(polynomial[max(0, polynomial.degree())])
+    for k in range(polynomial.degree() - 1, -1, -1):
+        total = x * total + arb(polynomial[k])
+    return total
 
 
 def _check_degree(degree: int) -> None:

@@ -15,7 +15,8 @@ from exactnn.errors import InputError, UnsupportedError
 from exactnn.exact.algebraic import Algebraic, Real, between, real_roots
 from exactnn.exact.integral import Integral
 from exactnn.exact.interval import Interval, as_real, is_finite
-from exactnn.exact.piece import UNDEFINED, monomial
+from exactnn.exact.line import Line
+from exactnn.exact.piece import UNDEFINED, Part, monomial
 from exactnn.exact.piece import Piece as Piece
 from exactnn.exact.quantity import DIGITS, Quantity
 from exactnn.exact.rational import to_fraction
@@ -103,29 +104,34 @@ class Piecewise:
     @property
     def is_continuous(self) -> bool:
         """On the set where it is defined."""
-        return all(all(joined) for joined in self._joins())
+        sides = zip(self.breakpoints, self.values, pairwise(self.pieces))
+        return all(y is None or p.at(x) == y for x, y, pieces in sides for p in pieces if p.is_defined)
 
     @property
     def count(self) -> int:
-        """The fewest intervals on each of which it is one piece. A value that joins no neighbour is one."""
-        return sum(piece.is_defined for piece in self.pieces) + sum(
-            not any(joined) for joined in self._joins()
-        )
-
-    def _joins(self) -> Iterator[list[bool]]:
-        """For each breakpoint with a value, whether that is the limit of each neighbouring piece."""
-        for x, value, sides in zip(self.breakpoints, self.values, pairwise(self.pieces)):
-            if value is not None:
-                yield [piece.at(x) == value for piece in sides if piece.is_defined]
+        """The fewest intervals on each of which it is one piece. A single point can be one."""
+        return sum(1 for _ in self.parts())
 
     def spans(self) -> Iterator[tuple[Real, Real, Piece]]:
         """The open intervals on which it is defined, as (low, high, piece)."""
         spans = zip((-math.inf, *self.breakpoints), (*self.breakpoints, math.inf), self.pieces)
         return (span for span in spans if span[2].is_defined)
 
-    def points(self) -> Iterator[tuple[Real, Real]]:
-        """The breakpoints at which it is defined, as (x, value)."""
-        return (point for point in zip(self.breakpoints, self.values) if point[1] is not None)
+    def parts(self) -> Iterator[tuple[Interval, Part]]:
+        """Each piece with the ends at which it gives the value, and each other value on its own."""
+        low, has_low = -math.inf, False
+        for x, value, (left, right) in zip(self.breakpoints, self.values, pairwise(self.pieces)):
+            joins_left, joins_right = (value is not None and side.at(x) == value for side in (left, right))
+            if left.is_defined:
+                yield Interval(low, x, has_low, joins_left), left
+            if value is not None and not (joins_left or joins_right):
+                yield (
+                    Interval(x, x, True, True),
+                    value if isinstance(value, Algebraic) else Piece.constant(value),
+                )
+            low, has_low = x, joins_right
+        if self.pieces[-1].is_defined:
+            yield Interval(low, math.inf, has_low, False), self.pieces[-1]
 
     def at(self, x: Real) -> Real | None:
         """The value, or None where there is none."""
@@ -296,19 +302,18 @@ class Piecewise:
 
     def supremum(self, low: Any = None, high: Any = None, digits: int = DIGITS) -> Quantity:
         """With its place, and whether it is attained there or only a one-sided limit."""
-        return self.restrict(low, high).shown_to(Supremum((1,))).quantity(digits)
+        return self._extremum(low, high, 1, digits)
 
     def infimum(self, low: Any = None, high: Any = None, digits: int = DIGITS) -> Quantity:
-        return self.restrict(low, high).shown_to(Supremum((-1,))).quantity(digits, -1)
+        return self._extremum(low, high, -1, digits)
 
-    def shown_to(self, supremum: Supremum) -> Supremum:
-        for x, value in self.points():
-            supremum.offer(value, x, True)
-        for low, high, piece in self.spans():
-            supremum.scan(piece, low, high)
-        if supremum.place is None:
+    def _extremum(self, low: Any, high: Any, sign: int, digits: int) -> Quantity:
+        found, parts = Supremum((sign,)), list(self.restrict(low, high).parts())
+        if not parts:
             raise InputError("The function is defined nowhere in that interval; choose another.")
-        return supremum
+        for interval, piece in parts:
+            found.scan(interval, piece)
+        return found.quantity(Line(parts[-1 if found.place > 0 else 0][0]), digits)
 
     def level_set(self, level: Any = 0) -> list[Interval]:
         """The maximal intervals, mostly single points, on which it equals the level."""

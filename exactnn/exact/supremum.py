@@ -1,16 +1,13 @@
 """The exact supremum of rational pieces, with its place and whether it is attained."""
 
 import math
-from fractions import Fraction
-from typing import Any
-
-from flint import arb_poly
 
 from exactnn.exact.algebraic import Algebraic, Real, between, enclose, real_roots
-from exactnn.exact.balls import precision
-from exactnn.exact.interval import is_finite
-from exactnn.exact.piece import Piece
-from exactnn.exact.quantity import DIGITS, Quantity, as_number
+from exactnn.exact.balls import Undefined, precision
+from exactnn.exact.interval import Interval, is_finite
+from exactnn.exact.line import Line
+from exactnn.exact.piece import Part, Piece, value_of
+from exactnn.exact.quantity import Quantity
 
 _SCREEN_BITS = 192
 
@@ -34,13 +31,16 @@ class Supremum:
             if signed > self.value or (attained and not self.attained and signed == self.value):
                 self.value, self.place, self.attained = signed, place, attained
 
-    def scan(self, piece: Piece, low: Real, high: Real) -> None:
-        """The values of a piece strictly between low and high, where it has no pole."""
+    def scan(self, interval: Interval, piece: Part) -> None:
+        """The values of a piece on an interval in which it has no pole."""
+        low, high, has_low, has_high = interval
+        if low == high:
+            self.offer(value_of(piece, low), low, True)
+            return
+        self.offer(piece.limit(low, 1), low, has_low)
+        self.offer(piece.limit(high, -1), high, has_high)
         if piece.is_constant:
             self.offer(piece.numerator[0], between(low, high), True)
-            return
-        self.offer(piece.limit(low, 1), low, False)
-        self.offer(piece.limit(high, -1), high, False)
         if piece.line is None:
             for place in real_roots(piece.derivative().top, low, high):
                 if self._may_reach(piece, place):
@@ -51,12 +51,13 @@ class Supremum:
         if not (isinstance(place, Algebraic) and is_finite(self.value)):
             return True
         with precision(_SCREEN_BITS):
-            value = arb_poly(piece.top)(place.ball()) / arb_poly(piece.bottom)(place.ball())
+            try:
+                value = piece.enclosure(place.ball())
+            except Undefined:
+                return True
             return not all(sign * value < enclose(self.value) for sign in self.signs)
 
-    def quantity(self, digits: int = DIGITS, sign: int = 1) -> Quantity:
-        """For a function of x itself. With sign −1, the infimum that signs (−1,) have found."""
-        place: dict[str, Any] = {"at": (as_number(self.place, digits),), "attained": self.attained}
-        if not is_finite(self.place):
-            place |= {"at": (Fraction(0),), "ray": (Fraction(1 if self.place > 0 else -1),)}
-        return Quantity.of(self.value if sign > 0 else -self.value, digits, **place)
+    def quantity(self, line: Line, digits: int) -> Quantity:
+        """The supremum as a point of the line; for signs (−1,), the infimum of f."""
+        value = -self.value if self.signs == (-1,) else self.value
+        return Quantity.of(value, digits, attained=self.attained, **line.place(self.place, digits))

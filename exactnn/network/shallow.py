@@ -50,7 +50,8 @@ def _kinks(spans: list[tuple[Fraction, Fraction, Piece]]) -> tuple[list[Neuron],
     slopes, kinks = [piece.numerator[1] for _, _, piece in spans], [low for low, _, _ in spans[1:]]
     neurons = [(unit, -one, kinks[0], -slopes[0])]
     neurons += [
-        (unit, one, -x, after - before) for x, (before, after) in zip(kinks, pairwise([0, *slopes[1:]]))
+        (unit, one, -x, after - before)
+        for x, (before, after) in zip(kinks, pairwise([Fraction(0), *slopes[1:]]))
     ]
     return [neuron for neuron in neurons if neuron[3]], spans[0][2](kinks[0])
 

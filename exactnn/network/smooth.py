@@ -27,13 +27,21 @@ def _elu(z: Any, alpha: Any = 1) -> Any:
     return Max(z, 0) + alpha * (exp(Min(z, 0)) - 1)  # visibly continuous, unlike two cases
 
 
+def _selu(z: Any, alpha: Any = _SELU_ALPHA, gamma: Any = _SELU_GAMMA) -> Any:
+    return gamma * _elu(z, alpha)
+
+
+def _swish(z: Any, alpha: Any = 1) -> Any:
+    return z * _sigmoid(alpha * z)
+
+
 FORMULAS: dict[str, Callable[..., Any]] = {
     "sigmoid": _sigmoid,
     "tanh": lambda z: tanh(z),
     "softplus": lambda z: log(1 + exp(z)),
     "elu": _elu,
-    "selu": lambda z, alpha=_SELU_ALPHA, gamma=_SELU_GAMMA: gamma * _elu(z, alpha),
-    "swish": lambda z, alpha=1: z * _sigmoid(alpha * z),
+    "selu": _selu,
+    "swish": _swish,
     "mish": lambda z: z * tanh(log(1 + exp(z))),
     "gelu": lambda z: z * (1 + erf(z / sqrt(2))) / 2,
     "gelu_tanh": lambda z: z * (1 + tanh(sqrt(2 / pi) * (z + Rational("0.044715") * z**3))) / 2,

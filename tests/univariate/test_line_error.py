@@ -1,0 +1,225 @@
+import math
+import random
+from fractions import Fraction as F
+
+import mpmath
+import numpy as np
+import pytest
+import sympy as sp
+
+import exactnn
+from exactnn import InputError, Network, Piecewise, Signal, UnsupportedError, activations, dense, function_of
+from exactnn.analysis.approximation.line import line_error, line_range
+from exactnn.formats.domains import as_domain
+from exactnn.formats.targets import as_target, input_symbols
+from exactnn.job import Job
+from exactnn.network.shallow import shallow
+
+X = Piecewise.identity()
+[x] = input_symbols(1)
+
+
+def error(network, target, domain, norm="sup", digits=12):
+    network = network if isinstance(network, Network) else shallow(Piecewise.of(network))
+    [polytope] = as_domain(domain, network).parts
+    return line_error(network, as_target(target, network.inputs), polytope, norm, digits, Job())
+
+
+def square(steps):
+    tooth = total = source = Signal.input(1)
+    for k in range(1, steps + 1):
+        hidden = Signal.concatenate([tooth, tooth - F(1, 2), total]).apply(activations.relu)
+        tooth = 2 * hidden[0] - 4 * hidden[1]
+        total = hidden[2] - tooth / 4**k
+    return Network(source, total)
+
+
+def random_network(seed, activation=activations.relu, sizes=(1, 6, 5, 1)):
+    rng = np.random.default_rng(seed)
+    shapes = zip(sizes[1:], sizes)
+    return dense([(rng.integers(-8, 9, s) / 4, rng.integers(-8, 9, s[0]) / 4) for s in shapes], activation)
+
+
+def encloses(quantity, value, digits=12):
+    value = F(str(sp.N(value, 60)))
+    return quantity.lower <= value <= quantity.upper <= quantity.lower + abs(value) / 10**digits
+
+
+@pytest.mark.parametrize("steps", [1, 3, 8])
+def test_the_square_network(steps):
+    network, h = square(steps), F(1, 2**steps)
+    top = error(network, "x^2", "0:1")
+    assert top.exact == h**2 / 4 and top.attained and (top.at[0] / h).denominator == 2
+    assert error(network, "x^2", "0:1", "l1").exact == h**2 / 6
+    assert error(network, "x^2", "0:1", "l2").exact ** 2 == h**4 / 30
+    assert error(network, "x^2", "0:1", "w1inf").exact == h
+    low, high = line_range(network, x**2, as_domain("0:1", 1).parts[0], 12, Job())
+    assert (low.exact, high.exact) == (0, h**2 / 4)
+
+
+def test_square_16(data):
+    assert error(exactnn.load(data / "regions/square-16.onnx"), "x^2", "0:1").exact == F(1, 17179869184)
+
+
+def test_algebraic_errors():
+    top = error(square(1), "x^3", "0:1")
+    assert top.exact == (sp.sqrt(2) - 1) / 2 and top.at[0].exact == sp.sqrt(2) / 2
+    root = error(X / 3, "x^5 - x^3 + x^2", "-1/2:0")
+    assert sp.sympify(root.to_json()["exact"]) == root.exact
+    assert error(2, "x^2", "0:2", "l1").exact == (8 * sp.sqrt(2) - 4) / 3
+    assert encloses(error(0, "1/(1 + x^2)", None, "l1"), sp.pi)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    "target", ["0", "x^2/3", "x^3 - x", "abs(x - 1/3) * x", "1/(1 + x^2)", "step(x) - x^4"]
+)
+def test_streamed_cells_agree_with_arithmetic_on_functions(seed, target):
+    network = random_network(seed, sizes=(1, 12, 6, 1)) if seed else square(5)
+    through_products = network * dense([([[0]], [1])])  # not piecewise linear, so never seen by the engine
+    assert function_of(network, "-2:2") == function_of(through_products, "-2:2")
+    difference = function_of(network, "-2:2") - Piecewise.of(as_target(target, 1))
+    top, expected = error(network, target, "-2:2"), abs(difference).supremum()
+    assert (top.exact, top.attained) == (expected.exact, expected.attained)
+    assert all(abs(difference(F(k, 32))) <= top.upper for k in range(-64, 65))
+    if top.attained and isinstance(top.at[0], F):
+        assert abs(difference(top.at[0])) == top.exact
+    assert float(error(network, target, "-2:2", "l1")) == pytest.approx(
+        float(abs(difference).integral()), 1e-12
+    )
+    assert float(error(network, target, "-2:2", "l2")) ** 2 == pytest.approx(
+        float((difference**2).integral()), 1e-12
+    )
+    if difference.is_continuous:
+        slopes = abs(difference.derivative()).supremum()
+        assert error(network, target, "-2:2", "w1inf").lower == max(top.lower, slopes.lower)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_float_screen_keeps_the_cell_with_the_maximum(seed):
+    rng = np.random.default_rng(seed)
+    network = dense([(rng.normal(size=(150, 1)), rng.normal(size=150)), (rng.normal(size=(1, 150)), [0.0])])
+    difference = function_of(network, "-3:3") - 4 * X**2
+    low, high = line_range(network, 4 * x**2, as_domain("-3:3", 1).parts[0], 12, Job())
+    assert (low.exact, high.exact) == (difference.infimum().exact, difference.supremum().exact)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("target", ["5*sin(4*x)", "exp(x)*abs(x)", "max(cos(3*x), tanh(x))", "sqrt(4 - x^2)"])
+def test_no_sample_exceeds_an_enclosed_supremum_and_its_place_reaches_it(seed, target):
+    network = random_network(
+        seed, [activations.relu, activations.threshold, activations.piecewise(X**2)][seed]
+    )
+    top, f = error(network, target, "-2:2"), sp.lambdify(x, as_target(target, 1), "mpmath")
+
+    def distance(t):
+        with mpmath.workdps(50):
+            return F(str(abs(mpmath.mpmathify(network(t)[0]) - f(mpmath.mpmathify(t)))))
+
+    rng = random.Random(seed)
+    assert all(distance(F(rng.randint(-2000, 2000), 1000)) <= top.upper for _ in range(60))
+    nudges = [0] if top.attained else [F(1, 10**30), -F(1, 10**30)]
+    assert max(distance(top.at[0] + nudge) for nudge in nudges) >= top.lower - F(1, 10**20)
+    assert top.upper - top.lower <= top.upper / 10**12
+
+
+@pytest.mark.parametrize(
+    ("function", "target", "domain", "norm", "value"),
+    [
+        (1 + 2 * X, "exp(x)", "0:1", "sup", 2 * sp.log(2) - 1),
+        (X, "sqrt(x)", "0:1", "sup", sp.Rational(1, 4)),
+        (X, "sqrt(sin(x))^2", "0:1", "sup", 1 - sp.sin(1)),
+        (0, "acos(x)", "-1:1", "l1", sp.pi),
+        (0, "sin(x)", "0:10", "l1", 7 + sp.cos(10)),
+        (X, "sqrt(x)", "0:1", "l2", 1 / sp.sqrt(30)),
+        (X, "sin(x)", "0:1", "w1inf", 1 - sp.cos(1)),
+        (X, "x if x > 0 else exp(x) - 1", "-1:1", "w1inf", 1 - 1 / sp.E),
+        (X.maximum(-1).minimum(1), "tanh(x)", None, "sup", 1 - sp.tanh(1)),
+        (X.maximum(0), "softplus(x)", None, "sup", sp.log(2)),
+        (X.maximum(0), "softplus(x)", None, "l1", sp.pi**2 / 6),
+        (X.has_sign({1}), "sigmoid(x)", None, "l1", 2 * sp.log(2)),
+        (0, "x*exp(-x)", "0:inf", "sup", 1 / sp.E),
+        (0, "exp(-x^2)", None, "l2", (sp.pi / 2) ** sp.Rational(1, 4)),
+        (0, "atan(x)", "0:inf", "sup", sp.pi / 2),
+        (0, "x*log(x) if x > 0 else 0", "0:1", "sup", 1 / sp.E),
+        (0, "log(x) if x > 0 else 0", "0:1", "l1", 1),
+        (0, "1 if x == 0 else sin(x)/x", "-1:1", "l1", 2 * sp.Si(1)),
+    ],
+)
+def test_known_transcendental_errors(function, target, domain, norm, value):
+    assert encloses(error(function, target, domain, norm), value)
+
+
+def test_more_digits_and_tiny_errors():
+    assert encloses(error(1 + 2 * X, "exp(x)", "0:1", digits=45), 2 * sp.log(2) - 1, 45)
+    assert encloses(error(0, "sin(x)", "0:4", "l1", digits=40), 3 + sp.cos(4), 40)
+    tiny = error(1 + X, "exp(x)", (0, F(1, 2**100)))
+    assert F(1, 2**201) * F(999, 1000) < tiny.lower and tiny.upper < F(1001, 1000 * 2**201)
+    nothing = error(1, "sin(x)^2 + cos(x)^2", "0:1")
+    assert nothing.lower <= 0 <= nothing.upper < 1e-9 and nothing.exact is None
+
+
+def test_jumps_and_open_ends():
+    def staircase(step):
+        return dense(
+            [([[1]] * 4, [-k * step for k in range(4)]), ([[0, *[step] * 3]], [0])], activations.threshold
+        )
+
+    assert repr(error(staircase(F(1, 4)), "x", "0:1")) == "1/4 at x = 1"
+    assert repr(error(staircase(F(3, 10)), "x", "0:1")) == "3/10, approached but not attained at x = 3/10"
+    assert error(staircase(F(1, 4)), "x", "0:1", "w1inf").exact == math.inf
+    both = dense([([[1], [-1]], [0, 0]), ([[1, 1]], [0])], activations.threshold)
+    assert function_of(both, "-1:1").count == 3 and repr(error(both, 0, "-1:1")) == "2 at x = 0"
+    half_open = exactnn.domain("0:1", inputs=1, where="x < 1")
+    assert error(X, 0, half_open).attained is False and error(0, "exp(x)", half_open).attained is False
+    assert error(0, "exp(x)", "0:1").attained and error(0, "1/(1 - x)", half_open).exact == math.inf
+
+
+def test_unbounded_errors():
+    for target in ("x^2", "exp(x)", "sqrt(1 + x^2)"):
+        assert error(X.maximum(0), target, None).exact == math.inf and error(X, target, None).ray
+    assert error(1, "exp(-x)", "0:inf", "l1").exact == math.inf
+    assert error(0, "sqrt(x)", "0:1", "w1inf").exact == math.inf
+    assert 1 - 1e-12 < error(0, "sin(x)", None).lower <= 1 <= error(0, "sin(x)", None).upper < 1 + 1e-8
+
+
+@pytest.mark.parametrize(
+    ("target", "place"),
+    [
+        ("1/(3*x - 1)", "at x = 1/3"),
+        ("(x - 1/2)/(x - 1/2)", "at x = 1/2"),
+        ("exp(1/(2*x^2 - 1))", r"at x = sqrt\(2\)/2"),
+        ("log(x)", "at x = 0"),
+        ("0*sqrt(x - 1/2)", "at x = 0"),
+        ("sin(x)/x", "at x = 0"),
+        ("tan(2*x)", "near x = 0.78539816"),
+        ("1/(exp(x) - 2)", "near x = 0.69314718"),
+    ],
+)
+def test_an_undefined_target_names_the_place(target, place):
+    with pytest.raises(InputError, match=place):
+        error(X, target, "0:1")
+
+
+def test_segments_and_flat_boxes():
+    network = dense([([[1, 1]], [0]), ([[1]], ["-1/2"])])
+    assert function_of(network, "-1:1,1/2") == ((X + F(1, 2)).maximum(0) - F(1, 2)).restrict(-1, 1)
+    top = error(network, "x0*x1 - 1/2", exactnn.segment([0, 0], [3, 1]))
+    assert (top.exact, top.at) == (F(4, 3), (2, F(2, 3)))
+    diagonal = exactnn.domain("0:1", inputs=2, where="x0 + x1 == 1")
+    assert error(network, "4*x0*x1 + 1/2", diagonal).at == (F(1, 2), F(1, 2))
+    assert error(network, "x0*x1", "2,3").exact == F(3, 2)
+    with pytest.raises(InputError, match="segment"):
+        function_of(network, "0:1")
+
+
+def test_rational_units():
+    bump = activations.piecewise(1 / (1 + X**2))
+    network = dense([([["1/10"], ["-1/10"]], [0, 0]), ([[-50, -50]], [100])], bump)
+    assert error(network, "x^2", "-1:1").exact == F(1, 101)
+    signrelu = activations.piecewise(X.has_sign({1}).choose(X, X / (1 - X)))
+    assert error(dense([([[9]], [0]), ([["1/9"]], [0])], signrelu), "relu(x)", "-1:1").exact == F(1, 10)
+    with pytest.raises(InputError, match="network is undefined at x = 1/2"):
+        error(dense([([[2]], [-1]), ([[1]], [0])], activations.piecewise(1 / X)), 0, "0:1")
+    with pytest.raises(UnsupportedError, match="tanh"):
+        function_of(random_network(0, activations.smooth("tanh")))
