@@ -21,7 +21,11 @@ class FloatBalls:
     @classmethod
     def rounded(cls, middle: Any, radius: Any) -> FloatBalls:
         """For a middle that was rounded once, and a radius made by a few operations on positive numbers."""
-        return cls(middle, (radius + np.abs(middle) * ROUNDOFF) * SAFETY + TINY)
+        total = np.abs(middle) * ROUNDOFF
+        total += radius
+        total *= SAFETY
+        total += TINY
+        return cls(middle, total)
 
     @classmethod
     def between(cls, low: Any, high: Any) -> FloatBalls:

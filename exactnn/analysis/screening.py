@@ -32,9 +32,11 @@ class _Shortlist(NamedTuple):
     seen: int = 0
 
 
-def contenders(plan: Plan, bounds: Bounds, job: Job) -> Iterator[tuple[Contenders, ...]]:
-    """All cells that may reach the largest value, a limited number at a time. Out of time, the best so far
-    come before the error does."""
+def contenders(plan: Plan, bounds: Bounds, job: Job) -> Iterator[tuple[float, tuple[Contenders, ...]]]:
+    """A value that is reached, with the cells that may reach more, a limited number at a time.
+
+    Out of time, the best so far come before the error does.
+    """
     if job.checkpoint:
         raise UnsupportedError("This analysis cannot resume; run it without --checkpoint.")
     total, fold = _Shortlist(-math.inf), _Screen(plan, bounds)
@@ -42,7 +44,7 @@ def contenders(plan: Plan, bounds: Bounds, job: Job) -> Iterator[tuple[Contender
     while tasks:
         job.check_time()
         total, tasks = spread(fold, total._replace(held=()), tasks, job)
-        yield total.held
+        yield total.reached, total.held
 
 
 class _Screen(Fold[_Shortlist]):

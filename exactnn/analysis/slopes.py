@@ -122,7 +122,7 @@ def _candidates(network: Network, plan: Plan, norm: str, job: Job) -> Iterator[_
         yield from (_Steepest(Fraction(0), 0, region, region.inner_point()) for region in cells(plan, job))
         return
     dual, best = dual_norm(plan.chart, norm, job), Fraction(-1)
-    for held in contenders(plan, _SlopeBounds(dual), job):
+    for _, held in contenders(plan, _SlopeBounds(dual), job):
         for batch, chosen, _ in sorted(held, key=lambda entry: -entry.uppers.max()):
             for some in np.array_split(
                 chosen, math.ceil(len(chosen) / max(1, _EXACT_AT_ONCE // network.outputs))

@@ -79,13 +79,15 @@ def critical_points(polynomial: fmpq_mpoly) -> Critical | None:
     # then it is also taken where t0 is largest, and there the factor's other derivatives vanish.
     common = reduce(fmpq_mpoly.gcd, gradient)
     systems = [[slope / common for slope in gradient]]
-    systems += [[f, *(f.derivative(k) for k in range(1, len(gradient)))] for f, _ in common.factor()[1]]
+    for factor, _ in common.factor()[1]:
+        normal = [factor.derivative(k) for k in range(len(gradient))]
+        systems += [] if _are_dependent(normal) else [[factor, *normal[1:]]]
     sites = []
     for system in systems:
         if (found := _solutions(system)) is None:
             return _away_from_zeros(polynomial, gradient)
         sites += found
-    return Critical(sites, len(systems) == 1)
+    return Critical(sites, common.is_constant())
 
 
 def _away_from_zeros(polynomial: fmpq_mpoly, gradient: list[fmpq_mpoly]) -> Critical | None:

@@ -2,8 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial, reduce
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -116,9 +116,12 @@ class Search:
         if floor >= self.lower:
             self.lower, self.place = floor, None
 
-    def add(self, function: Function, simplex: Simplex) -> None:
-        self._added += 1
-        self._keep(function, simplex, tuple(self._visit(function, corner) for corner in simplex.corners))
+    def add(self, function: Function, simplices: Iterable[Simplex]) -> None:
+        visit = cache(partial(self._visit, function))
+        for simplex in simplices:
+            self._added += 1
+            self._keep(function, simplex, tuple(map(visit, simplex.corners)))
+            self.job.check_time()
 
     def refine(self) -> None:
         """Until the enclosure has its digits, or the effort is spent. An interruption loses nothing."""

@@ -59,13 +59,14 @@ class Features:
     def _pattern(self, outputs: Sequence[Fraction]) -> tuple[bool, ...]:
         return tuple(map(bool, outputs[len(outputs) - len(self._switches) :]))
 
-    def _collect(self, node: Any) -> None:
+    def _collect(self, node: Any, is_term: bool = True) -> None:
+        """Terms and factors of the formula stay in it, down to the inputs, so that few features are needed."""
         if isinstance(node, sympy.CRootOf) or node.is_Rational or node in (sympy.true, sympy.false):
             return
-        # Sums and products stay in the formula, where equal features can cancel.
-        if node.is_Add or node.is_Mul or self._signal(node) is None:
+        is_arithmetic = node.is_Add or node.is_Mul
+        if (is_term and is_arithmetic) or self._signal(node) is None:
             for argument in as_cases(node).args:
-                self._collect(argument)
+                self._collect(argument, is_arithmetic or isinstance(node, sympy.Tuple))
         elif isinstance(node, sympy.Expr):
             self._features.setdefault(node, sympy.Symbol(f"g{len(self._features)}", real=True))
         else:

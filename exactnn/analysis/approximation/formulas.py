@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from functools import cached_property, lru_cache, reduce
 from typing import Any
 
@@ -14,13 +13,14 @@ import sympy
 from flint import arb, fmpq_mpoly
 
 from exactnn.analysis.float_balls import FloatBalls
+from exactnn.engine.kernel.state import ROUNDOFF, SAFETY, TINY
 from exactnn.exact.balls import ends
 from exactnn.exact.enclosure import Compiled, compile_expression
 from exactnn.exact.rational import to_fmpq, to_fraction
 from exactnn.exact.subdivision import taylor
 
 _MAX_TERMS = 5_000  # a polynomial that may have more is enclosed like any other function
-_TABLE_TERMS = 6
+_TABLE_TERMS = 5
 _MAX_BUCKETS = 256
 _Z = sympy.Symbol("z", real=True)
 
@@ -45,6 +45,18 @@ class Formula:
     @cached_property
     def may_jump(self) -> bool:
         return self.expression.has(sympy.Piecewise, sympy.sign, sympy.Heaviside)
+
+    @cached_property
+    def curved(self) -> list[bool]:
+        """For each symbol, whether it occurs in a term that is not linear."""
+
+        def found(node: Any) -> set[Any]:
+            varying = [argument for argument in node.args if argument.free_symbols]
+            if node.is_Symbol or node.is_Add or (node.is_Mul and len(varying) == 1):
+                return set().union(*map(found, varying))
+            return node.free_symbols
+
+        return list(map(found(self.expression).__contains__, self.symbols))
 
     @cached_property
     def derivative(self) -> Formula:
@@ -125,26 +137,35 @@ def _constant(number: Any) -> FloatBalls:
 
 def _tabulated(function: Any, argument: FloatBalls) -> FloatBalls:
     """A function of z from Arb's Taylor polynomials on a grid, so that nothing rests on the C library."""
-    usable = np.abs(argument.middle) < 2.0**30
-    middles = np.where(usable, argument.middle, argument.middle[usable.argmax()] if usable.any() else 0)
+    middles, usable = argument.middle, np.abs(argument.middle) < 2.0**30
+    if not usable.all():
+        middles = np.where(usable, middles, middles[usable.argmax()] if usable.any() else 0)
     width = max(np.ptp(middles), 2.0**-16)
-    step = 2.0 ** math.ceil(math.log2(max(min(width / 16, 1 / 8), width / _MAX_BUCKETS)))
-    buckets = np.rint(middles / step).astype(np.int64)
-    first = int(buckets.min())
-    table = np.array([_bucket(function, k, step) for k in range(first, int(buckets.max()) + 1)])
-    offsets = argument + FloatBalls(-step * buckets, 0.0)
-    offsets = FloatBalls(offsets.middle, np.where(abs(offsets).upper <= step, offsets.radius, math.nan))
-    terms = (FloatBalls(*row[:, buckets - first]) for row in table.transpose(1, 2, 0)[::-1])
-    return reduce(lambda total, term: total * offsets + term, terms)
+    step = 2.0 ** math.ceil(math.log2(max(min(width / 8, 1 / 8), width / _MAX_BUCKETS)))
+    nodes = np.rint(middles / step)
+    first, offsets = int(nodes.min()), middles - step * nodes  # exact, and at most step/2
+    table = np.array([_bucket(function, k, step) for k in range(first, int(nodes.max()) + 1)]).T.copy()
+    buckets = nodes.astype(np.int64) - first
+    errors, slopes, total, *terms = (row.take(buckets) for row in table)
+    for term in terms:
+        total *= offsets
+        total += term
+    radii = np.where(usable & (argument.radius <= step / 2), errors + slopes * argument.radius, math.nan)
+    return FloatBalls(total, radii * SAFETY)
 
 
 @lru_cache(maxsize=1 << 14)
-def _bucket(function: Any, index: int, step: float) -> list[tuple[float, float]]:
-    """The Taylor coefficients at index · step. The last holds within a step of there, as the remainder."""
-    compiled, centre = _compiled(function), arb(to_fmpq(index * Fraction(step)))
-    terms = taylor(compiled, [centre], [1], _TABLE_TERMS - 1)
-    terms += taylor(compiled, [centre + arb(0, step)], [1], _TABLE_TERMS)[-1:]
-    return [(ball.middle, ball.radius) for ball in (FloatBalls.between(*ends(term)) for term in terms)]
+def _bucket(function: Any, index: int, step: float) -> list[float]:
+    """About index · step: the error of Horner's rule, a bound on the slope, and the coefficients from the last."""
+    compiled, centre = _compiled(function), arb(step) * index
+    terms = taylor(compiled, [centre], [1], _TABLE_TERMS)
+    around = taylor(compiled, [centre + arb(0, step)], [1], _TABLE_TERMS + 1)
+    floats = [float(term.mid()) for term in terms]
+    slips = [
+        abs(term - near) + abs(term) * (2 * _TABLE_TERMS * ROUNDOFF) for term, near in zip(terms, floats)
+    ]
+    error = sum(slip * arb(step / 2) ** k for k, slip in enumerate([*slips, abs(around[-1])]))
+    return [*(float(bound.abs_upper()) * SAFETY + TINY for bound in (error, around[1])), *floats[::-1]]
 
 
 @lru_cache(maxsize=1 << 6)

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import repeat
+from operator import itemgetter
 
-import numpy as np
 from flint import arb
 
 from exactnn.analysis.approximation.screen import ErrorBounds
 from exactnn.analysis.approximation.sheets import Comparison, Sheet
 from exactnn.analysis.approximation.summit import Summit, near
 from exactnn.analysis.jumps import borders, spanning_points
-from exactnn.analysis.screening import contenders
+from exactnn.analysis.screening import Contenders, contenders
 from exactnn.engine.cells import strata
 from exactnn.engine.plan import Plan
 from exactnn.engine.planning import plan_of
@@ -64,14 +65,23 @@ def _regions(comparison: Comparison, plan: Plan, summit: Summit, derivatives: bo
         bounds = ErrorBounds(
             features.difference(outputs), comparison.outputs, summit.signs, derivatives and is_full
         )
-        for held in filter(None, contenders(part, bounds, job)):
-            uppers = np.concatenate([entry.uppers for entry in held])
-            cells = np.concatenate([entry.cells for entry in held])
-            owners = np.repeat(np.arange(len(held)), [len(entry.cells) for entry in held])
-            for index in np.argsort(-uppers, kind="stable"):
-                if uppers[index] < math.inf and summit.excludes(to_fmpq(uppers[index])):
-                    break
-                yield held[owners[index]].batch.region(cells[index])
+        for reached, held in contenders(part, bounds, job):
+            yield from _best_first(held, reached, bounds, summit)
+
+
+def _best_first(
+    held: Iterable[Contenders], reached: float, bounds: ErrorBounds, summit: Summit
+) -> Iterator[Region]:
+    ranked = []
+    for entry in held:
+        if summit.job.remaining > 0:
+            reached, entry = bounds.sharpened(entry, reached)
+        kept = entry.uppers >= reached
+        ranked += zip(entry.uppers[kept].tolist(), entry.cells[kept].tolist(), repeat(entry.batch))
+    for upper, cell, batch in sorted(ranked, key=itemgetter(0), reverse=True):
+        if upper < reached or (upper < math.inf and summit.excludes(to_fmpq(upper))):
+            return
+        yield batch.region(cell)
 
 
 def _branches(comparison: Comparison, plan: Plan, job: Job) -> Iterator[tuple[Plan, Point]]:

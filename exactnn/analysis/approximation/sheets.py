@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from flint import fmpq, fmpq_mpoly
+from flint import fmpq, fmpq_mat, fmpq_mpoly
 
 from exactnn.analysis.approximation.features import Features
 from exactnn.analysis.approximation.formulas import Formula, NotPolynomial
@@ -84,6 +84,16 @@ class Cell:
             faces = {child for face in faces if face not in found for child in self.children(face)}
         return found
 
+    def skeleton(self, dimension: int) -> set[Face]:
+        """The bounded faces of this dimension, and the smaller ones that lie in none of those."""
+        faces: set[Face] = set()
+        for whole in self.bounded_faces:
+            level = {whole}
+            for _ in range(len(next(self.triangulation(whole))) - 1 - dimension):
+                level = {child for face in level for child in self.children(face)}
+            faces |= level
+        return faces
+
     def triangulation(self, face: Face) -> Iterator[tuple[Vertex, ...]]:
         if len(face) <= 3:  # a point, an edge or a triangle
             yield tuple(self.vertices[index] for index in face)
@@ -149,6 +159,15 @@ class Sheet:
     @property
     def is_continuous(self) -> bool:
         return not (self.formula.may_jump or (self.head and has_jumps(self.head)))
+
+    @property
+    def rank(self) -> int:
+        """Along all directions but so many the sheet is affine, so it peaks on a face of this dimension."""
+        curved = [True] * self.head.inputs + self.formula.curved[1:] if self.head else self.formula.curved
+        slopes = [
+            list(weights) for (_, weights), is_curved in zip(self.rows, curved) if is_curved and weights
+        ]
+        return fmpq_mat(slopes).rank() if slopes else 0
 
     def varies_along(self, direction: Vertex) -> bool:
         """This is exact for a polynomial. For other functions True means that they may."""

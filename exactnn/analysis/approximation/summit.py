@@ -57,13 +57,12 @@ class Summit:
             return self._escape(sheet, direction)
         if sheet.polynomial is not None:
             return _PolynomialScan(self, sheet, sheet.polynomial).run()
-        for face in cell.bounded_faces:
-            self.subdivide(sheet, face)
+        self.subdivide(sheet, *cell.skeleton(sheet.rank))
 
-    def subdivide(self, sheet: Sheet, face: Face) -> None:
-        for corners in sheet.cell.triangulation(face):
-            self.search.add(sheet, Simplex(corners))
-            self.job.check_time()
+    def subdivide(self, sheet: Sheet, *faces: Face) -> None:
+        self.search.add(
+            sheet, (Simplex(corners) for face in faces for corners in sheet.cell.triangulation(face))
+        )
 
     def offer(self, cell: Cell, site: Site, value: Real) -> None:
         """The value or limit at a point of the cell's closure."""

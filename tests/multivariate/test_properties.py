@@ -1,0 +1,122 @@
+"""Seeded networks against samples, SymPy's integrals, and a pass over all cells without the screen."""
+
+import math
+import random
+from fractions import Fraction as F
+
+import numpy as np
+import pytest
+import sympy
+from samples import CONTINUOUS, JUMPING, WEIGHTS, random_network
+
+import exactnn
+from exactnn.analysis.approximation.formulas import Formula
+from exactnn.analysis.approximation.screen import ErrorBounds
+from exactnn.analysis.approximation.sheets import Comparison
+from exactnn.analysis.approximation.summit import BOTH, Summit
+from exactnn.analysis.float_balls import FloatBalls
+from exactnn.analysis.screening import Contenders
+from exactnn.engine.cells import batches
+from exactnn.engine.planning import plans
+from exactnn.exact.balls import precision
+from exactnn.formats.targets import as_target, input_symbols
+from exactnn.job import Job
+
+TARGETS = [
+    "x0*x1",
+    "9*x0^2 - 5*x0*x1 + 7*x1^2 - 12",
+    "40*x0*(1 - x0)*x1*(1 - x1)",
+    "30*(x0 - x0^3)*(x1 - x1^3)",
+    "8*abs(x0 - x1)*(1 - x0^2)",
+    "9*x0*x1 if x0 + x1 < 1/3 else x1^2",
+    "9*sin(3*x0)*cos(2*x1)",
+    "9/(1 + x0^2 + 2*x1^2)",
+]
+TINY = F(1, 10**25)
+
+
+def gap(network, target, point):
+    """|network − target| by SymPy, to far more digits than any enclosure here."""
+    value = target.subs(dict(zip(input_symbols(len(point)), point))).doit()
+    aim = F(str(value if value.is_Rational else value.evalf(50)))
+    return max(abs(y - aim) for y in network(point))
+
+
+def rational(coordinate):
+    return coordinate if isinstance(coordinate, F) else F(str(coordinate.exact.evalf(40)))
+
+
+@pytest.mark.parametrize("seed", range(3 * len(TARGETS)))
+def test_supremum_is_above_all_samples_and_reached_at_its_place(seed):
+    kind, units = [("gaussian", CONTINUOUS), ("small-integer", CONTINUOUS), ("thirds", JUMPING)][seed % 3]
+    network, r = random_network(seed, kind, 2, (3, 2), 1 + seed % 2, units) / 8, random.Random(seed)
+    result = exactnn.error(network, TARGETS[seed // 3], (-1, 1))
+    peak = result.error
+    assert peak.upper - peak.lower <= peak.upper / 10**12
+    at = [rational(x) for x in peak.at]
+    points = [[F(r.randint(-12, 12), 12) for _ in range(2)] for _ in range(12)]
+    points += [[min(1, max(-1, x + F(r.randint(-9, 9), 10**k))) for x in at] for k in (2, 2, 3, 3, 5, 5)]
+    assert all(gap(network, result.target, point) <= peak.upper + TINY for point in points)
+    if peak.attained:
+        assert gap(network, result.target, at) >= peak.lower - TINY
+    bound = peak.lower - F(1, 10**9)
+    witness = exactnn.error(network, result.target, (-1, 1), at_most=bound).counterexample_point
+    assert max(map(abs, witness)) <= 1 and gap(network, result.target, witness) > bound
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_exact_and_enclosed_suprema_agree(seed):
+    inputs, target = [(2, TARGETS[2]), (2, TARGETS[3]), (3, "9*x0*x1*x2 - 5*x0^2 + 6")][seed % 3]
+    network = random_network(seed, "gaussian", inputs, (3,)) / 8
+    for norm in ("sup", "w1inf"):
+        exact = exactnn.error(network, target, (0, 1), norm=norm).error
+        enclosed = exactnn.error(network, f"({target})*pi/pi", (0, 1), norm=norm, digits=6).error
+        assert exact.exact is not None and enclosed.lower <= exact.upper and exact.lower <= enclosed.upper
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_integrals_agree_with_sympy(seed):
+    r, (a, b) = random.Random(seed), input_symbols(2)
+    slope, shift, weight = F(r.randint(-2, 2), 8), F(r.randint(3, 5), 8), r.randint(1, 5)
+    network = exactnn.dense([([[-slope, 1]], [-shift]), ([[weight]], None)])
+    target, kink = -(a**2) * b - r.randint(0, 2) * a * b, slope * a + shift
+    parts = [(-target, 0, kink), (weight * (b - kink) - target, kink, 1)]
+    for norm, power in (("l1", 1), ("l2", 2)):
+        total = sum(sympy.integrate(sympy.expand(f**power), (b, lo, hi), (a, 0, 1)) for f, lo, hi in parts)
+        assert sympy.sympify(exactnn.error(network, target, (0, 1), norm=norm).exact) ** power == total
+        enclosed = exactnn.error(network, f"({target})*pi/pi", (0, 1), norm=norm, digits=6).error
+        assert enclosed.lower**power <= total <= enclosed.upper**power
+
+
+@pytest.mark.parametrize("kind", WEIGHTS)
+@pytest.mark.parametrize("target", [TARGETS[1], TARGETS[3], TARGETS[4]])
+def test_float_bounds_hold_in_every_cell(kind, target):
+    comparison, job = Comparison(random_network(1, kind, 2, (3,), 2), as_target(target, 2)), Job()
+    [plan] = plans(comparison.inner, exactnn.domain(("-2/3", 1), inputs=2), job)
+    with precision(128), np.errstate(all="ignore"):
+        bounds, summits = ErrorBounds(comparison.features.difference(()), 2, BOTH, kind < "t"), []
+        for batch in batches(plan, job):
+            reached, uppers = bounds(batch, -math.inf)
+            reached, sharper = bounds.sharpened(Contenders(batch, np.arange(len(batch)), uppers), reached)
+            for cell, upper in enumerate(sharper.uppers.tolist()):
+                summits.append(Summit(BOTH, 12, job))
+                for sheet in comparison.sheets(batch.region(cell)):
+                    for each in (sheet, sheet.partial(0), sheet.partial(1))[: 3 if bounds.derivative else 1]:
+                        summits[-1].scan(each)
+                assert upper == math.inf or summits[-1].value <= F(upper)
+            assert reached == -math.inf or max(summit.value for summit in summits) >= F(reached)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["exp(3*x)", "sin(40*x)/(2 + x)", "log(x + 1.001)", "sqrt(abs(x))", "2^x - pi*x^3", "max(x^2, sin(x))"],
+)
+def test_float_balls_enclose_functions(text):
+    expression, [z] = as_target(text, 1), input_symbols(1)
+    points = np.random.default_rng(0).uniform(-1, 1, 40)
+    with precision(128), np.errstate(all="ignore"):
+        values = Formula(expression, [z]).on_floats([FloatBalls(points, np.full(40, 1e-9))])
+    known = np.isfinite(values.upper)
+    assert known.mean() > 0.6 and np.median(values.radius[known]) < 1e-2
+    for point, low, high in zip(points[known], values.lower[known], values.upper[known]):
+        assert low <= expression.evalf(30, subs={z: F(point) + F(99, 10**11)}) <= high
