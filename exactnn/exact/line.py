@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from exactnn.exact.algebraic import Real, between
+from exactnn.exact.algebraic import Real, between, enclose
 from exactnn.exact.interval import Interval, is_finite
 from exactnn.exact.matrix import Matrix
 from exactnn.exact.polytope import Point, Polytope
@@ -58,9 +58,15 @@ class Line:
         ray = tuple(step if t > 0 else -step for step in self.direction)
         return {"at": self.point(between(self.interval.low, self.interval.high)), "ray": ray}
 
-    def place_text(self, t: Real, exact: bool = True) -> str:
-        """For a message: " at x = 1/2", or " near x = 0.333" if t only approximates the place."""
-        if exact or not is_finite(t):
-            return Quantity.of(Fraction(0), **self.place(t)).place_text()
-        shown = [f"{float(value):.9g}" for value in self.point(t)[:8]] + ["…"] * (len(self.origin) > 8)
+    def place_text(self, t: Real) -> str:
+        """For a message: " at x = 1/2"."""
+        return Quantity.of(Fraction(0), **self.place(t)).place_text()
+
+    def part_text(self, low: Real, high: Real) -> str:
+        """For a message about a tail, or a very short part: " near x = 0.333333333"."""
+        if not (is_finite(low) and is_finite(high)):
+            return self.place_text(high if is_finite(low) else low)
+        shown = [f"{float(enclose(value)):.9g}" for value in self.point(low)[:8]] + ["…"] * (
+            len(self.origin) > 8
+        )
         return f" near x = {shown[0] if len(shown) == 1 else '(' + ', '.join(shown) + ')'}"

@@ -68,7 +68,7 @@ def integral(span: Span, integrand: Integrand, line: Line, digits: int, bits: in
         parts = refined
     for left, right, value, _ in parts:
         if not value.is_finite():
-            place = line.place_text(halfway(left, right), exact=False)
+            place = line.part_text(left, right)
             raise UnsupportedError(
                 f"The integral cannot be bounded{place}; give a bounded domain without that place."
             )

@@ -17,7 +17,7 @@ from exactnn.job import Job
 
 # A supremum of exactly 0 has no significant digits, and may never close. These bound the effort.
 _DOUBLINGS = 3  # of the precision
-_SPLITS = 5_000  # for each precision, per twelve digits, beyond those for each span
+_SPLITS = 4_000  # for each precision, per twelve digits, beyond those for each span
 _SPLITS_PER_SPAN = 60
 
 _Part = tuple[arb, int, Span, Real, Real]  # −(upper bound), order, span, low, high
@@ -38,7 +38,7 @@ def enclosed_supremum(
             if search.is_unbounded or search.is_tight(digits) or search.is_spent:
                 break
     if upper == math.inf and not search.is_unbounded:
-        place = line.place_text(halfway(*search.parts[0][3:5]), exact=False)
+        place = line.part_text(*search.parts[0][3:5])
         raise UnsupportedError(
             f"The error cannot be bounded{place}; give a bounded domain without that place."
         )
@@ -54,7 +54,7 @@ class _Search:
         # The highest bound on a value that is attained (True) and on one that is only a limit (False).
         self.settled = {True: arb.neg_inf(), False: arb.neg_inf()}
         self.parts: list[_Part] = []  # a heap
-        self._order = count(0, -1)  # among equal bounds the newest part comes first, and the one nearer to 0
+        self._order = count()
 
     @property
     def upper(self) -> arb:
@@ -136,7 +136,9 @@ class _Search:
         except Undefined:
             bound = self._tail_bound(span, low, high)
         if bound >= self.lower:
-            heapq.heappush(self.parts, (-bound, next(self._order), span, low, high))
+            # Equal bounds are followed down to one peak. Infinite ones take turns: any may be unbounded.
+            order = next(self._order) * (-1 if bound.is_finite() else 1)
+            heapq.heappush(self.parts, (-bound, order, span, low, high))
 
     def _tail_bound(self, span: Span, low: Real, high: Real) -> arb:
         try:

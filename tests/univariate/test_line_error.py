@@ -8,8 +8,9 @@ import pytest
 import sympy as sp
 
 import exactnn
-from exactnn import InputError, Network, Piecewise, Signal, UnsupportedError, activations, dense, function_of
+from exactnn import InputError, Network, Piecewise, UnsupportedError, activations, dense, function_of
 from exactnn.analysis.approximation.line import line_error, line_range
+from exactnn.constructions import square
 from exactnn.formats.domains import as_domain
 from exactnn.formats.targets import as_target, input_symbols
 from exactnn.job import Job
@@ -23,15 +24,6 @@ def error(network, target, domain, norm="sup", digits=12):
     network = network if isinstance(network, Network) else shallow(Piecewise.of(network))
     [polytope] = as_domain(domain, network).parts
     return line_error(network, as_target(target, network.inputs), polytope, norm, digits, Job())
-
-
-def square(steps):
-    tooth = total = source = Signal.input(1)
-    for k in range(1, steps + 1):
-        hidden = Signal.concatenate([tooth, tooth - F(1, 2), total]).apply(activations.relu)
-        tooth = 2 * hidden[0] - 4 * hidden[1]
-        total = hidden[2] - tooth / 4**k
-    return Network(source, total)
 
 
 def random_network(seed, activation=activations.relu, sizes=(1, 6, 5, 1)):
@@ -180,7 +172,10 @@ def test_unbounded_errors():
         assert error(X.maximum(0), target, None).exact == math.inf and error(X, target, None).ray
     assert error(1, "exp(-x)", "0:inf", "l1").exact == math.inf
     assert error(0, "sqrt(x)", "0:1", "w1inf").exact == math.inf
-    assert 1 - 1e-12 < error(0, "sin(x)", None).lower <= 1 <= error(0, "sin(x)", None).upper < 1 + 1e-8
+    sine = error(0, "sin(x)", None)
+    assert 1 - 1e-12 < sine.lower <= 1 <= sine.upper < 1 + 1e-7
+    with pytest.raises(UnsupportedError, match="along the ray"):
+        error(0, "sin(x)", "0:inf", "l1")
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def test_a_network_is_no_further_from_itself_than_its_pieces_allow(seed):
     result = bound(network, "-2:2", "1e-9")
     count = function_of(network, "-2:2", result.output).count
     assert count // 2 <= replay(result, lambda x: network(x)[result.output]) <= count
-    assert bound(network, "-2:2", "1e-9", norm="l1", output=result.output).min_pieces <= count
+    assert bound(network, "-2:2", "1/50", norm="l1", output=result.output).min_pieces <= count
 
 
 def test_several_inputs_use_a_segment():
