@@ -1,0 +1,1 @@
+"""Pictures. What they count and mark is exact; only the drawing is in floating point."""

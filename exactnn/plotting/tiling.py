@@ -1,0 +1,128 @@
+"""The cells of a plane as polygons of doubles, with their values, slopes and classes.
+
+The engine's float balls serve wherever they are far finer than a picture; other cells are computed exactly.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from exactnn.engine.cells import Batch, batches
+from exactnn.engine.chart import Chart
+from exactnn.engine.kernel.state import FIRST, Array
+from exactnn.engine.lowering import lower
+from exactnn.engine.plan import Plan
+from exactnn.exact.matrix import ranges
+from exactnn.job import Job
+from exactnn.network.graph import Network
+from exactnn.network.operations import Maximum
+from exactnn.network.signal import Signal
+from exactnn.plotting.boundary import Boundary
+from exactnn.plotting.views import View, check_cells, free_vertices, outline
+
+_INVISIBLE = 1e-5  # as a share of the picture's size, or of its range of values
+
+
+class Tiling(NamedTuple):
+    """Polygon i is the next sizes[i] of the points, anticlockwise, in the coordinates of the view."""
+
+    points: Array
+    values: Array  # per point
+    sizes: Array
+    slopes: Array  # per polygon: the Euclidean length of the gradient
+    classes: Array  # per polygon
+    opens: Array  # per polygon: whether it is the first of an activation region
+    boundary: Array  # [segment, end, coordinate]
+
+    @property
+    def starts(self) -> Array:
+        return np.cumsum(self.sizes) - self.sizes
+
+    def triangles(self) -> Array:
+        """A fan in each polygon, as positions in `points`."""
+        seconds = ranges(self.starts + 1, self.sizes - 2)
+        return np.column_stack([np.repeat(self.starts, self.sizes - 2), seconds, seconds + 1])
+
+
+def tile(network: Network, view: View, job: Job, output: int | None, classify: bool) -> Tiling:
+    """The values are those of one output, or of the largest, which needs `classify`.
+
+    To `classify` is to cut the regions by which output is the largest; the first wins a tie.
+    """
+    if classify:
+        x = Signal.input(network.inputs)
+        scores = network.of(x)
+        network = Network(x, Signal.concatenate([scores, scores.apply(Maximum((len(scores),)))]))
+    parts: list[Tiling] = []
+    for chart in view.charts:
+        tiler = _Tiler(view, chart, job, -1 if output is None else output, classify)
+        for batch in batches(Plan(chart, lower(network)), job):
+            parts.append(tiler.polygons(batch))
+            check_cells(sum(len(part.sizes) for part in parts))
+        parts[-1] = parts[-1]._replace(boundary=view.placed(chart, tiler.boundary.segments()))
+    return Tiling(*map(np.concatenate, zip(*parts)))
+
+
+class _Tiler:
+    """Takes the batches of one chart, in order."""
+
+    def __init__(self, view: View, chart: Chart, job: Job, output: int, classify: bool) -> None:
+        self.boundary = Boundary()
+        self._view, self._chart, self._output, self._classify = view, chart, output, classify
+        scales = np.array(chart.scales, float)
+        self._size = (np.ptp(free_vertices(outline(chart, job)), axis=0) / scales).min()
+        self._to_gradient = np.linalg.inv(scales[:, None] * view.shape).T
+        self._low, self._high = math.inf, -math.inf  # values that are known to be reached
+        self._last_sides: Array | None = None
+
+    def polygons(self, batch: Batch) -> Tiling:
+        values, errors = batch.values()
+        points, heights, gradients = self._geometry(batch, values[:, self._output], errors[:, self._output])
+        classes, opens = np.zeros(len(batch), int), np.ones(len(batch), bool)
+        if self._classify:
+            classes, opens = self._classes(batch, values[:, :-1], errors[:, :-1])
+        sizes = np.diff(batch.starts)
+        offsets = points - (np.add.reduceat(points, batch.starts[:-1]) / sizes[:, None])[batch.owners]
+        order = np.lexsort((np.arctan2(offsets[:, 1], offsets[:, 0]), batch.owners))
+        placed = self._view.placed(self._chart, points[order])
+        slopes = np.hypot(*(gradients @ self._to_gradient).T)
+        return Tiling(placed, heights[order], sizes, slopes, classes, opens, np.zeros((0, 2, 2)))
+
+    def _geometry(self, batch: Batch, values: Array, errors: Array) -> tuple[Array, Array, Array]:
+        """The vertices in the chart, the values there, and the gradient of each cell."""
+        weights, gradients = batch.points[:, 0], batch.maps[:, self._output, 1:].copy()
+        with np.errstate(all="ignore"):
+            points, heights = batch.points[:, 1:] / weights[:, None], values / weights
+            blur = batch.radii / weights * (1 + np.abs(points).max(axis=1))
+            sharp = (weights > 0) & (blur <= _INVISIBLE * self._size)
+            doubt = np.where(sharp, (errors + np.abs(heights) * batch.radii) / weights, math.nan)
+            self._low = np.fmin.reduce(heights + doubt, initial=self._low)
+            self._high = np.fmax.reduce(heights - doubt, initial=self._high)
+            sharp &= doubt <= _INVISIBLE * (self._high - self._low)
+        cells = np.unique(batch.owners[~sharp])
+        if len(cells):
+            vertices = np.flatnonzero(np.isin(batch.owners, cells))
+            vectors, (numerators, denominator) = batch.exact_points(vertices), batch.exact_maps(cells)
+            maps = numerators[self._output]
+            totals = (maps[np.searchsorted(cells, batch.owners[vertices])] * vectors).sum(axis=1)
+            points[vertices] = vectors[:, 1:] / vectors[:, :1]
+            heights[vertices] = totals / (vectors[:, 0] * denominator)
+            gradients[cells] = maps[:, 1:] / denominator
+        return points, heights, gradients
+
+    def _classes(self, batch: Batch, scores: Array, errors: Array) -> tuple[Array, Array]:
+        """Each cell's class, which the engine has decided exactly, and whether it opens a region."""
+        [(row, count)] = batch.plan.stages[-2].groups
+        first = batch.plan.program.layers[len(batch.plan.stages) - 2, FIRST]
+        classes = batch.sides[:, first + row : first + row + count].argmax(axis=1)
+        # The cells of one activation region follow one another, and agree before the final maximum.
+        sides = batch.sides[:, :first]
+        is_new = self._last_sides is None or (sides[0] != self._last_sides).any()
+        opens = np.append(is_new, (sides[1:] != sides[:-1]).any(axis=1))
+        self._last_sides = sides[-1]
+        with np.errstate(all="ignore"):
+            least = np.take_along_axis(scores - 2 * errors, classes[batch.owners, None], axis=1)
+            unrivalled = (scores + 2 * errors < least).sum(axis=1) == count - 1
+        self.boundary.add(batch, classes, ~(unrivalled & bool(batch.plan.program.continuous)))
+        return classes, opens

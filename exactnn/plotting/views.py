@@ -1,0 +1,171 @@
+"""The bounded part of a domain that a picture shows, and the picture's coordinates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from exactnn.engine.cells import batches, cells
+from exactnn.engine.chart import Chart
+from exactnn.engine.kernel.state import Array
+from exactnn.engine.lowering import lower
+from exactnn.engine.plan import Plan
+from exactnn.engine.planning import MAX_BOUNDED, charts, free_inputs
+from exactnn.engine.region import Region
+from exactnn.errors import InputError, LimitError
+from exactnn.exact.formula import variable_names
+from exactnn.exact.polytope import Bounds, Domain, Polytope
+from exactnn.job import Job
+from exactnn.network.graph import Network
+
+MAX_CELLS = 2**21
+
+_RESOLUTION = 1e-12  # the narrowest view, as a share of its distance from 0
+_BEND = 3.0  # curved units do their bending within about this of 0
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Bounded parts of one line or plane. A picture's coordinates are their free parameters.
+
+    A triangle keeps its true shape instead, with its first side along the first axis.
+    """
+
+    charts: Sequence[Chart]
+    is_cut: bool  # from an unbounded domain
+
+    @property
+    def dimension(self) -> int:
+        return self.charts[0].dimension
+
+    @property
+    def domain(self) -> Domain:
+        return Domain(tuple(chart.polytope for chart in self.charts))
+
+    @property
+    def is_triangle(self) -> bool:
+        return self.dimension == 2 and self.charts[0].polytope.corners is not None
+
+    @property
+    def labels(self) -> list[str]:
+        polytope = self.charts[0].polytope
+        names = [variable_names(polytope.dimension)(index) for index in self.charts[0].free]
+        return names if polytope.corners is None else [name.replace("x", "t") for name in names]
+
+    @cached_property
+    def _span(self) -> tuple[Array, Array]:
+        """The input is origin + parameters @ steps."""
+        chart = self.charts[0]
+        origin, *steps = np.identity(self.dimension + 1, int).tolist()
+        directions = [
+            [value / scale for value in chart.polytope.to_inputs(chart.to_parameters(step), direction=True)]
+            for step, scale in zip(steps, chart.scales)
+        ]
+        centre = np.array(chart.polytope.to_inputs(chart.to_parameters(origin)))
+        start = centre - np.array(chart.centres) @ np.array(directions)
+        return start.astype(float), np.array(directions, float)
+
+    @cached_property
+    def shape(self) -> Array:
+        """Coordinates are parameters @ shape."""
+        if not self.is_triangle:
+            return np.identity(self.dimension)
+        sides = np.linalg.qr(self._span[1].T, "r").T
+        return sides * np.sign(np.diag(sides))
+
+    def placed(self, chart: Chart, points: Array) -> Array:
+        """The coordinates of points u of a chart."""
+        return (np.array(chart.centres, float) + np.array(chart.scales, float) * points) @ self.shape
+
+    def inputs(self, coordinates: Array, chosen: Sequence[int]) -> Array:
+        """[point, chosen input]."""
+        origin, steps = self._span
+        return origin[list(chosen)] + coordinates @ np.linalg.solve(self.shape, steps[:, list(chosen)])
+
+    def coordinates(self, inputs: Sequence[Any]) -> Array:
+        origin, steps = self._span
+        return np.linalg.lstsq(steps.T, np.array([float(x) for x in inputs]) - origin)[0] @ self.shape
+
+
+def view_of(network: Network, domain: Domain, job: Job) -> View:
+    advice = "fix all inputs but one or two, or give a segment (--from, --to) or a triangle (--through)."
+    if (most := max(map(free_inputs, domain.parts))) > MAX_BOUNDED:
+        raise InputError(f"The domain has {most:,} free inputs, too many to draw; {advice}")
+    first, *others = parts = charts(domain, job)
+    if (dimension := max(chart.dimension for chart in parts)) > 2:
+        raise InputError(f"The domain has {dimension} dimensions, too many to draw; {advice}")
+    if not dimension:
+        raise InputError("The domain is a single point; give a range for one or two inputs, or use `eval`.")
+    if any((c.solved, c.polytope.corners) != (first.solved, first.polytope.corners) for c in others):
+        raise InputError("The parts of the domain are not on one line or plane; draw them one by one.")
+    bounded = [
+        chart.polytope if outline(chart, job).is_bounded else _window(network, chart, job) for chart in parts
+    ]
+    is_cut = bounded != [chart.polytope for chart in parts]
+    view = View(charts(Domain(tuple(bounded)), job) if is_cut else parts, is_cut)
+    for chart in view.charts:
+        corners = free_vertices(outline(chart, job))
+        if not (np.ptp(corners, axis=0) > _RESOLUTION * np.abs(corners).max(axis=0)).all():
+            raise InputError("The domain is too narrow for a picture's floating-point axes; widen it.")
+    return view
+
+
+def outline(chart: Chart, job: Job) -> Region:
+    """The domain itself, as a region."""
+    return next(cells(Plan(chart, ()), job))
+
+
+def free_vertices(region: Region) -> Array:
+    return np.array(region.vertices, float)[:, list(region.free)]
+
+
+def check_cells(count: int) -> None:
+    if count > MAX_CELLS:
+        raise LimitError(f"There are more than {MAX_CELLS:,} regions to draw; choose a smaller domain.")
+
+
+def _window(network: Network, chart: Chart, job: Job) -> Polytope:
+    """An unbounded polytope, cut to a box around the places where the network bends."""
+    corners = free_vertices(outline(chart, job))
+    if network.is_piecewise_linear:
+        low, high = _core(_vertices(network, chart, job))
+    else:
+        low, high = corners.min(axis=0) - _BEND, corners.max(axis=0) + _BEND
+    if chart.constraints:  # keep the domain's own corners in sight
+        low, high = np.minimum(low, corners.min(axis=0)), np.maximum(high, corners.max(axis=0))
+    extent = high - low
+    margin = np.where(extent > 0, extent / 4, extent.max() / 4 or max(1, np.abs(low).max() / 4))
+    bounds: list[Bounds] = [(None, None)] * chart.polytope.dimension
+    for index, start, stop, pad in zip(chart.free, low, high, margin):
+        step = Fraction(10) ** int(np.floor(np.log10(pad)))
+        own_low, own_high = chart.polytope.bounds[index]
+        bounds[index] = (
+            Fraction(start - pad) // step * step if own_low is None else None,
+            -(-Fraction(stop + pad) // step) * step if own_high is None else None,
+        )
+    return chart.polytope.cut(Polytope.box(bounds).constraints)
+
+
+def _vertices(network: Network, chart: Chart, job: Job) -> Array:
+    """The finite vertices of the cells, in the free parameters."""
+    found, count = [], 0
+    for batch in batches(Plan(chart, lower(network)), job):
+        check_cells(count := count + len(batch))
+        points = batch.points[~batch.at_infinity]
+        with np.errstate(all="ignore"):
+            found.append(points[:, 1:] / points[:, :1])
+    points = np.array(chart.centres, float) + np.array(chart.scales, float) * np.concatenate(found)
+    points = points[np.isfinite(points).all(axis=1)]
+    return points if len(points) else np.zeros((1, chart.dimension))
+
+
+def _core(points: Array) -> tuple[Array, Array]:
+    """The box of the points, without the few far ones where nearly parallel walls meet."""
+    low, high = np.quantile(points, [0.1, 0.9], axis=0, method="nearest")
+    reach = (high - low).max()
+    near = points[((points >= low - reach / 2) & (points <= high + reach / 2)).all(axis=1)]
+    kept = near if reach and len(near) and len(points) > 40 else points
+    return kept.min(axis=0), kept.max(axis=0)
