@@ -4,11 +4,11 @@ import math
 
 import sympy
 
-from exactnn.analysis.approximation.combining import largest_of, negated
 from exactnn.analysis.approximation.distance import charts_of
 from exactnn.analysis.approximation.line import line_range
 from exactnn.analysis.approximation.peaks import supremum
 from exactnn.analysis.approximation.sheets import Comparison
+from exactnn.analysis.combining import largest_of, negated
 from exactnn.analysis.evaluation import check_digits
 from exactnn.analysis.function import is_rational
 from exactnn.engine.chart import Chart

@@ -1,8 +1,9 @@
 """`output_range`: the least and greatest values of a network, and where they are."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Unpack
 
+from exactnn.analysis.combining import largest_of, negated
 from exactnn.engine.maximum import maxima
 from exactnn.engine.planning import free_inputs
 from exactnn.exact.formula import variable_names
@@ -74,7 +75,7 @@ def extremes(network: Network, domain: Domain, job: Job, digits: int = 12) -> li
         peaks = maxima(both, domain, job)
     else:
         peaks = [largest(both[output], domain, job) for output in range(both.outputs)]
-    return [Extremes(_negated(low), high) for high, low in zip(peaks, peaks[network.outputs :])]
+    return [Extremes(negated(low), high) for high, low in zip(peaks, peaks[network.outputs :])]
 
 
 def largest(network: Network, domain: Domain, job: Job) -> Quantity:
@@ -83,9 +84,7 @@ def largest(network: Network, domain: Domain, job: Job) -> Quantity:
         return maxima(network, domain, job, jointly=True)[0]
     with Job.start_up():
         from exactnn.engine.branching import maximise
-    peaks = [maximise(network, part, job) for part in domain.parts]
-    best, upper = max(peaks, key=lambda peak: (peak.lower, bool(peak.attained))), max(p.upper for p in peaks)
-    return best if best.lower == upper else Quantity(None, best.lower, upper, at=best.at)
+    return largest_of([maximise(network, part, job) for part in domain.parts])
 
 
 def with_negatives(network: Network) -> Network:
@@ -99,9 +98,3 @@ def _fits_cells(network: Network, domain: Domain) -> bool:
     """Relaxations need bounds on every input and no jumps, so there the cells are the only way."""
     unbounded = any(None in bounds for part in domain.parts for bounds in part.bounds)
     return unbounded or max(map(free_inputs, domain.parts)) <= MAX_BY_CELLS or has_jumps(network)
-
-
-def _negated(peak: Quantity) -> Quantity:
-    return replace(
-        peak, exact=None if peak.exact is None else -peak.exact, lower=-peak.upper, upper=-peak.lower
-    )

@@ -8,10 +8,10 @@ from functools import reduce
 from itertools import product
 from typing import Any, NamedTuple
 
-from flint import arb_poly, fmpq, fmpq_mat, fmpq_mpoly, fmpq_poly, fmpz_mpoly_ctx, fmpz_mpoly_vec
+from flint import arb, arb_poly, ctx, fmpq, fmpq_mat, fmpq_mpoly, fmpq_poly, fmpz_mpoly_ctx, fmpz_mpoly_vec
 
 from exactnn.exact.algebraic import Algebraic, Real, real_roots, sign_of
-from exactnn.exact.balls import ends
+from exactnn.exact.balls import ends, precision
 from exactnn.exact.rational import to_fmpq, to_fraction
 from exactnn.exact.simplex import Vertex, affine, ring
 
@@ -37,6 +37,14 @@ class Site(NamedTuple):
             return (value > 0) - (value < 0)
         element = self._element(polynomial, root)
         return 0 if element.is_zero() else sign_of(lambda: arb_poly(element)(root.ball()))
+
+    def ball(self, polynomial: fmpq_mpoly) -> arb:
+        """The value at an irrational point. Large coefficients cancel, so they need more precision."""
+        assert self.root
+        element = self._element(polynomial, self.root)
+        lost = max(0, element.numer().height_bits() - element.denom().bit_length())
+        with precision(1 << (lost + ctx.prec).bit_length()):
+            return arb_poly(element)(self.root.ball())
 
     def placed(self, origin: Vertex, sides: Sequence[Vertex]) -> Site:
         """origin + Σ coordinates[i] · sides[i]."""

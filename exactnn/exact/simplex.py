@@ -103,6 +103,13 @@ def restricted(polynomial: fmpq_mpoly, origin: Vertex, sides: Sequence[Vertex]) 
     return polynomial.compose(*forms, ctx=local)
 
 
+def echelon_frame(origin: Vertex, sides: Sequence[Vertex]) -> tuple[Vertex, list[Vertex]]:
+    """The same affine space, with coordinates as its parameters. Its numbers are usually far shorter."""
+    rows = [tuple(row) for row in fmpq_mat(list(map(list, sides))).rref()[0].tolist()]
+    shifts = [-next(x for x, entry in zip(origin, row) if entry) for row in rows]
+    return tuple(affine(x, column, shifts) for x, column in zip(origin, zip(*rows))), rows
+
+
 @cache
 def _multinomial(powers: tuple[int, ...]) -> int:
     return math.factorial(int(sum(powers))) // math.prod(math.factorial(int(power)) for power in powers)

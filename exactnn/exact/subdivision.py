@@ -84,7 +84,11 @@ class Survey:
         longest = max(self.series, key=self.simplex.length, default=None)
         if longest is None or self.simplex.length(longest) < fmpq(1, 1 << (2 * ctx.prec - 32)):
             return None
-        return max(self.series, key=lambda e: self.series[e][2].abs_upper()) if self.is_smooth else longest
+        # The most curved edge gains most, but that choice alone can cycle among slivers of one diameter.
+        halvings = self.simplex.measure.q.bit_length()
+        if not self.is_smooth or halvings % 3 == 0:
+            return longest
+        return max(self.series, key=lambda edge: self.series[edge][2].abs_upper())
 
 
 class Part(NamedTuple):

@@ -47,7 +47,7 @@ def test_product_network(data):
         (ZERO, "(x0^2 + x1^2 - 1/9)^2 - 1", ("-1/2", "1/2"), F(1)),  # on a whole circle
         (ZERO, "1 - (x0 - 1/3)^4 - (x1 - 1/7)^4", (0, 1), F(1)),  # a multiple solution
         (dense([([[1] * 5], None)]), "x0^2 + x1^2 + x2^2 + x3^2 + x4^2", (0, 1), F(5, 4)),
-        (SUM, "abs(x0)*x1", (-1, 1), F(3)),
+        (SUM, "3*abs(x0)*x1", (-1, 1), F(3)),
         (SUM, "x0*x1", "0:1,1/2", F(1)),
         (SUM, "x0*x1", exactnn.triangle([0, 0], [2, 0], [0, 2]), F(2)),
         (ZERO, "x0*x1", union((0, 1), "2,0:3", "-2:-1,-2:-1"), F(6)),

@@ -89,7 +89,7 @@ def test_integrals_agree_with_sympy(seed):
 
 
 @pytest.mark.parametrize("kind", WEIGHTS)
-@pytest.mark.parametrize("target", [TARGETS[1], TARGETS[3], TARGETS[4]])
+@pytest.mark.parametrize("target", [TARGETS[1], "8*abs(x0 - x1)*(1 - x0) + 5*x0^3"])
 def test_float_bounds_hold_in_every_cell(kind, target):
     comparison, job = Comparison(random_network(1, kind, 2, (3,), 2), as_target(target, 2)), Job()
     [plan] = plans(comparison.inner, exactnn.domain(("-2/3", 1), inputs=2), job)

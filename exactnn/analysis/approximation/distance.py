@@ -7,16 +7,14 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-import sympy
-
-from exactnn.analysis.approximation.combining import largest_of, norm_of
 from exactnn.analysis.approximation.defined import require_defined
 from exactnn.analysis.approximation.features import Features
-from exactnn.analysis.approximation.integrals import disjoint_parts, norms
+from exactnn.analysis.approximation.integrals import disjoint_parts, norm_of, norms
 from exactnn.analysis.approximation.line import line_error
 from exactnn.analysis.approximation.peaks import supremum
 from exactnn.analysis.approximation.sheets import Comparison
 from exactnn.analysis.approximation.summit import BOTH
+from exactnn.analysis.combining import largest_of
 from exactnn.analysis.extrema import largest, with_negatives
 from exactnn.analysis.function import is_rational
 from exactnn.engine.chart import Chart
@@ -84,7 +82,7 @@ class Distance:
         if self._is_for_lines(chart):
             for k in range(self.network.outputs):
                 single = self.network if self.network.outputs == 1 else self.network[k]
-                yield line_error(single, self._expression, chart.polytope, self.norm, self.digits, self.job)
+                yield line_error(single, self.target, chart.polytope, self.norm, self.digits, self.job)
             return
         plan = Plan(chart, lower(self._comparison.inner))
         if self.norm in ("sup", "w1inf"):
@@ -105,14 +103,10 @@ class Distance:
         return 1 if self.norm == "l1" else 2
 
     @cached_property
-    def _expression(self) -> sympy.Expr:
-        return (
-            self.target.to_sympy(input_symbols(1)[0]) if isinstance(self.target, Piecewise) else self.target
-        )
-
-    @cached_property
     def _comparison(self) -> Comparison:
-        return Comparison(self.network, self._expression)
+        if isinstance(self.target, Piecewise):
+            return Comparison(self.network, self.target.to_sympy(input_symbols(1)[0]))
+        return Comparison(self.network, self.target)
 
 
 def _parameter_names(chart: Chart) -> tuple[str, ...] | None:

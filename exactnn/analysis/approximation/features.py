@@ -60,7 +60,7 @@ class Features:
         return tuple(map(bool, outputs[len(outputs) - len(self._switches) :]))
 
     def _collect(self, node: Any, is_term: bool = True) -> None:
-        """Terms and factors of the formula stay in it, down to the inputs, so that few features are needed."""
+        """Terms and factors stay in the formula, down to the inputs, so that few features are needed."""
         if isinstance(node, sympy.CRootOf) or node.is_Rational or node in (sympy.true, sympy.false):
             return
         is_arithmetic = node.is_Add or node.is_Mul

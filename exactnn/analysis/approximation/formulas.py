@@ -156,7 +156,7 @@ def _tabulated(function: Any, argument: FloatBalls) -> FloatBalls:
 
 @lru_cache(maxsize=1 << 14)
 def _bucket(function: Any, index: int, step: float) -> list[float]:
-    """About index · step: the error of Horner's rule, a bound on the slope, and the coefficients from the last."""
+    """About index · step: bounds on Horner's error and on the slope, then the coefficients, last first."""
     compiled, centre = _compiled(function), arb(step) * index
     terms = taylor(compiled, [centre], [1], _TABLE_TERMS)
     around = taylor(compiled, [centre + arb(0, step)], [1], _TABLE_TERMS + 1)

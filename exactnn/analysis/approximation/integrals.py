@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
+import sympy
 from flint import arb, fmpq, fmpq_mpoly
 
 from exactnn.analysis.approximation.sheets import Comparison, Sheet
@@ -13,12 +14,14 @@ from exactnn.engine.chart import Chart
 from exactnn.engine.plan import Plan
 from exactnn.engine.planning import chart_of
 from exactnn.errors import OutOfTime, UnsupportedError
+from exactnn.exact.algebraic import square_root
 from exactnn.exact.balls import bits_for, ends, precision
 from exactnn.exact.cubature import Cubature
 from exactnn.exact.formula import Inequality
 from exactnn.exact.integral import Integral, balanced_sum
 from exactnn.exact.polytope import Polytope
 from exactnn.exact.quantity import Quantity
+from exactnn.exact.rational import to_fraction
 from exactnn.exact.simplex import Simplex, mean
 from exactnn.job import Job
 
@@ -69,7 +72,24 @@ def norms(comparison: Comparison, plan: Plan, power: int, digits: int, job: Job)
         return [total.quantity(is_complete) for total in totals]
 
 
-def root_of(lower: Fraction | float, upper: Fraction | float, power: int) -> tuple[Fraction | float, ...]:
+def norm_of(norms: Sequence[Quantity], power: int, digits: int) -> Quantity:
+    """The L1 or L2 norm on a union, from those on its disjoint parts."""
+    if len(norms) == 1:
+        return norms[0]
+    if any(norm.exact == math.inf for norm in norms):
+        return Quantity.of(math.inf)
+    exact = None
+    if all(norm.exact is not None for norm in norms):
+        total = sympy.Add(*(sympy.sympify(norm.exact) ** power for norm in norms))
+        if total.is_Rational:
+            return Quantity.of(to_fraction(total) if power == 1 else square_root(to_fraction(total)), digits)
+        exact = total if power == 1 else sympy.Pow(total, sympy.S.Half, evaluate=False)
+    with precision(bits_for(digits)):
+        lower, upper = _root_of(sum(n.lower**power for n in norms), sum(n.upper**power for n in norms), power)
+    return Quantity.enclosed(lower, upper, digits, exact)
+
+
+def _root_of(lower: Fraction | float, upper: Fraction | float, power: int) -> tuple[Fraction | float, ...]:
     """Bounds on the power-th root of a number that is not negative, at the working precision."""
     return tuple(
         end if power == 1 or end == math.inf else ends(arb(fmpq(*end.as_integer_ratio())).sqrt())[side]
@@ -121,7 +141,7 @@ class _Total:
         known = sum(map(arb, self.terms), arb(0))
         lower, upper = ends(known + self.rest.total())
         bounds = max(lower, ends(known)[0]), upper if is_complete else math.inf
-        lower, upper = root_of(*bounds, self.power)
+        lower, upper = _root_of(*bounds, self.power)
         return Quantity.enclosed(lower, upper, self.digits)
 
     def _add_absolute(self, sheet: Sheet, polynomial: fmpq_mpoly) -> None:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator
 from itertools import repeat
-from operator import itemgetter
 
 from flint import arb
 
@@ -78,10 +77,10 @@ def _best_first(
             reached, entry = bounds.sharpened(entry, reached)
         kept = entry.uppers >= reached
         ranked += zip(entry.uppers[kept].tolist(), entry.cells[kept].tolist(), repeat(entry.batch))
-    for upper, cell, batch in sorted(ranked, key=itemgetter(0), reverse=True):
-        if upper < reached or (upper < math.inf and summit.excludes(to_fmpq(upper))):
-            return
-        yield batch.region(cell)
+    # Near ties stay in the order of the walk, in which neighbours share most of their exact maps.
+    for upper, cell, batch in sorted(ranked, key=lambda entry: -float(f"{entry[0]:.2g}")):
+        if upper == math.inf or (upper >= reached and not summit.excludes(to_fmpq(upper))):
+            yield batch.region(cell)
 
 
 def _branches(comparison: Comparison, plan: Plan, job: Job) -> Iterator[tuple[Plan, Point]]:

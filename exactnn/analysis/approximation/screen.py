@@ -27,7 +27,7 @@ _HALF, _TWO = FloatBalls(0.5, 0.0), FloatBalls(2.0, 0.0)
 
 
 class ErrorBounds:
-    """For a network whose first `outputs` are each the y of `formula`, and whose next ones are its features."""
+    """For a network whose first `outputs` are each the y of `formula`, followed by its features."""
 
     def __init__(self, formula: Formula, outputs: int, signs: tuple[int, ...], derivatives: bool) -> None:
         self.formula, self.outputs, self.signs = formula, outputs, signs
@@ -73,7 +73,7 @@ class ErrorBounds:
 
 
 def _values(maps: Array, errors: Array, counts: Array, points: Array, radii: Array) -> FloatBalls:
-    """One output, as `Batch.values` gives it. An input has the same map in all cells, which saves gathering it."""
+    """One output, as in `Batch.values`. An input has one map in all cells, which saves gathering it."""
     norms = (np.abs(maps) @ np.ones(len(points)) + errors) * SAFETY
     if (maps == maps[0]).all():
         return FloatBalls(maps[0] @ points, errors.max() + norms.max() * radii)

@@ -15,7 +15,7 @@ from exactnn.exact.balls import ends
 from exactnn.exact.critical import Site, critical_points, quadratic_peak
 from exactnn.exact.quantity import Quantity
 from exactnn.exact.rational import to_fmpq
-from exactnn.exact.simplex import Simplex, Vertex, affine, mean, restricted
+from exactnn.exact.simplex import Simplex, Vertex, affine, echelon_frame, mean, restricted
 from exactnn.exact.subdivision import Search
 from exactnn.job import Job
 
@@ -181,6 +181,7 @@ class _PolynomialScan:
             return
         origin, *others = next(self.cell.triangulation(face))
         sides = [tuple(x - start for x, start in zip(corner, origin)) for corner in others]
+        origin, sides = echelon_frame(origin, sides) if self.degree > 2 else (origin, sides)
         local = restricted(self.polynomial, origin, sides)
         if local.total_degree() > 2:
             self._visit_children(face)
@@ -244,6 +245,10 @@ class _PolynomialScan:
             self._offer(face, Site(mean([site.coordinates for site, value in known if sign * value == top])))
 
     def _offer(self, face: Face, site: Site) -> None:
+        if site.root is not None:  # an enclosure spares most values their minimal polynomial
+            height = max(ends(sign * site.ball(self.polynomial))[1] for sign in self.summit.signs)
+            if height < math.inf and self.summit.excludes(to_fmpq(height)):
+                return
         value = site.value(self.polynomial)
         self.found.append((face, site, value))
         self.summit.offer(self.cell, site, value)

@@ -1,17 +1,11 @@
-"""The answers for several outputs, or several parts of a domain, as one."""
+"""Suprema of several outputs, or over several parts of a domain, as one."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-import sympy
-
-from exactnn.analysis.approximation.integrals import root_of
-from exactnn.exact.algebraic import square_root
-from exactnn.exact.balls import bits_for, precision
 from exactnn.exact.quantity import Quantity
-from exactnn.exact.rational import to_fraction
 
 
 def largest_of(quantities: Sequence[Quantity]) -> Quantity:
@@ -36,25 +30,12 @@ def _order(first: Quantity, second: Quantity) -> int | None:
         return 1
     if first.exact is None or second.exact is None or math.inf in (first.upper, second.upper):
         return None
+    if isinstance(first.exact, Fraction) and isinstance(second.exact, Fraction):
+        return -1
+    import sympy
+
     gap = sympy.Add(first.exact, sympy.Mul(-1, second.exact, evaluate=False), evaluate=False)
     return Quantity(gap, first.lower - second.upper, first.upper - second.lower).compare(Fraction(0))
-
-
-def norm_of(norms: Sequence[Quantity], power: int, digits: int) -> Quantity:
-    """The L1 or L2 norm on a union, from those on its disjoint parts."""
-    if len(norms) == 1:
-        return norms[0]
-    if any(norm.exact == math.inf for norm in norms):
-        return Quantity.of(math.inf)
-    exact = None
-    if all(norm.exact is not None for norm in norms):
-        total = sympy.Add(*(sympy.sympify(norm.exact) ** power for norm in norms))
-        if total.is_Rational:
-            return Quantity.of(to_fraction(total) if power == 1 else square_root(to_fraction(total)), digits)
-        exact = total if power == 1 else sympy.Pow(total, sympy.S.Half, evaluate=False)
-    with precision(bits_for(digits)):
-        lower, upper = root_of(sum(n.lower**power for n in norms), sum(n.upper**power for n in norms), power)
-    return Quantity.enclosed(lower, upper, digits, exact)
 
 
 def negated(quantity: Quantity) -> Quantity:
