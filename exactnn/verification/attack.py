@@ -27,7 +27,7 @@ class Attack:
         self._network, self._job = network, job
         self.cases = [] if has_jumps(network) else [case for case in cases if case.polytope.corners is None]
         self._random, self._rounds = np.random.default_rng(0), count()
-        self._target = lru_cache(16)(lambda number: _Target(layers_of(network), self.cases[number]))
+        self._target = lru_cache(16)(lambda number: _Target(layers_of(network, False), self.cases[number]))
 
     def round(self) -> Point | None:
         if not self.cases:

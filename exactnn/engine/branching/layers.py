@@ -4,17 +4,22 @@ Variables are the inputs, then the units' arguments, then the outputs. Arrays ha
 and a column for each problem of a batch. docs/verification.md derives the bound and its error term.
 """
 
+import math
 from collections.abc import Callable
-from functools import lru_cache
+from fractions import Fraction
+from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactnn.exact.integers import IntegerMatrix
 from exactnn.exact.matrix import Floats, Indices, Matrix
+from exactnn.exact.polytope import Point
 from exactnn.job import Job
-from exactnn.network.graph import INPUT, Network
+from exactnn.network.graph import INPUT, OUTPUT, Network
 from exactnn.network.rectifier import rectified
+from exactnn.network.twins import without_twins
 
 Table = Any  # a dense array or a SciPy sparse array
 
@@ -53,8 +58,10 @@ class Layer(NamedTuple):
 class Layers:
     """`hidden` are the ReLU layers, parents first. `size` counts all variables."""
 
-    def __init__(self, network: Network) -> None:
-        self.network = rectified(network)
+    def __init__(self, network: Network, merge: bool) -> None:
+        plain = rectified(network)
+        self.network = without_twins(plain) if merge else plain
+        self.is_merged = self.network is not plain
         self.inputs, nodes = network.inputs, self.network.nodes
         ends = accumulate([self.inputs, *(node.size for node in nodes)], initial=0)
         spans = [slice(start, stop) for start, stop in pairwise(ends)]
@@ -79,6 +86,26 @@ class Layers:
         values[self.output.span] = self.output.arguments(values)
         return values
 
+    def outputs(self, point: Point) -> Point:
+        """Exactly, in integers over one denominator for each layer: several times faster than in fractions."""
+        scale = math.lcm(*(value.denominator for value in point))
+        values = {INPUT: (np.array([[int(value * scale)] for value in point], object), scale)}
+        values[""] = np.array([[1]], object), 1
+        for node, matrices in zip(self.network.nodes, self._integers):
+            terms = [(m.times(values[name][0]), m.denominator * values[name][1]) for name, m in matrices]
+            scale = math.lcm(*(below for _, below in terms))
+            total = np.sum([above * (scale // below) for above, below in terms], axis=0)
+            values[node.name] = np.maximum(total, 0) if node.operation else total, scale
+        return tuple(Fraction(above, scale) for above in values[OUTPUT][0].flat)
+
+    @cached_property
+    def _integers(self) -> list[list[tuple[str, IntegerMatrix]]]:
+        """For each node, its bias under the empty name, and its weights under those of its parents."""
+        return [
+            [(name, IntegerMatrix(matrix)) for name, matrix in [("", node.bias), *node.weights.items()]]
+            for node in self.network.nodes
+        ]
+
     def substitute(self, weights: Floats, top: Layer, passed: Callable[[Layer], Floats]) -> Floats:
         """Rewrite Σ weights · variables from the arguments of `top` down, in place; returns the constant.
 
@@ -94,8 +121,8 @@ class Layers:
 
 
 @lru_cache(maxsize=2)
-def layers_of(network: Network) -> Layers:
-    return Layers(network)
+def layers_of(network: Network, merge: bool) -> Layers:
+    return Layers(network, merge)
 
 
 class Choice(NamedTuple):

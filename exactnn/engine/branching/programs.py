@@ -123,7 +123,13 @@ class Program:
         )
 
     def decide(
-        self, box: Box, judged: Flags, strict: Flags, cap: float, hint: Hint | None, tick: Callable[[], None]
+        self,
+        box: Box,
+        judged: Flags,
+        strict: Flags,
+        cap: Fraction,
+        hint: Hint | None,
+        tick: Callable[[], None],
     ) -> tuple[Exact, None] | tuple[None, Exact]:
         """Exactly: a point where all rows hold, with the largest margin if it can; or duals that exclude any."""
         box = [*box, *[(Fraction(0), None)] * self.units]
@@ -148,7 +154,7 @@ class Program:
         point, duals = simplex.optimum(_start(simplex, point), tick)
         return (point[:-1], None) if point[-1] > 0 else (None, duals)
 
-    def _simplex(self, box: Box, judged: Flags | None, cap: float) -> Simplex:
+    def _simplex(self, box: Box, judged: Flags | None, cap: Fraction | int) -> Simplex:
         ends: list[Any] = [
             [None if end is None else to_fmpq(end) for end in pair] for pair in [*box, (None, cap)]
         ]

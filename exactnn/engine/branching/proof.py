@@ -21,12 +21,13 @@ class Proof(NamedTuple):
 
     shared: list[Step]
     trees: list[list[Step]]
+    merged: bool = False  # whether the variables are those of the network without its twin units
 
 
-def assembled(shared: list[Step], alternatives: int, leaves: Iterable[Leaf]) -> Proof:
+def trees_of(alternatives: int, leaves: Iterable[Leaf]) -> list[list[Step]]:
     trees: list[list[Step]] = [[] for _ in range(alternatives)]
     for alternative, path, reason in sorted(leaves, key=lambda leaf: leaf.path):
         # Inactive sorts first, so a leaf is the first below each of the inactive choices that end its path.
         start = max((depth + 1 for depth, choice in enumerate(path) if choice >= 0), default=0)
         trees[alternative] += [*(("split", ~choice, 0.0) for choice in path[start:]), ("close", reason)]
-    return Proof(shared, trees)
+    return trees

@@ -13,7 +13,14 @@ from exactnn.engine.branching.layers import Choice, Layer, Layers, dense, known
 from exactnn.engine.branching.programs import Forms, exact_forms
 from exactnn.engine.branching.proof import Path, Reason
 from exactnn.engine.branching.reduced import Block, Reduced
-from exactnn.engine.branching.root import batches, enclosing_box, root_bounds, unit_weights
+from exactnn.engine.branching.root import (
+    batches,
+    enclosing_box,
+    exact_interval,
+    exact_weights,
+    root_bounds,
+    unit_weights,
+)
 from exactnn.engine.branching.rows import Rows
 from exactnn.engine.branching.simplex import zeros
 from exactnn.exact.formula import Inequality
@@ -80,6 +87,22 @@ class Relaxation:
         pairs = zip(chosen.rows.tolist(), chosen.mu[:, column].tolist())
         rows = {self.rows.number_in_proof(row, alternative): mu for row, mu in pairs if mu}
         return rows, dict(zip(self.reduced.units[:before].tolist(), chosen.units[:before, column].tolist()))
+
+    def plain_reason(self, alternative: int, level: Fraction) -> Reason | None:
+        """If exact intervals of the last layer rule a row out, as where outputs cancel or end in a ReLU."""
+        inputs, output = self.layers.inputs, self.layers.network.nodes[-1]
+        for row in self.rows.members[alternative]:
+            inequality = self.rows.inequalities[row]
+            terms = inequality.terms
+            weights = exact_weights(self.layers, output, [(i - inputs, c) for i, c in terms if i >= inputs])
+            for index, factor in terms:
+                if index < inputs:
+                    weights[index] += to_fmpq(factor)
+            most, needed = exact_interval(self.bounds, self.box, weights), level - inequality.constant
+            if most < needed or (most == needed and inequality.strict):
+                units = (unit for unit, weight in weights.items() if unit >= inputs and weight)
+                return {self.rows.number_in_proof(row, alternative): 1.0}, dict.fromkeys(units, 0.0)
+        return None
 
     def tighten(self, job: Job) -> None:
         """Bound the unstable units again, with slopes chosen for each, and under the cuts."""

@@ -1,8 +1,10 @@
 """Bounds on every unit over a whole polytope, layer by layer, with the steps that prove them."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 from flint import fmpq
@@ -10,13 +12,14 @@ from flint import fmpq
 from exactnn.engine.branching.layers import Bounds, Layer, Layers
 from exactnn.engine.branching.proof import Step
 from exactnn.exact import polytope as polytopes
-from exactnn.exact.matrix import Floats, Indices, Matrix, as_fmpq
+from exactnn.exact.matrix import Floats, Indices, as_fmpq
 from exactnn.exact.polytope import Polytope
-from exactnn.exact.rational import float_above, float_below, to_fmpq
+from exactnn.exact.rational import float_above, float_below, to_fmpq, to_fraction
 from exactnn.job import Job
 from exactnn.network.graph import INPUT, Node
 
 Box = Sequence[polytopes.Bounds]
+Weights = dict[int, fmpq]
 
 BATCH_ENTRIES = 1 << 20  # in an array with a row for each variable
 _NEARLY_ZERO = 4  # error terms; a bound that close to 0 may well be 0
@@ -60,7 +63,8 @@ def root_bounds(layers: Layers, box: Box, job: Job) -> tuple[Bounds, list[Step]]
         for sign, ends in ((1, upper), (-1, lower)):
             for unit in np.flatnonzero((lower < 0) & (upper > 0) & (sign * ends < doubt)).tolist():
                 job.check_time()
-                if _is_never_positive(bounds, box, node, unit, sign):
+                # Without this, the ReLU of a ReLU would count as unstable.
+                if exact_interval(bounds, box, exact_weights(layers, node, [(unit, Fraction(sign))])) <= 0:
                     ends[unit] = 0
         if set(node.weights) != {INPUT}:
             for sign, ends in ((1, upper), (-1, lower)):
@@ -94,23 +98,31 @@ def _ceilings(bounds: Bounds, layer: Layer, units: Indices, sign: int, job: Job)
     return np.concatenate(found)
 
 
-def _is_never_positive(bounds: Bounds, box: Box, node: Node, unit: int, sign: int) -> bool:
-    """By exact intervals, for sign · argument. Otherwise the ReLU of a ReLU would count as unstable."""
-    total = sign * sum(_row(node.bias, unit)[1], fmpq(0))
+def exact_weights(layers: Layers, node: Node, factors: Iterable[tuple[int, Fraction]]) -> Weights:
+    """Σ factor · (argument of that unit of the node), as weights on earlier values; the constant is at -1."""
+    weights: Weights = defaultdict(fmpq)
+    parts = [(-1, node.bias), *((layers.spans[name].start, matrix) for name, matrix in node.weights.items())]
+    for (unit, factor), (start, matrix) in product(factors, parts):
+        places = slice(*matrix.row_starts[unit : unit + 2])
+        for column, term in zip(
+            matrix.columns[places].tolist(), as_fmpq(matrix.values[places]) * to_fmpq(factor)
+        ):
+            weights[start + column] += term
+    return weights
+
+
+def exact_interval(bounds: Bounds, box: Box, weights: Weights) -> Fraction | float:
+    """The most that the weighted values can add up to, if each goes its own way."""
+    total = fmpq(0)
     end: Fraction | float | None
-    for parent, weights in node.weights.items():
-        for column, weight in zip(*_row(weights, unit)):
-            rises = sign * weight > 0
-            if parent == INPUT:
-                end = box[column][rises]
-            else:
-                end = max((bounds.upper if rises else bounds.lower)[bounds.layers.spans[parent]][column], 0)
-            if end is None or end == math.inf:
-                return False
-            total += sign * weight * to_fmpq(end)
-    return bool(total <= 0)
-
-
-def _row(matrix: Matrix, row: int) -> tuple[list[int], list[fmpq]]:
-    places = slice(*matrix.row_starts[row : row + 2])
-    return matrix.columns[places].tolist(), as_fmpq(matrix.values[places]).tolist()
+    for variable, weight in weights.items():
+        if variable < 0 or not weight:
+            end = 1
+        elif variable < len(box):
+            end = box[variable][weight > 0]
+        else:
+            end = max((bounds.upper if weight > 0 else bounds.lower)[variable], 0)
+        if end is None or end == math.inf:
+            return math.inf
+        total += weight * to_fmpq(end)
+    return to_fraction(total)

@@ -104,6 +104,8 @@ class Round:
             self.tasks[column] = (key_of(ceiling), *place)
             if ceiling < level:
                 self._close(column, chosen, column)
+            elif len(place) == 1 and (reason := self.relaxation.plain_reason(place[0], self.level)):
+                self._note(column, reason)
             else:
                 rest.append(column)
         return rest
@@ -136,10 +138,15 @@ class Round:
         return settings, steps
 
     def _close(self, column: int, chosen: Multipliers, place: int) -> None:
+        alternative = self.tasks[column][1]
+        self._note(
+            column, self.relaxation.reason(chosen, place, alternative) if self.search.record else ({}, {})
+        )
+
+    def _note(self, column: int, reason: Reason) -> None:
         self.closed += 1
         if self.search.record:
             _, alternative, *path = self.tasks[column]
-            reason: Reason = self.relaxation.reason(chosen, place, alternative)
             self.leaves.append(Leaf(alternative, tuple(path), reason))
 
     def _split(self, column: int, place: int) -> None:
@@ -166,7 +173,7 @@ class Round:
         return self._confirm(rows.nearest_point(points[:, margins.argmax()]))
 
     def _confirm(self, point: Point) -> bool:
-        outputs, rows = self.relaxation.layers.network(point), self.relaxation.rows
+        outputs, rows = self.relaxation.layers.outputs(point), self.relaxation.rows
         found = rows.is_met(point, tuple(output - self.level for output in outputs))
         if found:
             self.best = Find(point, max(outputs))
@@ -181,7 +188,7 @@ class Round:
         lower, upper = self.descent.lower[:, column], self.descent.upper[:, column]
         program = Program(self.search.arguments, np.column_stack(goal[1:3]), lower, upper)
         box = relaxation.bounds.lower[reduced.free], relaxation.bounds.upper[reduced.free]
-        hint = program.hint(*box, goal.judged, self._cap(column), self.tick) or program.hint(
+        hint = program.hint(*box, goal.judged, float_below(self._cap(column)), self.tick) or program.hint(
             *box, None, 0.0, self.tick
         )
         if hint is not None and hint.margin < 0:
@@ -190,7 +197,7 @@ class Round:
             if self._is_below_level(ceiling, chosen):
                 return self._close(column, chosen, 0)
         elif hint is not None and hint.margin > _NEGLIGIBLE * np.abs(goal.constants).max(initial=0):
-            if self._try(reduced.inputs(hint.point[:, None])):
+            if self._try(reduced.inputs(hint.point[:, None])) and not self.search.rising:
                 return self.children.append(self.tasks[column])
             excesses = program.excesses(hint.point) * ((lower < 0) & (upper > 0))
             if excesses.max(initial=0) > _NEGLIGIBLE * np.abs(hint.point).max():
@@ -202,10 +209,12 @@ class Round:
         weight = sum(map(Fraction, chosen.mu[chosen.rows >= len(self.relaxation.rows.cuts), 0].tolist()))
         return bool(np.isfinite(ceiling)) and Fraction(ceiling) < weight * self.level
 
-    def _cap(self, column: int) -> float:
-        """A bound on the margin; at a rising level, one that it never reaches."""
-        cap = 2 * (abs(ceiling_of(self.tasks[column][0])) + abs(self._float_level)) + 1
-        return cap if self.search.rising and np.isfinite(cap) else 1.0
+    def _cap(self, column: int) -> Fraction:
+        """A bound on the margin. At a rising level it is out of reach, or else lets the level grow fast."""
+        if not self.search.rising:
+            return Fraction(1)
+        ceiling, size = abs(ceiling_of(self.tasks[column][0])), int(abs(self.level)) + 2
+        return 2 * (size + Fraction(ceiling)) if np.isfinite(ceiling) else Fraction(size**2)
 
     def _solve_exactly(self, column: int, hint: Hint | None) -> None:
         relaxation, reduced = self.relaxation, self.relaxation.reduced
@@ -220,10 +229,9 @@ class Round:
             exact = (np.array(fractions(part), object)[:, None] for part in program.multipliers(duals))
             return self._close(column, Multipliers(rows, *exact), 0)
         free = dict(zip(reduced.free.tolist(), fractions(point)))
-        if self._confirm(
-            tuple(free.get(index, ends[0] or Fraction(0)) for index, ends in enumerate(relaxation.box))
-        ):
-            return self.children.append(self.tasks[column])
-        excesses = program.excesses(point)
-        assert excesses.max() > 0, "a point at which the relaxation is exact must meet the alternative"
-        return self._split(column, int(excesses.argmax()))
+        inputs = (free.get(index, low or Fraction(0)) for index, (low, _) in enumerate(relaxation.box))
+        found, excesses = self._confirm(tuple(inputs)), program.excesses(point)
+        if excesses.any():
+            return self._split(column, int(excesses.argmax()))
+        assert found, "a point at which the relaxation is exact must meet the alternative"
+        return self.children.append(self.tasks[column])

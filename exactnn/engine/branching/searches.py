@@ -11,7 +11,7 @@ import numpy as np
 
 from exactnn.engine.branching.fold import Branching, Findings
 from exactnn.engine.branching.layers import layers_of
-from exactnn.engine.branching.proof import Proof, assembled
+from exactnn.engine.branching.proof import Proof, trees_of
 from exactnn.engine.branching.relaxation import Relaxation
 from exactnn.engine.branching.round import Find, Round, Search, ceiling_of, key_of
 from exactnn.engine.branching.rows import Alternative, Rows, clamped
@@ -44,7 +44,10 @@ def decide(
         return Decision(total.best.point, None)
     if unfinished:
         raise OutOfTime
-    return Decision(None, assembled(relaxation.steps, len(alternatives), total.leaves) if record else None)
+    if not record:
+        return Decision(None, None)
+    trees = trees_of(len(alternatives), total.leaves)
+    return Decision(None, Proof(relaxation.steps, trees, relaxation.layers.is_merged))
 
 
 def point_in(polytope: Polytope, job: Job) -> Point | None:
@@ -106,7 +109,7 @@ def _relaxation(
 ) -> Relaxation:
     job.check_time()
     with np.errstate(all="ignore"):
-        return Relaxation(layers_of(network), Rows(polytope, alternatives, network.outputs), job)
+        return Relaxation(layers_of(network, True), Rows(polytope, alternatives, network.outputs), job)
 
 
 def _run(search: Search, best: Find | None, job: Job) -> Standing[Findings]:

@@ -1,0 +1,59 @@
+"""The same function with each repeated ReLU unit once, as in the difference of two related networks."""
+
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+
+from exactnn.exact.matrix import Matrix, Rationals, rationals
+from exactnn.network.graph import Network
+from exactnn.network.operations import Operation
+from exactnn.network.signal import Layer, Signal
+
+
+def without_twins(network: Network) -> Network:
+    """Of the ReLU units with one and the same argument, only the first stays. Without twins, the network itself."""
+    x = Signal.input(network.inputs)
+    numbers = dict.fromkeys(x.weights, 0)
+    values, first = [x], dict[Hashable, tuple[int, int]]()  # by argument: a layer's number, and a unit in it
+
+    def apply(signal: Signal, relu: Operation, name: str) -> Signal:
+        new: list[int] = []
+        places = []
+        for unit, argument in enumerate(_arguments(signal, numbers)):
+            if argument not in first:
+                first[argument] = len(values), len(new)
+                new.append(unit)
+            places.append(first[argument])
+        if new:
+            values.append((signal if len(new) == len(signal) else signal[new]).apply(relu, name))
+            numbers.update(dict.fromkeys(values[-1].weights, len(values) - 1))
+        if len(new) == len(signal):
+            return values[-1]
+        layers, units = np.array(places).T
+        weights = {}
+        for number in sorted(set(layers.tolist())):
+            [layer], rows = values[number].weights, np.flatnonzero(layers == number)
+            weights[layer] = Matrix.sparse((len(signal), layer.size), rows, units[rows], 1.0)
+        return Signal(weights, Matrix.zeros(len(signal), 1))
+
+    result = network.of(x, apply)
+    is_same = len(first) == sum(node.size for node in network.nodes[:-1])
+    return network if is_same else Network(x, result, network.notes)
+
+
+def _arguments(signal: Signal, numbers: dict[Layer, int]) -> Iterator[Hashable]:
+    """For each coordinate a key, which is the same only for the same bias and weights."""
+    parts = [(-1, signal.bias), *((numbers[layer], matrix) for layer, matrix in signal.weights.items())]
+    rows = [(number, matrix, matrix.row_starts.tolist()) for number, matrix in parts]
+    for row in range(len(signal)):
+        spans = ((number, matrix, slice(*starts[row : row + 2])) for number, matrix, starts in rows)
+        yield frozenset(
+            (number, matrix.columns[span].tobytes(), _spelled(matrix.values[span]))
+            for number, matrix, span in spans
+            if span.start < span.stop
+        )
+
+
+def _spelled(values: Rationals) -> Hashable:
+    values = rationals(values) if values.dtype == object else values
+    return " ".join(map(str, values)) if values.dtype == object else values.tobytes()
