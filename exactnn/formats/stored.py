@@ -141,6 +141,20 @@ class _Softmax(_Operation, tag="softmax"):
         return operations.Softmax(self.sizes, None if self.base is None else fractions([self.base])[0])
 
 
+class _Firing(_Operation, tag="firing"):
+    stores = operations.Firing
+    sizes: tuple[Size, ...]
+    weights: list[Number]
+    thresholds: list[Number]
+
+    @classmethod
+    def of(cls, operation: operations.Firing) -> _Firing:
+        return cls(operation.sizes, spelled(operation.weights), spelled(operation.thresholds))
+
+    def operation(self) -> operations.Firing:
+        return operations.Firing(self.sizes, fractions(self.weights), fractions(self.thresholds))
+
+
 class _Activation(_Operation, tag="activation"):
     stores = operations.Activation
     name: str

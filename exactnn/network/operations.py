@@ -150,3 +150,43 @@ class Product(Operation):
 
     def __call__(self, arguments: Sequence[Fraction]) -> list[Fraction]:
         return [left * right for left, right in zip(arguments, arguments[len(arguments) // 2 :])]
+
+
+@dataclass(frozen=True)
+class Firing(Grouped):
+    """Spiking neurons: each group holds the times at which spikes arrive, and gives the time of firing.
+
+    That is piecewise linear, but it may jump by any amount, so the engine takes it only on a bounded box.
+    """
+
+    weights: tuple[Fraction, ...]  # one for each argument; a negative one inhibits
+    thresholds: tuple[Fraction, ...]
+
+    def __post_init__(self) -> None:
+        if (len(self.weights), len(self.thresholds)) != (sum(self.sizes), len(self.sizes)):
+            raise InputError(
+                "A firing layer needs a weight for each synapse and a threshold for each neuron."
+            )
+        if min(self.thresholds, default=1) <= 0:
+            raise InputError("A firing threshold is not positive; give one above 0.")
+
+    @property
+    def kind(self) -> str:
+        return "firing"
+
+    def __call__(self, arguments: Sequence[Fraction]) -> list[Fraction]:
+        return [
+            _firing_time(arguments[group], self.weights[group], threshold)
+            for group, threshold in zip(self.groups, self.thresholds)
+        ]
+
+
+def _firing_time(arrivals: Sequence[Fraction], weights: Sequence[Fraction], threshold: Fraction) -> Fraction:
+    """The first t at which the potential Σ weight · max(t − arrival, 0) reaches the threshold."""
+    spikes = sorted(zip(arrivals, weights))
+    slope, moment = Fraction(0), threshold
+    for number, (arrival, weight) in enumerate(spikes, 1):
+        slope, moment = slope + weight, moment + weight * arrival
+        if slope > 0 and (number == len(spikes) or moment <= slope * spikes[number][0]):
+            return moment / slope
+    raise InputError("A spiking neuron never fires for some of these inputs; give it more excitation.")

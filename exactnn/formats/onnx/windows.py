@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,71 +11,14 @@ from exactnn.exact.matrix import as_fmpq
 from exactnn.formats.limits import MAX_WEIGHTS, check_shape
 from exactnn.formats.onnx.table import Step, operator
 from exactnn.formats.onnx.tensor import Array, Shape, Tensor, integers, weighted_sum
+from exactnn.formats.sliding import Sliding, grid, reading
 from exactnn.network.operations import Maximum
-
-
-@dataclass(frozen=True)
-class Sliding:
-    """The attributes that place the windows."""
-
-    kernel_shape: Shape
-    strides: Shape = ()
-    dilations: Shape = ()
-    pads: Shape = ()
-    auto_pad: str = "NOTSET"
-    ceil_mode: int = 0
-
-    def axes(self, sizes: Shape) -> list[tuple[int, ...]]:
-        """For each axis: its size, the kernel, stride and dilation, and the padding before and after."""
-        rank = len(sizes)
-        pads = self.pads if self.pads and self.auto_pad == "NOTSET" else [0] * 2 * rank
-        steps = [self.kernel_shape, self.strides or [1] * rank, self.dilations or [1] * rank]
-        known = self.auto_pad in ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
-        if not known or min(map(min, steps)) < 1:
-            raise InputError("Its kernel, strides, dilations or auto_pad are invalid; correct the model.")
-        return list(zip(sizes, *steps, pads[:rank], pads[rank:], strict=True))
-
-    def before(self, padding: int) -> int:
-        """The part of an automatic padding that comes first."""
-        return padding // 2 if self.auto_pad == "SAME_UPPER" else padding - padding // 2
-
-    def positions(self, sizes: Shape) -> tuple[list[Array], list[int]]:
-        """For each axis, the position that each (window, kernel entry) reads, and where the padding ends."""
-        tables, ends = [], []
-        for size, kernel, stride, dilation, before, after in self.axes(sizes):
-            span = (kernel - 1) * dilation + 1
-            if self.auto_pad.startswith("SAME"):
-                padding = max(0, (size - 1) // stride * stride + span - size)
-                before, after = self.before(padding), padding - self.before(padding)
-            count, rest = divmod(size + before + after - span, stride)
-            # A last, partial window counts only if it starts before the padding at the end.
-            partial = self.ceil_mode and self.auto_pad == "NOTSET" and rest > 0
-            count += 1 + bool(partial)
-            if self.ceil_mode and (count - 1) * stride >= size + before:
-                count -= 1
-            check_shape([count, kernel], MAX_WEIGHTS)
-            tables.append(np.arange(count)[:, None] * stride + np.arange(kernel) * dilation - before)
-            ends.append(size + after)
-        return tables, ends
-
-
-def _grid(tables: Sequence[Array]) -> list[Array]:
-    """Tables of (window, kernel entry) for each axis, broadcast to one shape (all windows, all entries)."""
-    rank = len(tables)
-    shape = [table.shape[side] for side in (0, 1) for table in tables]
-    check_shape(shape, MAX_WEIGHTS)
-    spread = (
-        np.expand_dims(t, [i for i in range(2 * rank) if i % rank != axis]) for axis, t in enumerate(tables)
-    )
-    flat = (math.prod(shape[:rank]), math.prod(shape[rank:]))
-    return [np.broadcast_to(table, shape).reshape(flat) for table in spread]
 
 
 def _windows(x: Tensor, tables: Sequence[Array]) -> tuple[Tensor, Array]:
     """The entries by (batch, channel, window, kernel entry), and which of them are not padding."""
-    sizes, grid = x.shape[2:], _grid(tables)
-    inside = np.all([(places >= 0) & (places < size) for places, size in zip(grid, sizes)], axis=0)
-    return x.reshape(*x.shape[:2], -1).take(np.ravel_multi_index(grid, sizes, mode="clip"), 2), inside
+    places, inside = reading(tables, x.shape[2:])
+    return x.reshape(*x.shape[:2], -1).take(places, 2), inside
 
 
 def _convolved(x: Tensor, tables: Sequence[Array], kernels: Array, bias: Tensor | None) -> Tensor:
@@ -150,7 +92,7 @@ def max_pool(step: Step, x: Tensor, storage_order: int = 0, **sliding: Any) -> T
 def average_pool(step: Step, x: Tensor, count_include_pad: int = 0, **sliding: Any) -> Tensor:
     tables, ends = Sliding(**sliding).positions(x.shape[2:])
     windows, inside = _windows(x, tables)
-    padded = np.all([places < end for places, end in zip(_grid(tables), ends)], axis=0)
+    padded = np.all([places < end for places, end in zip(grid(tables), ends)], axis=0)
     shares = 1 / as_fmpq((padded if count_include_pad else inside).sum(1, keepdims=True))
     return weighted_sum(windows, np.where(inside, shares, 0), 1).reshape(*x.shape[:2], *map(len, tables))
 
