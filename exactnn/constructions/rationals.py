@@ -7,7 +7,7 @@ from typing import Any
 from exactnn.constructions.layered import NOTHING, split
 from exactnn.constructions.parameters import Number, Target, check_size, halvings, positive, quarterings
 from exactnn.constructions.products import Terms, multiply, sums_of_products
-from exactnn.constructions.targets import OnCube
+from exactnn.constructions.targets import OnCube, rounded_up
 from exactnn.errors import InputError, LimitError, UnsupportedError
 from exactnn.exact.rational import to_fraction
 from exactnn.network.graph import Network
@@ -65,25 +65,13 @@ def rational(target: Target, accuracy: Number, inputs: int | None = None) -> Net
     # Errors δ ≤ least/2 in p and q move p/q by at most 2δ(1 + |p|/least)/least, which gets half the accuracy.
     size = function.like(top).size()
     delta = min(least / 2, allowed * least / (4 * (1 + size / least)))
-    low, high, size = (
-        _short(end, up)
-        for end, up in (
-            (least - delta, False),
-            (function.like(bottom).upper() + delta, True),
-            (size + delta, True),
-        )
-    )
+    low, high = -rounded_up(delta - least), rounded_up(function.like(bottom).upper() + delta)
+    size = rounded_up(size + delta)
     numerator, denominator = split(_polynomials(x, [p, q], delta), 1, 1)
     # p/q = (size/low)·(p/size)·(low/q); the reciprocal and the last product share the other half.
     share = allowed * low / (4 * size)
     inverse, lifted = _inverse(denominator / high, low / high, share, numerator / size + 1)
     return Network(x, multiply(lifted - 1, inverse, max(1, quarterings(1 / share)))[0] * (size / low))
-
-
-def _short(value: Fraction, up: bool) -> Fraction:
-    """Rounded to eight bits, which keeps the weights short."""
-    scale = 2 ** (8 + halvings(1 / value))
-    return Fraction((math.ceil if up else math.floor)(value * scale), scale)
 
 
 def _inverse(

@@ -49,14 +49,20 @@ class OnCube:
         return OnCube(formula, self.symbols)
 
     def derivative(self, orders: Sequence[int]) -> OnCube:
-        """Formal differentiation overlooks jumps, and a first derivative turns kinks into jumps."""
+        """One order at a time, since formal differentiation overlooks jumps and may cancel poles."""
         import sympy
 
-        rough = [sympy.Piecewise, sympy.sign, sympy.Heaviside]
-        rough += [sympy.Abs, sympy.Max, sympy.Min] if sum(orders) > 1 else []
-        if any(orders) and self.formula.has(*rough):
-            raise UnsupportedError("The target may lack the derivatives that this needs; try step-grid.")
-        return self.like(self.formula.diff(*zip(self.symbols, orders))) if any(orders) else self
+        function = self
+        for symbol, order in zip(self.symbols, orders):
+            for _ in range(order):
+                if function.formula.has(sympy.Piecewise, sympy.sign, sympy.Heaviside):
+                    raise UnsupportedError(
+                        "The target may lack the derivatives that this needs; try step-grid."
+                    )
+                if any(kind == "nonnegative" for _, kind in requirements(function.formula)):
+                    function.size()  # a root may hide a kink, as in sqrt(x²)
+                function = self.like(function.formula.diff(symbol))
+        return function
 
     @cached_property
     def is_rational(self) -> bool:
@@ -79,7 +85,9 @@ class OnCube:
         """Exact if the formula is rational, and otherwise a short dyadic within the tolerance."""
         import sympy
 
-        constant = self.formula.xreplace(dict(zip(self.symbols, map(sympy.Rational, point))))
+        if self.inputs == 1 and self._piecewise is not None:
+            return self._piecewise(point[0])
+        constant = self.formula.xreplace(dict(zip(self.symbols, map(sympy.Rational, point)))).doit()
         if constant.is_Rational:
             return to_fraction(constant)
         bits = halvings(1 / tolerance)
@@ -99,7 +107,9 @@ class OnCube:
 
     def size(self) -> Fraction:
         """An upper bound on its absolute value."""
-        return max(self.upper(), self.like(-self.formula).upper())
+        import sympy
+
+        return self.like(sympy.Abs(self.formula, evaluate=False)).upper()
 
     def lower(self) -> Fraction:
         return -self.like(-self.formula).upper()
@@ -115,12 +125,17 @@ class OnCube:
         return bound
 
     def _exact_upper(self) -> Any:
+        if (function := self._piecewise) is None:
+            return None
+        is_defined = function.has_sign({-1, 0, 1}) == Piecewise.of(1).restrict(0, 1)
+        return function.supremum().upper if is_defined else math.inf
+
+    @cached_property
+    def _piecewise(self) -> Piecewise | None:
+        """If it is a piecewise rational function of one variable."""
         if len(self.formula.free_symbols) <= 1:
             with suppress(UnsupportedError):
-                function = Piecewise.of(self.formula).restrict(0, 1)
-                if function.has_sign({-1, 0, 1}) != Piecewise.of(1).restrict(0, 1):
-                    return math.inf
-                return function.supremum().upper
+                return Piecewise.of(self.formula).restrict(0, 1)
         return None
 
     def _bisected_upper(self) -> Any:
@@ -138,7 +153,7 @@ class OnCube:
             for side in itertools.pairwise((box[axis][0], centre(box)[axis], box[axis][1])):
                 half = (*box[:axis], side, *box[axis + 1 :])
                 heapq.heappush(boxes, (-self.enclosure(half)[1], half))
-        return -boxes[0][0]
+        return math.inf if boxes[0][0] == -math.inf else rounded_up(-boxes[0][0])
 
     @cached_property
     def _compiled(self) -> Any:
@@ -149,6 +164,12 @@ class OnCube:
         ]
         defined = bool(depths) and all(depth is not None and depth <= 0 for depth in depths)
         return compile_expression(self.formula, self.symbols, defined)
+
+
+def rounded_up(value: Fraction) -> Fraction:
+    """To about eight bits, which keeps weights short."""
+    scale = 2 ** (8 + halvings(1 / abs(value or Fraction(1))))
+    return Fraction(math.ceil(value * scale), scale)
 
 
 def centre(box: Box) -> list[Fraction]:

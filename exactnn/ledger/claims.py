@@ -17,6 +17,7 @@ from exactnn.results import Verdict
 
 Body = Callable[[Checks], None]
 
+_running = ContextVar("running", default=False)
 _ID = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*")
 
 
@@ -28,13 +29,15 @@ class Claim(NamedTuple):
         """Whatever goes wrong is recorded, and keeps the claim from passing."""
         if self.body is None:
             return self.entry
-        checks = Checks()
+        checks, token = Checks(), _running.set(True)
         try:
             self.body(checks)
             files = _save(checks.results, evidence, self.entry.id) if evidence else ()
             problem = _unearned(self.entry, checks)
         except (Exception, SystemExit) as error:
             files, problem = (), failure_text(error, self.entry.script)
+        finally:
+            _running.reset(token)
         return replace(self.entry, lines=tuple(checks.lines), problem=problem, evidence=files)
 
 
@@ -76,8 +79,12 @@ def not_checkable(id: str, statement: str, *, erratum: str | None = None, kind: 
 def _declare(entry: Entry, body: Body | None) -> Callable[[], None]:
     if not isinstance(entry.id, str) or not _ID.fullmatch(entry.id):
         raise InputError(f"{entry.id!r} is no id for a claim; write it like Thm5 or Thm5/as-printed.")
-    script = sys._getframe(2).f_globals
-    statement = " ".join(entry.statement.split())
+    if _running.get():
+        raise InputError(f"The claim {entry.id} is declared inside another; move it to the top level.")
+    frame = sys._getframe()
+    while frame.f_code.co_name != "<module>" and frame.f_back:  # a helper may declare claims for a script
+        frame = frame.f_back
+    script, statement = frame.f_globals, " ".join(entry.statement.split())
     new = Claim(replace(entry, statement=statement, script=script.get("__file__", "")), body)
 
     def test() -> None:
@@ -86,11 +93,12 @@ def _declare(entry: Entry, body: Body | None) -> Callable[[], None]:
         if not outcome.as_expected:
             raise SystemExit(f"The claim {outcome.id} did not end as expected.")
 
-    test.__test__ = True  # type: ignore[attr-defined]  # pytest collects it under any name
     if (collected := declared.get()) is not None:
         collected.append(new)
     elif script["__name__"] == "__main__":
         test()
+    elif script.setdefault(f"test_{entry.id}", test) is not test:  # where pytest looks
+        raise InputError(f"Two claims have the id {entry.id}; rename one.")
     return test
 
 

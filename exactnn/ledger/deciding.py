@@ -62,10 +62,9 @@ def is_zero(formula: Any) -> bool | None:
         return True
     if not numerator.free_symbols and numerator.is_algebraic:
         return bool(sympy.minimal_polynomial(numerator).is_Symbol)
-    if not numerator.atoms(sympy.Function) and all(
-        power.exp.is_Integer for power in numerator.atoms(sympy.Pow)
-    ):
-        return False if numerator.free_symbols and not numerator.atoms(sympy.NumberSymbol) else None
+    polynomial = numerator.as_poly(*numerator.free_symbols) if numerator.free_symbols else None
+    if polynomial is not None and (polynomial.domain.is_ZZ or polynomial.domain.is_QQ):
+        return bool(polynomial.is_zero)
     for rewrite in (lambda e: e.rewrite(sympy.exp), sympy.combsimp, sympy.powsimp):
         if sympy.cancel(sympy.expand(rewrite(formula))) == 0:
             return True

@@ -57,6 +57,7 @@ def serve() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a script prints is no part of the ledger
+    sys.stdout = sys.stderr
 
     def answer(message: object) -> None:
         pickle.dump(message, answers)
@@ -67,5 +68,5 @@ def serve() -> None:
             script, evidence = pickle.load(requests)
             with claims_of(script) as claims:
                 answer([claim.entry for claim in claims])
-                for claim in list(claims):
+                for claim in claims:
                     answer(claim.run(evidence))

@@ -96,12 +96,12 @@ def exponentials(check):
 
 @claim(
     "K-Ex2/values",
-    "The engine's enclosures of both products agree with the products of the factors, at (1/3, −2/7).",
+    "At (1/3, −2/7) the engine encloses each built product within 10^-9 of the product of its factors.",
     "enclosure",
 )
 def values(check):
     for name in "cos", "exp":
         first, second = factors(name)
-        [difference] = evaluate(shallow_product(first, second) - first * second + 1, ["1/3", "-2/7"]).output
-        check.above(f"{name}: 1 + the difference", difference, "0.999999999")
-        check.below("and", difference, "1.000000001")
+        [difference] = evaluate(shallow_product(first, second) - first * second, ["1/3", "-2/7"]).output
+        check.above(f"{name}: the difference", difference, "-1e-9")
+        check.below("and", difference, "1e-9")

@@ -1,6 +1,6 @@
 """A continuous function with t pieces takes t neurons in one layer."""
 
-from exactnn import Piecewise, function_of, info, shallow
+from exactnn import Piecewise, activations, dense, function_of, info, pieces, shallow
 from exactnn.constructions import sawtooth
 from exactnn.ledger import claim
 
@@ -15,10 +15,11 @@ x = Piecewise.identity()
     kind="false statement",
 )
 def a_step(check):
-    step = x.has_sign({0, 1})
-    check.given.equal("pieces", step.count, 2)
+    step = dense([([[1]], [0]), ([[1]], [0])], activations.threshold)
+    check.given.equal("pieces", pieces(step).count, 2)
     check.given.true("σ is continuous, and so is every ReLU network", x.maximum(0).is_continuous)
-    check.equal("limits at 0 from the left and the right", step.limit(0, "-"), step.limit(0, "+"))
+    check.given.always("the step is 0 left of 0", step, "y == 0 or x >= 0")
+    check.always("so it is 0 at 0, by continuity", step, "y == 0 or x > 0")
 
 
 @claim(

@@ -50,6 +50,7 @@ def every_n(check):
     check.identity(
         "where u + v ≥ 1, with u = 1 − s, v = 1 − t", e(1 - s) + e(1 - t) - e(1 - s - t), 2 * s * t
     )
+    check.identity("so there is no error where x = 0", (e(s) + e(t) - e(s + t)).subs(p, 0), 0)
     room = (p - q) ** 2 + r * (2 * p + 2 * q + r)
     check.identity("1 − 4st is a ratio", 1 - 4 * s * t, room / (p + q + r) ** 2)
     check.nonnegative("with a numerator that is not negative", room)
@@ -87,8 +88,15 @@ def chains(check):
     true, before, after = symbols("true before after")  # x_1 ⋯ x_(k−1), ψ_(k−1) and ψ_k
     check.identity("the error splits", true * x - after, x * (true - before) + (before * x - after))
     check.induction("the bound", d, (d - 1) / 4**n, base=(1, 0), step=lambda e: e + 4**-n)
-    # mul interpolates xy on a grid of triangles, so it stays in [0, 1].
-    check.always("mul stays in [0, 1], n = 2", product(2), "0 <= y <= 1", (0, 1))
+    # That needs ψ in [0, 1]. By LK-Thm5, mul ≤ xy; and in units of a cell, at (i + u, j + v) it is:
+    i, j, u, v, over = symbols("i j u v over", nonnegative=True)
+    check.nonnegative("mul where u + v ≤ 1", (i + u) * (j + v) - u * v)
+    beyond = i * j + i * v + j * u + over
+    check.identity(
+        "mul where u + v = 1 + over", (i + u) * (j + v) - (1 - u) * (1 - v), beyond.subs(over, u + v - 1)
+    )
+    check.nonnegative("which is not negative either", beyond)
+    check.always("measured, n = 2", product(2), "0 <= y <= 1", (0, 1))
     net, inputs = product(2, factors=3), Signal.input(3)
     chain = Network(inputs, product(2).of(Signal.concatenate([product(2).of(inputs[:2]), inputs[2]])))
     check.verdict("the construction is that chain", error(net, chain, (0, 1), at_most=0))

@@ -25,7 +25,7 @@ def every_n(check):
     check.induction(
         "the error", n, 4 ** -(n + 1), base=(0, (y - y**2).supremum(0, 1).exact), step=lambda e: e / 4
     )
-    # So x² ≤ f_n ≤ x, as no tooth is negative.
+    # So x² ≤ f_n, and f_n ≤ x since no tooth is negative. Hence f_n lies in [0, 1] and is 0 at 0.
     for steps in 1, 2, 3, 10:
         net = square(steps)
         check.equal(f"measured, n = {steps}", error(net, x**2, (0, 1)).error, Fraction(1, 4 ** (steps + 1)))

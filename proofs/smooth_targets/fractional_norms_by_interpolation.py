@@ -6,7 +6,7 @@ from itertools import combinations
 from sympy import Rational, sqrt, symbols
 from sympy.abc import x
 
-from exactnn import Piecewise, error, function_of
+from exactnn import Piecewise, dense, error, function_of
 from exactnn.constructions import sawtooth, sobolev, square
 from exactnn.ledger import claim, not_checkable
 
@@ -120,7 +120,10 @@ not_checkable(
 def constant_one(check):
     a, b = sup_norm(line), first_order_norm(line)
     check.given.equal("A, B and the norm", (a, b, half_order_norm(line)), (1, 2, 2))
-    check.at_most("norm", half_order_norm(line), sqrt(Rational(a * b)))
+    check.given.below("the printed bound", sqrt(Rational(a * b)), "3/2")
+    # Two points are at most 1 apart, so a norm below 3/2 would keep their values within 3/2.
+    values = dense([([[2, 0], [0, 2]], [-1, -1])])
+    check.always("the Hölder condition", values, "abs(y0 - y1) <= 3/2", (0, 1))
 
 
 @claim("LK-Thm9/core", "Corrected: operators Tf = (∫f)·g meet the bound with c = 2^(1−s).", erratum="E5")

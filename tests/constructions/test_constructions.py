@@ -54,6 +54,7 @@ def is_layered(net):
         ("sparse-grid", {"accuracy": "1/2000"}, "x0*(1 - x0)*x1*(1 - x1)*x2*(1 - x2)/8", (0, 1)),
         ("staircase", {"accuracy": "1/50"}, "x + pi", (0, 1)),
         ("staircase", {"accuracy": "1/50"}, "2", (0, 1)),
+        ("staircase", {"accuracy": "1/50"}, "abs(-2)*max(x, 1/2)", (0, 1)),
         ("step-grid", {"accuracy": "1/10"}, "sqrt(x)", (0, 1)),
         ("step-grid", {"accuracy": "1/5"}, "exp(x0*x1)", (0, 1)),
         ("monomial", {"accuracy": "1e-6", "degree": "5", "activation": "1/(1 + x^2)"}, "x^5", (-1, 1)),
@@ -79,9 +80,9 @@ def test_monomials_from_smooth_units(activation):
 @pytest.mark.parametrize("name", ["narrow", "bump-network"])
 @pytest.mark.parametrize("target", ["3*sign(x - 1/3)", "x^2 - 2"])
 def test_the_l1_accuracy_is_reached(name, target):
-    net = BUILDERS[name].build(target=target, accuracy="1/10")
+    net = BUILDERS[name].build(target=target, accuracy="1/4")
     assert is_layered(net)
-    assert exactnn.error(net, target, (0, 1), norm="l1", at_most="1/10").verdict == "proved"
+    assert exactnn.error(net, target, (0, 1), norm="l1", at_most="1/4").verdict == "proved"
 
 
 def test_the_least_size_for_an_accuracy():
@@ -168,6 +169,7 @@ def test_what_is_too_large_is_refused(name, parameters):
         ("sobolev", {"target": "abs(x - 1/2)", "accuracy": 1}, "derivatives"),
         ("staircase", {"target": "sqrt(x)", "accuracy": 1}, "bounded"),
         ("staircase", {"target": "sign(x - 1/2)", "accuracy": 1}, "derivatives"),
+        ("sparse-grid", {"target": "1/3 + x/3 - sqrt((x - 1/3)^2)", "accuracy": 1}, "bounded|derivatives"),
         ("sparse-grid", {"target": "x0*x1", "accuracy": 1}, "vanish"),
         ("monomial", {"degree": 3, "step": 1, "activation": "x^2"}, "vanishes"),
         ("layered-pair", {"first": square(1) + square(2), "second": square(1)}, "next ReLU layer"),

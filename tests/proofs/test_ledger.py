@@ -53,6 +53,8 @@ def script(folder, name, *claims):
         ("identity", ((x + y) ** 2, x**2 + y**2), False),
         ("identity", (sympy.sin(x) ** 2 + sympy.cos(x) ** 2, 1), True),
         ("identity", (sympy.sqrt(x**2), x), None),
+        ("identity", (sympy.Max(x, 0) + sympy.Min(x, 0), x), None),  # true, so never refuted
+        ("identity", (sympy.Integral(y, (y, 0, x)), x**2 / 2), None),
         ("identity", (abs(Piecewise.identity()), x), False),
         ("identity", (abs(Piecewise.identity()), x, (0, 1)), True),
         ("identity", (Piecewise.identity().restrict(0, 1), Piecewise.of(7).restrict(0, 1), (2, 3)), None),
@@ -121,6 +123,7 @@ def test_only_earned_verdicts_pass(tmp_path, monkeypatch):
         ("", "check.given.equal('a', 1, 1)", "unknown", False),
         ("", f"{true}; assert False", "unknown", False),
         ("", f"{true}; sys.exit(0)", "unknown", False),
+        ("", f"{true}; claim('inner', 'Words.')(print)", "unknown", False),
         ("'all-parameters'", true, "unknown", False),
         ("", "from exactnn import Quantity; check.at_most('a', Quantity(None, 1, 2), 3)", "unknown", False),
     ]
@@ -175,6 +178,8 @@ def test_nothing_to_prove_is_an_error(tmp_path):
 @pytest.mark.parametrize("command", [["-O"], ["-O", "-m", "pytest", "-p", "no:cacheprovider"]])
 def test_a_script_runs_alone_and_under_pytest(tmp_path, command):
     for name, bound, status in ("good", 2, 0), ("bad", 0, 1):
-        path = script(tmp_path, name, ("", f"check.at_most('a', 1, {bound})"))
+        path = tmp_path / f"{name}.py"
+        loop = f"for b in {bound}, 3:\n    claim(f'A/{{b}}', '')(lambda check, b=b: check.at_most('a', 1, b))"
+        path.write_text(HEAD + loop)
         run = subprocess.run([sys.executable, *command, path], capture_output=True, cwd=tmp_path)
         assert run.returncode == status, run.stdout

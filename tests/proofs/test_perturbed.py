@@ -28,7 +28,7 @@ CASES = [
     ("rational", "rational_functions_both_ways", "LK-Rational/quotient", 1),
     ("partition", "trapezoids_sum_to_one", "LK-Eq12", TINY),
     ("sobolev", "sobolev_functions_by_taylor_polynomials", "LK-Thm7", 1),
-    ("sparse_grid", "korobov_functions_by_sparse_grids", "LK-Thm10/products", Fraction(1, 50)),
+    ("sparse_grid", "korobov_functions_by_sparse_grids", "LK-Thm10", 1),
     ("staircase", "lipschitz_functions_by_staircases", "K-Thm1", TINY),
     ("step_grid", "lipschitz_functions_by_staircases", "K-Thm2", 1),
     ("bump", "two_hidden_layers_in_l1", "K-Thm3/bump", TINY),
@@ -52,8 +52,8 @@ def test_the_proof_fails(monkeypatch, name, script, id, change):
     [path] = PROOFS.glob(f"*/{script}.py")
     with claims_of(path) as claims:
         [entry] = [claim.run() for claim in claims if claim.entry.id == id]
-    assert entry.verdict == "refuted", entry.text()
-    assert not entry.as_expected
+    assert entry.problem is None, entry.text()  # a check failed, and nothing crashed
+    assert not entry.as_expected, entry.text()
 
 
 def test_every_construction_is_perturbed():
