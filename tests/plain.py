@@ -5,7 +5,7 @@ elimination says whether they have a solution. A form is a tuple (constant, coef
 """
 
 from fractions import Fraction
-from itertools import cycle
+from itertools import combinations, cycle
 
 from exactnn.network.operations import Maximum
 
@@ -75,3 +75,22 @@ def split(node, walls, values, one):
         # A cell that is not cut needs no new walls.
         parts = [(old if len(o) == 1 else new, out) for (old, _), o in zip(parts, options) for new, out in o]
     return [(part, values | {node.name: outputs}) for part, outputs in parts]
+
+
+def linear_regions(cells):
+    """How many are left when cells with one map and a common facet are merged."""
+    group = list(range(len(cells)))
+    for first, second in combinations(range(len(cells)), 2):
+        if cells[first][1] == cells[second][1] and share_a_facet(cells[first][0], cells[second][0]):
+            group = [group[first] if number == group[second] else number for number in group]
+    return len(set(group))
+
+
+def share_a_facet(walls, other_walls):
+    """On one of the walls, all that do not vanish there can hold strictly."""
+    for wall in walls:
+        for k in [k for k in range(1, len(wall)) if wall[k]][:1]:
+            restricted = [combine((1, form), (-form[k] / wall[k], wall)) for form in walls + other_walls]
+            if feasible([form for form in restricted if any(form)]):
+                return True
+    return False

@@ -20,6 +20,7 @@ WEIGHTS = {
     "gaussian": lambda r: r.gauss(0, 1),
     "tiny": lambda r: r.randint(-2, 2) * r.choice([1, 1e-300, 1e-150, 5e-324, Fraction(1, 10**400)]),
     "huge": lambda r: r.randint(-2, 2) * r.choice([1, 1e300, 1e150, 10**400]),
+    "spread": lambda r: r.gauss(0, 1) * 10.0 ** r.randint(-300, 300),
     "cancelling": lambda r: r.choice([1e17, -1e17, 1e17 + 16, 1e-3, 1, -1]),
     "last-bit": lambda r: r.choice([-1, 1]) * (1 + r.randint(-1, 2) * 2.0**-52),
 }
@@ -34,6 +35,7 @@ CONTINUOUS = [
     "max",
 ]
 JUMPING = [activations.threshold, activations.sign, activations.relu]
+ALL_UNITS = CONTINUOUS + JUMPING
 
 
 def random_network(seed, kind, inputs, widths=(3, 3), outputs=1, units=(activations.relu,), skips=False):

@@ -21,7 +21,7 @@ from exactnn.engine.lowering import lower
 from exactnn.engine.plan import Plan
 from exactnn.engine.planning import plans
 from exactnn.engine.region import Region
-from exactnn.exact.matrix import Matrix, as_fmpq
+from exactnn.exact.matrix import Matrix
 from exactnn.exact.polytope import Domain, Point, Polytope
 from exactnn.exact.quantity import Extended
 from exactnn.job import Job
@@ -55,7 +55,8 @@ class _Tally(NamedTuple):
 @lru_cache(maxsize=1)
 def long_chain(network: Network) -> list[Network] | None:
     """Links that compose to the network, each with one value between; None unless they multiply its cells."""
-    if len(network.nodes) < 4 or has_jumps(network):
+    narrow = sum(any(map(_looks_rank_one, node.weights.values())) for node in network.nodes[1:])
+    if narrow < 3 or has_jumps(network):
         return None
     gates = dict(_gates(network))
     if len(gates) < 3:
@@ -105,11 +106,16 @@ def _rank_one(matrices: dict[str, Matrix]) -> tuple[Matrix, dict[str, Matrix]] |
 
 
 def _looks_rank_one(matrix: Matrix) -> bool:
-    """A quick way out for ordinary layers: equal rows of nonzero places, and a first 2 by 2 minor of 0."""
+    """A quick way out for ordinary layers: equal rows of nonzero places, and a first 2 by 2 minor of 0.
+
+    Equal products round to equal doubles, so floats cannot wrongly say no.
+    """
+    if not matrix.nonzeros:
+        return True
     length = int(np.searchsorted(matrix.rows, matrix.rows[0], "right"))
     if length in (1, matrix.nonzeros) or matrix.nonzeros % length:
         return matrix.nonzeros % length == 0
-    a, b, c, d = as_fmpq(matrix.values[[0, 1, length, length + 1]])
+    a, b, c, d = matrix.values[[0, 1, length, length + 1]].tolist()
     return bool(a * d == b * c)
 
 

@@ -89,19 +89,14 @@ class Chart:
 
     def matrix(self, forms: Sequence[Form]) -> Matrix:
         """Affine forms in the parameters as rows over the homogeneous coordinates."""
-        rows, columns, values = [], [], []
+        entries = []
         for row, given in enumerate(forms):
             form = substituted(given, self.solved)
-            constant, entries = form.constant, []
-            for index, coefficient in form.terms:
-                k, centre, scale = self._frame[index]
-                constant += coefficient * centre
-                entries.append((k, coefficient * scale))
-            for column, value in [(0, constant), *entries]:
-                rows.append(row)
-                columns.append(column)
-                values.append(value)
-        return Matrix.sparse((len(forms), self.dimension + 1), rows, columns, values)
+            placed = [(*self._frame[index], coefficient) for index, coefficient in form.terms]
+            if constant := sum((factor * centre for _, centre, _, factor in placed if centre), form.constant):
+                entries.append((row, 0, constant))
+            entries += [(row, k, factor if scale == 1 else factor * scale) for k, _, scale, factor in placed]
+        return Matrix.ordered((len(forms), self.dimension + 1), entries)
 
     @cached_property
     def stages(self) -> tuple[Stage, ...]:

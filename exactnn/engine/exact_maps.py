@@ -12,6 +12,8 @@ from exactnn.engine.kernel.state import Array
 from exactnn.engine.lowering import CANDIDATE, Stage
 from exactnn.exact.integers import Integers, to_flint
 
+_MANY = 16  # cells
+
 
 class Forms(NamedTuple):
     """numerators[row, cell, coordinate] / denominator."""
@@ -38,8 +40,20 @@ def stage_forms(stages: Sequence[Stage], sides: Array) -> Iterator[tuple[Forms, 
 
 
 def output_forms(stages: Sequence[Stage], sides: Array) -> Forms:
-    [(forms, owner)] = deque(stage_forms(stages, sides), maxlen=1)
-    return Forms(forms.numerators[:, owner], forms.denominator)
+    distinct, copy_of = _distinct_rows(_hushed(stages, sides))
+    [(forms, owner)] = deque(stage_forms(stages, distinct), maxlen=1)
+    return Forms(forms.numerators.astype(object)[:, owner[copy_of]], forms.denominator)
+
+
+def _distinct_rows(table: Array) -> tuple[Array, Array]:
+    """Sorted, so that rows with a common start are neighbours; and which of them each given row is."""
+    _, chosen, copy_of = np.unique(as_keys(table), return_index=True, return_inverse=True)
+    return table[chosen], copy_of
+
+
+def as_keys(table: Array) -> Array:
+    """Rows of bytes as single values that sort and compare."""
+    return np.ascontiguousarray(table).view(f"V{table.shape[1]}")[:, 0]
 
 
 def unit_forms(stages: Sequence[Stage], sides: Array, cells: Array, units: Array) -> Integers:
@@ -123,19 +137,41 @@ def _coordinates(stage: Stage) -> Forms:
     return Forms(np.identity(stage.width, int).astype(object)[:, None, :], 1)
 
 
+def _hushed(stages: Sequence[Stage], sides: Array) -> Array:
+    """Before a stage that passes nothing on, the sides do not matter. Setting them to 0 makes such cells alike."""
+    sides, first = sides.copy(), 0
+    for stage in stages[:-1]:
+        slopes = stage.integer_rules.table[:, 0] != 0
+        silent = ~slopes[3 * stage.rule_of + sides[:, first : first + stage.width] + 1].any(axis=1)
+        sides[silent, :first], first = 0, first + stage.width
+    return sides
+
+
 def _advance(before: Stage, stage: Stage, forms: Forms, sides: Array) -> Forms:
-    """From the rows of one stage, and their sides[cell, row], to the rows of the next."""
+    """From the rows of one stage, and their sides[cell, row], to the rows of the next.
+
+    Many short numerators are machine integers, as long as a bound on the results shows that they fit.
+    """
     weights, bias, rules = stage.integer_weights, stage.integer_bias, before.integer_rules
     used, (_, cells, size) = weights.matrix.shape[1], forms.numerators.shape
-    lines = 3 * before.rule_of[:used, None] + sides.T[:used] + 1
-    outputs = rules.table[lines, :1] * forms.numerators[:used]
-    if rules.table[:, 1].any():
-        outputs[:, :, 0] += rules.table[lines, 1] * forms.denominator
     below = forms.denominator * rules.denominator * weights.denominator
     denominator = math.lcm(below, bias.denominator)
+    kind: type = object
+    if cells >= _MANY and denominator < 2**62:
+        largest = max(int(np.abs(forms.numerators).max()), forms.denominator)
+        bound = largest * rules.reach * weights.reach * (denominator // below) + bias.reach * (
+            denominator // bias.denominator
+        )
+        kind = np.int64 if bound < 2**62 else object
+    lines, table = 3 * before.rule_of[:used, None] + sides.T[:used] + 1, rules.table.astype(kind)
+    outputs = table[lines, :1] * forms.numerators[:used].astype(kind, copy=False)
+    if table[:, 1].any():
+        outputs[:, :, 0] += table[lines, 1] * forms.denominator
     rows = weights.times(outputs.reshape(used, -1)).reshape(-1, cells, size)
     if denominator != below:
         rows *= denominator // below
-    rows[bias.matrix.rows, :, 0] += bias.values[:, None] * (denominator // bias.denominator)
-    common = math.gcd(denominator, *rows.ravel().tolist())
+    rows[bias.matrix.rows, :, 0] += bias.values.astype(kind)[:, None] * (denominator // bias.denominator)
+    common = math.gcd(
+        denominator, *(rows.ravel().tolist() if kind is object else [int(np.gcd.reduce(rows, None))])
+    )
     return Forms(rows // common, denominator // common) if common > 1 else Forms(rows, denominator)

@@ -37,10 +37,12 @@ def root_tasks(parts: int) -> list[Task]:
 class GoalSearch(Fold[Total]):
     """Each plan's network has ReLU units only, and its goals are lists of its outputs."""
 
-    probing = logging = False
-
     def __init__(self, plans: Sequence[Plan], goals: Sequence[Sequence[Sequence[int]]]) -> None:
         self.plans, self.goals = plans, goals
+
+    @abstractmethod
+    def equipped(self, goals: Goals, plan: Plan) -> Goals:
+        """With the optional arrays that this search uses."""
 
     @abstractmethod
     def prepare(self, goals: Goals, total: Total) -> None:
@@ -61,7 +63,7 @@ class GoalSearch(Fold[Total]):
             part, subtree = current[1], current[2:]
             if walk is None or walk.plan is not self.plans[part]:
                 walk = Listing(self.plans[part])
-                walk.aim(memory.new_goals(walk.stack, self.goals[part], self.probing, self.logging))
+                walk.aim(self.equipped(memory.new_goals(walk.stack, self.goals[part]), walk.plan))
             walk.start(subtree)
             walk.goals.excess[0] = excess_of(current)
             total = self.noted(walk, part, subtree, self._dive(walk, part, total, clock, len(tasks)))
@@ -84,6 +86,6 @@ class GoalSearch(Fold[Total]):
         return total
 
     def identity(self) -> Iterator[object]:
-        yield type(self).__name__, self.goals, self.logging
+        yield type(self).__name__, self.goals
         for plan in self.plans:
             yield from plan_identity(plan)

@@ -4,6 +4,7 @@ Layers are short, and on short loops LLVM's own vectoriser spends most of its ti
 """
 
 from collections.abc import Callable, Iterator
+from itertools import chain, product
 from math import inf
 from typing import Any
 
@@ -13,11 +14,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from exactnn.engine.kernel import bits, vectors
-from exactnn.engine.kernel.vectors import LANES
+from exactnn.engine.kernel.vectors import LANES, LINES_AT_ONCE
 
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_BLOCKS = (8, 4, 2, 1)  # vectors summed at once: independent sums keep the processor's pipelines full
+_BLOCKS = (4, 2, 1)  # vectors summed at once: independent sums keep the processor's pipelines full
 
 
 def _splat(builder: Any, value: Any) -> Any:
@@ -47,29 +48,34 @@ def _data(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
     ]
 
 
-def _add_block(builder: Any, arguments: list[Any], offset: Any, vectors: int, absolute: bool) -> None:
-    total, start, _, source, starts, factors, count, _ = arguments
-    lanes = [builder.add(offset, _WORD(LANES * index)) for index in range(vectors)]
-    sums = [cgutils.alloca_once_value(builder, _load(builder, total, builder.add(start, at))) for at in lanes]
-    with cgutils.for_range(builder, count) as term:
-        factor = _splat(builder, builder.load(builder.gep(factors, [term.index])))
-        first = builder.load(builder.gep(starts, [term.index]))
-        for at, running in zip(lanes, sums):
-            vector = _load(builder, source, builder.add(first, at))
-            vector = _call(builder, "fabs", vector) if absolute else vector
-            builder.store(_call(builder, "fmuladd", factor, vector, builder.load(running)), running)
-    for at, running in zip(lanes, sums):
-        builder.store(builder.load(running), _address(builder, total, builder.add(start, at)), align=8)
+def _add_block(
+    builder: Any, arguments: list[Any], pitch: Any, lanes: list[Any], lines: int, errors: bool
+) -> None:
+    """A tile of sums stays in registers, and each vector of the source is loaded once for all its lines."""
+    total, length, source, starts, factors, first, stop, _ = arguments
+    places = [[builder.add(at, builder.mul(length, _WORD(line))) for at in lanes] for line in range(lines)]
+    sums = [[cgutils.alloca_once_value(builder, _load(builder, total, at)) for at in line] for line in places]
+    with cgutils.for_range_slice(builder, first, stop, _WORD(1)) as (term, _):
+        start = builder.load(builder.gep(starts, [term]))
+        own = [builder.gep(factors, [builder.add(term, builder.mul(pitch, _WORD(k)))]) for k in range(lines)]
+        own = [_splat(builder, builder.load(factor)) for factor in own]
+        for at, column in zip(lanes, zip(*sums)):
+            vector = _load(builder, source, builder.add(start, at))
+            for line, running in enumerate(column):
+                used = _call(builder, "fabs", vector) if errors and line == lines - 1 else vector
+                builder.store(_call(builder, "fmuladd", own[line], used, builder.load(running)), running)
+    for at, running in zip(chain(*places), chain(*sums)):
+        builder.store(builder.load(running), _address(builder, total, at), align=8)
 
 
-def _blocks(builder: Any, length: Any, sizes: tuple[int, ...]) -> Iterator[tuple[Any, int]]:
-    """Loops that cover the length, the widest first. Each yields its offset and its number of vectors."""
+def _blocks(builder: Any, length: Any) -> Iterator[list[Any]]:
+    """Loops that cover the length, the widest first. Each yields the offsets of its vectors."""
     done = _WORD(0)
-    for vectors_at_once in sizes:
+    for vectors_at_once in _BLOCKS:
         step = _WORD(LANES * vectors_at_once)
         stop = builder.sub(length, builder.urem(length, step))
         with cgutils.for_range_slice(builder, done, stop, step) as (offset, _):
-            yield offset, vectors_at_once
+            yield [builder.add(offset, _WORD(LANES * index)) for index in range(vectors_at_once)]
         done = stop
 
 
@@ -84,27 +90,30 @@ def _values_at(builder: Any, table: Any, stride: Any, lanes: list[Any], point: A
 
 
 @intrinsic
-def _add_multiples(
+def _add_products(
     _: Any,
     total: Any,
-    start: Any,
     length: Any,
     source: Any,
     starts: Any,
     factors: Any,
-    count: Any,
-    absolute: Any,
+    first: Any,
+    stop: Any,
+    errors: Any,
 ) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         arguments = _data(context, builder, signature, values)
-        with builder.if_else(arguments[-1]) as branches:
-            for branch, magnitudes in zip(branches, (True, False)):
-                with branch:
-                    for offset, vectors_at_once in _blocks(builder, arguments[2], _BLOCKS):
-                        _add_block(builder, arguments, offset, vectors_at_once, magnitudes)
+        count, pitch = cgutils.unpack_tuple(
+            builder, context.make_array(factors)(context, builder, values[4]).shape
+        )
+        for lines, has_errors in product(range(1, LINES_AT_ONCE + 1), (False, True)):
+            flag = arguments[-1] if has_errors else builder.not_(arguments[-1])
+            with builder.if_then(builder.and_(builder.icmp_signed("==", count, _WORD(lines)), flag)):
+                for lanes in _blocks(builder, arguments[1]):
+                    _add_block(builder, arguments, pitch, lanes, lines, has_errors)
 
     integer = types.int64
-    return types.void(total, integer, integer, source, starts, factors, integer, types.boolean), generate
+    return types.void(total, integer, source, starts, factors, integer, integer, types.boolean), generate
 
 
 @intrinsic
@@ -116,8 +125,7 @@ def _certain_signs(_: Any, arena: Any, start: Any, stride: Any, length: Any, poi
         sets = [cgutils.alloca_once_value(builder, _WORD(0)) for _ in range(2)]
         table = builder.gep(table, [first])
         errors = builder.gep(table, [builder.mul(size, step)])
-        for offset, vectors_at_once in _blocks(builder, stop, _BLOCKS[1:]):
-            rows = [builder.add(offset, _WORD(LANES * index)) for index in range(vectors_at_once)]
+        for rows in _blocks(builder, stop):
             for row, value in zip(rows, _values_at(builder, table, step, rows, coordinates, size)):
                 norm = _load(builder, errors, builder.add(row, step))
                 error = _call(builder, "fmuladd", radius, norm, _load(builder, errors, row))
@@ -130,11 +138,8 @@ def _certain_signs(_: Any, arena: Any, start: Any, stride: Any, length: Any, poi
     return types.UniTuple(types.int64, 2)(arena, types.int64, types.int64, types.int64, point), generate
 
 
-def _extremes_of_block(
-    builder: Any, arguments: list[Any], shape: list[Any], offset: Any, vectors: int
-) -> None:
+def _extremes_of_block(builder: Any, arguments: list[Any], shape: list[Any], lanes: list[Any]) -> None:
     table, stride, vertices, *results = arguments
-    lanes = [builder.add(offset, _WORD(LANES * index)) for index in range(vectors)]
     ends = [
         [cgutils.alloca_once_value(builder, ir.Constant(_VECTOR, end)) for _ in lanes] for end in (inf, -inf)
     ]
@@ -155,8 +160,8 @@ def _extreme_values(_: Any, table: Any, stride: Any, vertices: Any, low: Any, hi
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         arguments = _data(context, builder, signature, values)
         shape = cgutils.unpack_tuple(builder, context.make_array(vertices)(context, builder, values[2]).shape)
-        for offset, vectors_at_once in _blocks(builder, arguments[1], _BLOCKS[1:]):
-            _extremes_of_block(builder, arguments, shape, offset, vectors_at_once)
+        for lanes in _blocks(builder, arguments[1]):
+            _extremes_of_block(builder, arguments, shape, lanes)
 
     return types.void(table, types.int64, vertices, low, high), generate
 
@@ -179,6 +184,6 @@ def register(options: dict[str, Any]) -> None:
     lowest = _on_one_word(types.int64, lambda builder, word: builder.cttz(word, cgutils.false_bit))
     _replace(bits.lowest, lowest, options)
     _replace(vectors.at, _on_one_word(types.uint64, lambda _, word: word), options)
-    _replace(vectors.add_multiples, _add_multiples, options)
+    _replace(vectors.add_products, _add_products, options)
     _replace(vectors.extreme_values, _extreme_values, options)
     _replace(vectors.certain_signs, _certain_signs, options)

@@ -9,17 +9,18 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from exactnn.engine.kernel.state import SMALLEST
 from exactnn.errors import LimitError
 from exactnn.exact.integers import IntegerMatrix
 from exactnn.exact.matrix import Indices, Matrix, ranges
 from exactnn.exact.piecewise import Piecewise
+from exactnn.exact.rational import nearest_float
 from exactnn.network.graph import INPUT, Network, Node
 from exactnn.network.operations import Activation, Maximum
 
@@ -29,22 +30,26 @@ Line = tuple[Fraction, Fraction]  # slope and offset
 _NOTHING, _SAME = (Fraction(0), Fraction(0)), (Fraction(1), Fraction(0))
 
 
-class Rule(NamedTuple):
-    """A row's output as a function of its value, for each sign. Rows that are not tested use `at_zero`."""
+@dataclass(frozen=True)
+class Rule:
+    """A row's output as a function of its value: lines[sign + 1]. Rows that are not tested count as zero."""
 
-    negative: Line
-    at_zero: Line
-    positive: Line
+    lines: tuple[Line, Line, Line]
     tested: bool
 
-    @property
+    @cached_property
     def jumps(self) -> bool:
-        return not self.negative[1] == self.at_zero[1] == self.positive[1]
+        return len({offset for _, offset in self.lines}) > 1
+
+    @cached_property
+    def floats(self) -> list[list[float]]:
+        """The nearest doubles, or NaN as for a weight that is too small."""
+        return [[np.nan if 0 < abs(n) < SMALLEST else nearest_float(n) for n in line] for line in self.lines]
 
 
-CARRIED = Rule(_SAME, _SAME, _SAME, False)
-COMPARISON = Rule(_NOTHING, _NOTHING, _NOTHING, True)
-CANDIDATE = Rule(_NOTHING, _NOTHING, _SAME, False)  # its side is 1 if it wins
+CARRIED = Rule((_SAME, _SAME, _SAME), False)
+COMPARISON = Rule((_NOTHING, _NOTHING, _NOTHING), True)
+CANDIDATE = Rule((_NOTHING, _NOTHING, _SAME), False)  # its side is 1 if it wins
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +82,12 @@ class Stage:
     @cached_property
     def integer_rules(self) -> IntegerMatrix:
         """Row 3 · rule + side + 1 is (slope, offset)."""
-        return IntegerMatrix(Matrix.of([line for rule in self.rules for line in rule[:3]]))
+        return _rule_table(self.rules)
+
+
+@lru_cache(maxsize=256)
+def _rule_table(rules: tuple[Rule, ...]) -> IntegerMatrix:
+    return IntegerMatrix(Matrix.of([line for rule in rules for line in rule.lines]))
 
 
 _lowered: WeakKeyDictionary[Network, tuple[Stage, ...]] = WeakKeyDictionary()
@@ -146,6 +156,10 @@ def _block(node: Node, readout: dict[str, Matrix]) -> Stage:
 
 def _activation_block(node: Node, activation: Activation, weights: Matrix) -> Stage:
     functions = [_rows_of(function) for function in activation.functions]
+    if len(functions) == len(functions[0]) == 1 and not functions[0][0][1]:
+        _check_width(node.size)
+        rule_of, readout = np.zeros(node.size, np.int64), {node.name: Matrix.identity(node.size)}
+        return Stage(weights, node.bias, (functions[0][0][0],), rule_of, (), readout)
     rules, shifts = zip(*(row for rows in functions for row in rows))
     counts = np.array([len(rows) for rows in functions])
     function_of = np.arange(node.size) % len(functions)
@@ -160,19 +174,19 @@ def _activation_block(node: Node, activation: Activation, weights: Matrix) -> St
     return Stage(copies @ weights, bias, rules, rule_of, (), {node.name: copies.T})
 
 
-@cache
+@lru_cache(maxsize=256)
 def _rows_of(function: Piecewise) -> list[tuple[Rule, Fraction]]:
     """For each breakpoint b, a rule in z − b. The first gives the two leftmost pieces, the others corrections."""
     lines = [piece.line for piece in function.pieces]
     if not function.breakpoints:
-        return [(Rule(lines[0], lines[0], lines[0], False), Fraction(0))]
+        return [(Rule((lines[0], lines[0], lines[0]), False), Fraction(0))]
     rows: list[tuple[Rule, Fraction]] = []
     for index, (point, value) in enumerate(zip(function.breakpoints, function.values)):
         left, right = ((slope, slope * point + intercept) for slope, intercept in lines[index : index + 2])
         sides = (left, (left[0], value), right)
         slope, offset = left if rows else _NOTHING
         negative, at_zero, positive = ((side[0] - slope, side[1] - offset) for side in sides)
-        rows.append((Rule(negative, at_zero, positive, True), point))
+        rows.append((Rule((negative, at_zero, positive), True), point))
     return rows
 
 

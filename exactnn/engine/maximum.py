@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +54,9 @@ def maxima(network: Network, domain: Domain, job: Job, jointly: bool = False) ->
         for region in (region for plan in fold.plans for region in strata(network, plan, job)):
             peaks = fold.improved(peaks, region, range(network.outputs))
         return [_quantity(peak, None) for peak in peaks]
-    peaks, unfinished = spread(fold, peaks, root_tasks(len(fold.plans)), job)
+    peaks, unfinished = spread(
+        fold, _seeded(peaks, network, fold.plans[0].chart), root_tasks(len(fold.plans)), job
+    )
     return [_quantity(peak, max(map(excess_of, unfinished), default=None)) for peak in peaks]
 
 
@@ -73,6 +76,10 @@ class _Maxima(GoalSearch[Peaks]):
         super().__init__(plans, [[[output] for output in range(outputs)]] * len(plans))
         self.peak_of = [0] * outputs if jointly else list(range(outputs))
 
+    def equipped(self, goals: Goals, plan: Plan) -> Goals:
+        tilts = np.append(0.0, _tilt_factors(plan.chart))
+        return goals._replace(plateaus=np.full(len(plan.stages), -np.inf), tilts=tilts)
+
     def prepare(self, goals: Goals, total: Peaks) -> None:
         goals.thresholds[:] = self._floors(total)
 
@@ -83,14 +90,15 @@ class _Maxima(GoalSearch[Peaks]):
     def examine(self, walk: Listing, part: int, batch: Batch | None, total: Peaks) -> Peaks:
         if batch is None:
             return total
+        region = cache(batch.region)
         for output, highs in enumerate(_upper_bounds(batch).T):
             # The best vertex first, since it usually puts all others out of the running.
             first = batch.owners[highs.argmax()]
             if highs.max() >= self._floors(total)[output] < math.inf:
-                total = self.improved(total, batch.region(first), [output])
+                total = self.improved(total, region(first), [output])
                 rivals = np.flatnonzero((highs >= self._floors(total)[output]) & (batch.owners != first))
                 for cell in _contenders(batch, rivals, output):
-                    total = self.improved(total, batch.region(cell), [output])
+                    total = self.improved(total, region(cell), [output])
         return total
 
     def improved(self, peaks: Peaks, region: Region, outputs: Sequence[int]) -> Peaks:
@@ -137,27 +145,29 @@ class _Maxima(GoalSearch[Peaks]):
 
 def _peak(region: Region, output: int) -> _Peak:
     """The supremum of one output on one region."""
-    weights, bias = region.map.weights[output], region.map.bias[output]
     to_inputs = region.domain.to_inputs
-    rises = [sum(w * x for w, x in zip(weights, generator)) for generator in region.generators]
-    finite = len(region.vertices)
-    for direction in (*region.rays, *region.lines, *(tuple(-x for x in line) for line in region.lines)):
-        if sum(w * x for w, x in zip(weights, direction)) > 0:
-            return _Peak(
-                math.inf,
-                False,
-                Fraction(0),
-                to_inputs(region.inner_point()),
-                to_inputs(direction, direction=True),
-            )
-    best = max(rises[:finite])
-    face = frozenset(index for index, rise in enumerate(rises) if rise == (best if index < finite else 0))
-    corners = [region.vertices[index] for index in face if index < finite]
+    if direction := region.rising_direction(output):
+        return _Peak(
+            math.inf, False, Fraction(0), to_inputs(region.inner_point()), to_inputs(direction, True)
+        )
+    value, face = region.highest_face(output)
+    corners = [region.generator(index) for index in face if index < region.vertex_count]
     reached = [point for point in corners if region.includes(point)]
     if not reached and region.includes(inner := region.inner_point(face)):
         reached = [inner]
     tilt, place = max((_tilt(region.chart, point), point) for point in reached or corners)
-    return _Peak(best + bias, bool(reached), tilt, to_inputs(place))
+    return _Peak(value, bool(reached), tilt, to_inputs(place))
+
+
+def _seeded(peaks: Peaks, network: Network, chart: Chart) -> Peaks:
+    """With the values at the centre of a box, so that the first cells have something to be measured against."""
+    ends = [(low, high) for low, high in chart.polytope.bounds if low is not None and high is not None]
+    centre = tuple((low + high) / 2 for low, high in ends)
+    if len(centre) < chart.polytope.dimension or not chart.polytope.contains(centre):
+        return peaks
+    point = chart.polytope.to_inputs(centre)
+    found = [_Peak(value, True, _tilt(chart, centre), point) for value in network(point)]
+    return tuple(found) if len(found) == len(peaks) else (max(found),)
 
 
 def _tilt(chart: Chart, parameters: Point) -> Fraction:

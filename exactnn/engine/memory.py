@@ -113,7 +113,7 @@ def new_scratch(plan: Plan, stack: Stack) -> Scratch:
         winners=np.empty(widest, np.int64),
         starts=np.empty(widest, np.int64),
         stops=np.empty(widest, np.int64),
-        shares=np.empty((size + 1, widest)),
+        shares=np.empty((max(size + 1, 12), widest)),
         sorted=np.empty((4, vertices), np.int64),
         counts=np.zeros(4, np.int64),
         edges=np.empty((vertices, 2), np.int64),
@@ -146,9 +146,8 @@ def new_lattice(plan: Plan, stack: Stack) -> Lattice:
     return Lattice(grain, grid, *residues, maps, points, np.empty((size + 2, primes)))
 
 
-def new_goals(
-    stack: Stack, goals: Sequence[Sequence[int]], probing: bool = False, logging: bool = False
-) -> Goals:
+def new_goals(stack: Stack, goals: Sequence[Sequence[int]]) -> Goals:
+    """Without probes, plateaus or a log."""
     rows = np.array([row for goal in goals for row in goal], np.int64)
     return Goals(
         starts=np.array(list(accumulate(map(len, goals), initial=0))),
@@ -156,8 +155,10 @@ def new_goals(
         thresholds=np.zeros(len(goals)),
         alive=np.ones((len(stack.frames), len(goals)), np.int8),
         excess=np.full(len(stack.frames), np.inf),
-        finds=np.full((2 if probing else 0, stack.points.shape[1] - 1), -np.inf),
-        log=np.empty(2**14 + 4 * (len(rows) + len(goals)) if logging else 0, np.int64),
+        finds=np.zeros((0, 0)),
+        plateaus=np.zeros(0),
+        tilts=np.zeros(0),
+        log=np.zeros(0, np.int64),
     )
 
 
@@ -177,11 +178,12 @@ def _relaxation(vertices: int, size: int, table: int, widest: int, lines: int, r
         tables=np.zeros((2, table)),
         bounds=np.empty((5, widest)),
         lines=np.empty(lines, np.int64),
-        ones=np.ones(lines),
+        ones=np.ones((1, lines)),
         units=np.empty(widest, np.int64),
         slopes=np.empty(widest),
         shifts=np.empty(widest),
-        origins=np.empty(widest + 1, np.int64),
+        facts=np.zeros(2, np.int64),
+        origins=np.empty(widest, np.int64),
         scores=np.empty(widest),
         combined=np.empty(lines),
         weights=np.empty(rows, np.int64),

@@ -1,35 +1,16 @@
 """Packs a chain of stages into the kernel's arrays of floats."""
 
 from collections.abc import Sequence
-from functools import cache
 from itertools import accumulate
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from exactnn.engine.kernel.state import Array, Program
+from exactnn.engine.kernel.state import FIRST, FIRST_WORD, SMALLEST, WIDTH, Array, Program
 from exactnn.engine.kernel.vectors import LANES
-from exactnn.engine.lowering import Rule, Stage
+from exactnn.engine.lowering import Stage
 from exactnn.exact.matrix import Floats, Matrix
-from exactnn.exact.rational import nearest_float
 
-_SMALLEST = 2.0**-1022  # below it, rounding a weight has no bounded relative error
 _SPARSE_BELOW = 0.1  # the share of nonzero weights under which scattering beats whole rows
-
-
-class _Packed(NamedTuple):
-    """A stage's incoming weights by source, with its other arrays."""
-
-    weights: Floats
-    lengths: Array
-    targets: Array | None  # None if dense
-    biases: Floats
-    tested: Array
-    grouped: Array
-
-
-_packed: WeakKeyDictionary[Stage, _Packed] = WeakKeyDictionary()
 
 
 def stride(width: int) -> int:
@@ -57,28 +38,37 @@ def weight_places(matrix: Matrix) -> Array:
 
 def pack(stages: Sequence[Stage]) -> Program:
     """The program that walks to the last stage."""
-    packs = [_packed.get(stage) or _packed.setdefault(stage, _pack(stage)) for stage in stages]
-    widths = [stage.width for stage in stages]
-    firsts = list(accumulate(widths, initial=0))
-    lengths = np.zeros(firsts[-1] + 1, np.int64)
-    for first, following in zip(firsts, packs[1:]):
-        lengths[first + 1 : first + 1 + len(following.lengths)] = following.lengths
+    layers = _layer_table(stages)
+    firsts, units = layers[:, FIRST].tolist(), layers[-1, FIRST]
+    layer_of = np.repeat(np.arange(len(stages)), layers[:-1, WIDTH])
+    starts, weights, targets = _weights(stages, firsts)
+    biases, grouped = np.zeros(units), np.zeros(units, bool)
+    for first, stage in zip(firsts, stages):
+        biases[first + stage.bias.rows] = stage.bias.nearest_values
+        for row, size in stage.groups:
+            grouped[first + row : first + row + size * (size + 1) // 2] = True
+    rules = [rule for stage in stages for rule in stage.rules]
     rule_starts = accumulate((len(stage.rules) for stage in stages), initial=0)
+    rule_of = np.concatenate([stage.rule_of + start for stage, start in zip(stages, rule_starts)])
+    # In a set of rows, each layer starts a new word.
+    sets = np.zeros((2, 64 * layers[-1, FIRST_WORD]), bool)
+    places = np.arange(units) + (64 * layers[:, FIRST_WORD] - layers[:, FIRST])[layer_of]
+    sets[0, places], sets[1, places] = np.array([rule.tested for rule in rules])[rule_of], grouped
     return Program(
-        layers=_layer_table(stages, packs),
-        layer_of=np.repeat(np.arange(len(stages)), widths),
-        starts=np.cumsum(lengths),
-        weights=np.concatenate([part.weights for part in packs]),
-        targets=np.concatenate([np.zeros(0, np.int64), *(p.targets for p in packs if p.targets is not None)]),
-        biases=np.concatenate([part.biases for part in packs]),
-        rule_of=np.concatenate([stage.rule_of + start for stage, start in zip(stages, rule_starts)]),
-        rules=np.concatenate([_rule_floats(stage.rules) for stage in stages]),
-        tested=np.concatenate([part.tested for part in packs]),
-        grouped=np.concatenate([part.grouped for part in packs]),
+        layers=layers,
+        layer_of=layer_of,
+        starts=starts,
+        weights=weights,
+        targets=targets,
+        biases=biases,
+        rule_of=rule_of,
+        rules=np.array([rule.floats for rule in rules]),
+        tested=to_words(sets[0]),
+        grouped=to_words(sets[1]),
         groups=np.array([group for stage in stages for group in stage.groups], np.int64).reshape(-1, 2),
         supports=_supports(stages[1].weights),
         last=len(stages) - 1,
-        continuous=not any(rule.jumps for stage in stages for rule in stage.rules),
+        continuous=not any(rule.jumps for rule in rules),
     )
 
 
@@ -91,39 +81,39 @@ def _supports(forms: Matrix) -> Array:
     return supports
 
 
-def _layer_table(stages: Sequence[Stage], packs: Sequence[_Packed]) -> Array:
+def _layer_table(stages: Sequence[Stage]) -> Array:
     table, first, word, group, dense_weights = [], 0, 0, 0, 0
-    for stage, own, following in zip(stages, packs, [*packs[1:], None]):
-        shift = -1
-        if following is not None and following.targets is not None:
+    for stage, following in zip(stages, [*stages[1:], None]):
+        shift, words = -1, -(-stage.width // 64)
+        if following is not None and _is_sparse(following.weights):
             shift = dense_weights
         elif following is not None:
-            dense_weights += len(following.weights)
-        table.append(
-            (first, stage.width, stride(stage.width), word, len(own.tested), shift, group, own.tested.any())
-        )
-        first, word, group = first + stage.width, word + len(own.tested), group + len(stage.groups)
+            dense_weights += following.weights.shape[1] * stride(following.width)
+        tests = any(rule.tested for rule in stage.rules)
+        table.append((first, stage.width, stride(stage.width), word, words, shift, group, tests))
+        first, word, group = first + stage.width, word + words, group + len(stage.groups)
     return np.array([*table, (first, 0, 0, word, 0, -1, group, 0)], np.int64)
 
 
-def _pack(stage: Stage) -> _Packed:
-    matrix, (rows, columns) = stage.weights, stage.weights.shape
-    if _is_sparse(matrix):
-        weights, lengths, targets = _floats(matrix.T), np.diff(matrix.T.row_starts), matrix.T.columns
-    else:
-        table, lengths, targets = np.zeros((columns, stride(rows))), np.full(columns, stride(rows)), None
-        if matrix.nonzeros == rows * columns:
-            table[:, :rows] = _floats(matrix).reshape(rows, columns).T
+def _weights(stages: Sequence[Stage], firsts: list[int]) -> tuple[Array, Floats, Array]:
+    """By source: where each unit's weights start, the weights, and the targets of those in sparse layers."""
+    matrices = [stage.weights for stage in stages[1:]]
+    lengths, targets = np.zeros(firsts[-1] + 1, np.int64), [np.zeros(0, np.int64)]
+    for first, matrix in zip(firsts, matrices):
+        own = np.diff(matrix.T.row_starts) if _is_sparse(matrix) else stride(matrix.shape[0])
+        lengths[first + 1 : first + 1 + matrix.shape[1]] = own
+    starts = np.cumsum(lengths)
+    weights = np.zeros(starts[-1])
+    for first, matrix in zip(firsts, matrices):
+        (rows, columns), own = matrix.shape, weights[starts[first] : starts[first + matrix.shape[1]]]
+        if _is_sparse(matrix):
+            own[:] = _floats(matrix.T)
+            targets.append(matrix.T.columns)
+        elif matrix.nonzeros == rows * columns:
+            own.reshape(columns, -1)[:, :rows] = _floats(matrix).reshape(rows, columns).T
         else:
-            table[matrix.columns, matrix.rows] = _floats(matrix)
-        weights = table.ravel()
-    grouped = np.zeros(rows, bool)
-    for first, size in stage.groups:
-        grouped[first : first + size * (size + 1) // 2] = True
-    tested = np.array([rule.tested for rule in stage.rules])[stage.rule_of]
-    return _Packed(
-        weights, lengths, targets, stage.bias.to_floats().ravel(), to_words(tested), to_words(grouped)
-    )
+            own[weight_places(matrix)] = _floats(matrix)
+    return starts, weights, np.concatenate(targets)
 
 
 def _is_sparse(matrix: Matrix) -> bool:
@@ -134,13 +124,5 @@ def _is_sparse(matrix: Matrix) -> bool:
 def _floats(matrix: Matrix) -> Floats:
     """The nearest doubles; NaN, which leaves every sign to exact arithmetic, for those that are too small."""
     values = matrix.nearest_values
-    small = (values < _SMALLEST) & (values > -_SMALLEST)
+    small = (values < SMALLEST) & (values > -SMALLEST)
     return np.where(small, np.nan, values) if small.any() else values
-
-
-@cache
-def _rule_floats(rules: tuple[Rule, ...]) -> Floats:
-    numbers = [number for rule in rules for line in rule[:3] for number in line]
-    return np.array([np.nan if 0 < abs(n) < _SMALLEST else nearest_float(n) for n in numbers]).reshape(
-        -1, 3, 2
-    )

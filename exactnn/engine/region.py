@@ -63,16 +63,41 @@ class Region:
     @cached_property
     def generators(self) -> tuple[Point, ...]:
         """The vertices, then the rays."""
-        return tuple(self.chart.to_parameters(vector) for vector in self._vectors)
+        return tuple(map(self.generator, range(len(self._tight))))
 
     @cached_property
     def vertices(self) -> tuple[Point, ...]:
         """In a region with lines, one point of each minimal face."""
-        return self.generators[: np.count_nonzero(self._vectors[:, 0])]
+        return self.generators[: self.vertex_count]
+
+    @cached_property
+    def vertex_count(self) -> int:
+        return int(np.count_nonzero(~self._tight[:, 0]))
+
+    def generator(self, index: int) -> Point:
+        return self.chart.to_parameters(self._vectors[index])
+
+    def highest_face(self, output: int) -> tuple[Fraction, Face]:
+        """The greatest value of an output at a vertex, and the generators of the face that has it."""
+        numerators, denominator = self._forms[-1]
+        values, weights, best = self._vectors @ numerators[output, 0], self._vectors[:, 0], 0
+        for index in range(self.vertex_count):
+            best = index if values[index] * weights[best] > values[best] * weights[index] else best
+        face = frozenset(np.flatnonzero(values * weights[best] == values[best] * weights).tolist())
+        return Fraction(values[best], weights[best] * denominator), face
+
+    def rising_direction(self, output: int) -> Point | None:
+        """A direction within the region along which an output grows."""
+        lines = [generator(self._walls, *line) for line in self._lines]
+        directions = [*self._vectors[self.vertex_count :], *lines, *(-line for line in lines)]
+        rising = (
+            direction for direction in directions if direction @ self._forms[-1].numerators[output, 0] > 0
+        )
+        return next(map(self.chart.to_parameters, rising), None)
 
     @property
     def rays(self) -> tuple[Point, ...]:
-        return self.generators[len(self.vertices) :]
+        return self.generators[self.vertex_count :]
 
     @cached_property
     def lines(self) -> tuple[Point, ...]:
@@ -124,7 +149,7 @@ class Region:
     def jumps(self) -> tuple[Inequality, ...]:
         """The open walls on which a unit has another value than its limit from inside."""
         walls = (side * self._forms[layer].numerators[row, 0] for layer, row, side in self._jumping_rows())
-        finite = self._vectors[: len(self.vertices)]
+        finite = self._vectors[: self.vertex_count]
         return tuple(dict.fromkeys(self._inequality(w, True) for w in walls if (finite @ w == 0).any()))
 
     def includes(self, point: Sequence[Fraction]) -> bool:
@@ -133,9 +158,9 @@ class Region:
 
     def inner_point(self, face: Face | None = None) -> Point:
         """A point in the relative interior of a face that has a vertex; by default, of the region."""
-        chosen = sorted(range(len(self.generators)) if face is None else face)
-        share = Fraction(1, sum(index < len(self.vertices) for index in chosen))
-        return tuple(share * sum(column) for column in zip(*(self.generators[index] for index in chosen)))
+        chosen = sorted(range(len(self._tight)) if face is None else face)
+        share = Fraction(1, sum(index < self.vertex_count for index in chosen))
+        return tuple(share * sum(column) for column in zip(*(self.generator(index) for index in chosen)))
 
     @cached_property
     def pattern(self) -> dict[str, tuple[int, ...]]:
@@ -223,7 +248,7 @@ class Region:
         for layer, (stage, first) in enumerate(zip(self._plan.stages, self._plan.program.layers[:, FIRST])):
             for row, side in enumerate(self._sides[first : first + stage.width].tolist()):
                 rule = stage.rules[stage.rule_of[row]]
-                if rule.tested and rule[side + 1][1] != rule.at_zero[1]:
+                if rule.tested and rule.lines[side + 1][1] != rule.lines[1][1]:
                     yield layer, row, side
 
 

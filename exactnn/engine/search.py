@@ -136,11 +136,13 @@ class _Progress(NamedTuple):
 
 
 class _Search(GoalSearch[_Progress]):
-    probing = True
-
     def __init__(self, parts: Sequence[_Part], record: bool) -> None:
         super().__init__([part.plan for part in parts], [part.goals for part in parts])
         self.parts, self.logging = parts, record
+
+    def equipped(self, goals: Goals, plan: Plan) -> Goals:
+        log = np.empty(2**14 + 4 * (len(goals.rows) + len(goals.thresholds)) if self.logging else 0, np.int64)
+        return goals._replace(finds=np.zeros((2, plan.chart.dimension + 1)), log=log)
 
     def fresh(self, known: _Progress) -> _Progress:
         return _Progress(None, ())
@@ -177,7 +179,7 @@ class _Search(GoalSearch[_Progress]):
 
     def identity(self) -> Iterator[object]:
         yield from super().identity()
-        yield [[row.strict for row in part.rows] for part in self.parts]
+        yield self.logging, [[row.strict for row in part.rows] for part in self.parts]
 
     def to_saved(self, total: _Progress) -> Any:
         return total.point and list(map(exact_text, total.point)), total.fragments

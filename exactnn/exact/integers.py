@@ -47,18 +47,23 @@ class IntegerMatrix:
         return table
 
     @cached_property
+    def reach(self) -> int:
+        """At least 1, and at least the sum of the magnitudes in any row."""
+        return np.abs(self.values).max(initial=1) * int(np.diff(self.matrix.row_starts).max(initial=1))
+
+    @cached_property
     def _flint(self) -> fmpz_mat:
         return to_flint(self.table)
 
     def times(self, other: Integers) -> Integers:
-        """The numerators of the product with a dense matrix of integers."""
+        """The numerators of the product with a dense matrix of Python ints, or of int64 if they surely fit."""
         matrix, (rows, columns) = self.matrix, self.matrix.shape
-        if matrix.nonzeros >= max(_FLINT_FROM * rows, rows * columns // 4):
+        if other.dtype == object and matrix.nonzeros >= max(_FLINT_FROM * rows, rows * columns // 4):
             return from_flint(self._flint * to_flint(other))
-        product = np.zeros((rows, other.shape[1]), object)
+        product = np.zeros((rows, other.shape[1]), other.dtype)
         filled = np.flatnonzero(np.diff(matrix.row_starts))
         if len(filled):
-            terms = self.values[:, None] * other[matrix.columns]
+            terms = self.values.astype(other.dtype, copy=False)[:, None] * other[matrix.columns]
             product[filled] = np.add.reduceat(terms, matrix.row_starts[filled])
         return product
 

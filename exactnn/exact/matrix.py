@@ -54,6 +54,12 @@ class Matrix:
         return cls(shape, rows[order[firsts[kept]]], columns[order[firsts[kept]]], values[kept])
 
     @classmethod
+    def ordered(cls, shape: tuple[int, int], entries: Sequence[tuple[int, int, Fraction]]) -> Matrix:
+        """From nonzero entries in row-major order."""
+        rows, columns = (np.array([entry[axis] for entry in entries], np.int64) for axis in range(2))
+        return cls(shape, rows, columns, _narrowed(np.array([entry[2] for entry in entries], object)))
+
+    @classmethod
     def zeros(cls, rows: int, columns: int) -> Matrix:
         return cls((rows, columns), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
@@ -65,7 +71,9 @@ class Matrix:
 
     @classmethod
     def identity(cls, size: int) -> Matrix:
-        return cls((size, size), np.arange(size), np.arange(size), np.ones(size))
+        matrix = cls((size, size), np.arange(size), np.arange(size), np.ones(size))
+        matrix.is_identity = True
+        return matrix
 
     @classmethod
     def diagonal(cls, values: Any) -> Matrix:
@@ -185,10 +193,14 @@ class Matrix:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Matrix):
             return NotImplemented
-        return self.shape == other.shape and list(self.entries()) == list(other.entries())
+        if (self.shape, self.nonzeros) != (other.shape, other.nonzeros):
+            return False
+        alike = self.holds_floats == other.holds_floats
+        values = (self.values, other.values) if alike else (self.exact_values, other.exact_values)
+        return all((a == b).all() for a, b in ((self.rows, other.rows), (self.columns, other.columns), values))
 
     def __hash__(self) -> int:
-        return hash((self.shape, self.nonzeros))
+        return hash((self.shape, self.nonzeros, self.nearest_values[:16].tobytes()))
 
     def __repr__(self) -> str:
         return f"<Matrix {self.shape[0]} by {self.shape[1]}, {self.nonzeros} nonzero>"
@@ -209,6 +221,8 @@ def as_fmpq(values: NDArray[Any]) -> NDArray[Any]:
     flat = values.ravel().tolist()
     if values.dtype == np.float64:
         exact = (fmpq(*value.as_integer_ratio()) for value in flat)
+    elif set(map(type, flat)) <= {fmpq}:
+        return values.astype(object, copy=False)
     else:
         exact = (to_fmpq(value) for value in flat)
     return np.fromiter(exact, object, len(flat)).reshape(values.shape)
@@ -220,11 +234,12 @@ def ranges(starts: Indices, lengths: Indices) -> Indices:
 
 
 def _narrowed(values: NDArray[Any]) -> Rationals:
+    """From an array of `fmpq` or Fractions."""
     floats = []
     for value in values.flat:
         nearest = nearest_float(value)
-        if abs(nearest) == np.inf or nearest.as_integer_ratio() != (value.p, value.q):
-            return values
+        if abs(nearest) == np.inf or nearest.as_integer_ratio() != (value.numerator, value.denominator):
+            return as_fmpq(values)
         floats.append(nearest)
     return np.array(floats).reshape(values.shape)
 
@@ -237,4 +252,7 @@ def _products(left: Rationals, right: Rationals) -> Rationals:
         short = (left_mantissa * 2**26 % 1 == 0) & (right_mantissa * 2**26 % 1 == 0)
         if ((shifts | short) & (np.abs(left_exponent + right_exponent) < 1000)).all():
             return left * right
+        # A convolution repeats few products many times.
+        pairs, copy_of = np.unique(left + 1j * right, return_inverse=True)
+        return (as_fmpq(pairs.real) * as_fmpq(pairs.imag))[copy_of]
     return as_fmpq(left) * as_fmpq(right)

@@ -16,7 +16,7 @@ from exactnn.engine.kernel.state import (
     Scratch,
     Stack,
 )
-from exactnn.engine.kernel.vectors import add_multiples, at
+from exactnn.engine.kernel.vectors import LINES_AT_ONCE, add_products, at
 
 
 @inlined
@@ -56,10 +56,8 @@ def add_biases(program: Program, layer: int, table: Array, start: int, size: int
 
 @inlined
 def enqueue(program: Program, scratch: Scratch, unit: int, position: int) -> None:
-    scratch.starts[at(position)], scratch.stops[at(position)] = (
-        program.starts[at(unit)],
-        program.starts[at(unit + 1)],
-    )
+    scratch.starts[at(position)] = program.starts[at(unit)]
+    scratch.stops[at(position)] = program.starts[at(unit + 1)]
 
 
 @inlined
@@ -82,48 +80,48 @@ def queue_share(program: Program, stack: Stack, scratch: Scratch, layer: int, ro
 
 
 @inlined
-def add_shares(program: Program, stack: Stack, scratch: Scratch, layer: int, start: int, queued: int) -> None:
-    """Add the queued outputs, times their weights, to the sum at `start`. Errors add with |weights|."""
-    size, stride = coordinates(stack), program.layers[layer + 1, STRIDE]
-    for k in range(size + 1):
-        add_weighted(
-            program, scratch, layer, stack.arena, start + k * stride, scratch.shares[k], 0, queued, k == size
-        )
-
-
-@inlined
 def add_weighted(
     program: Program,
     scratch: Scratch,
     layer: int,
     total: Array,
-    start: int,
+    lines: int,
+    first: int,
+    stop: int,
+    errors: bool,
+) -> None:
+    """Add the outgoing weights of some queued units, times their shares, to these lines of the next layer.
+
+    If the last line is of `errors`, it takes the magnitudes of the weights.
+    """
+    shift, stride = program.layers[at(layer), TARGETS], program.layers[at(layer + 1), STRIDE]
+    if shift < 0:
+        add_lines(total, stride, program.weights, scratch.starts, scratch.shares[:lines], first, stop, errors)
+        return
+    for line in range(lines):
+        absolute = errors and line == lines - 1
+        for index in range(first, stop):
+            factor = scratch.shares[line, at(index)]
+            for entry in range(scratch.starts[at(index)], scratch.stops[at(index)] if factor else 0):
+                weight, row = program.weights[at(entry)], program.targets[at(entry - shift)]
+                total[at(line * stride + row)] += factor * (abs(weight) if absolute else weight)
+
+
+@compiled
+def add_lines(
+    total: Array,
+    stride: int,
+    source: Array,
+    starts: Array,
     factors: Array,
     first: int,
     stop: int,
-    absolute: bool,
+    errors: bool,
 ) -> None:
-    """Add to one line of the next layer the outgoing weights of some queued units, each times its factor."""
-    shift, stride = program.layers[at(layer), TARGETS], program.layers[at(layer + 1), STRIDE]
-    if shift < 0:
-        add_multiples(
-            total,
-            start,
-            stride,
-            program.weights,
-            scratch.starts[first:],
-            factors[first:],
-            stop - first,
-            absolute,
-        )
-        return
-    for index in range(first, stop):
-        factor = factors[at(index)]
-        for entry in range(scratch.starts[at(index)], scratch.stops[at(index)] if factor else 0):
-            weight = program.weights[at(entry)]
-            total[at(start + program.targets[at(entry - shift)])] += factor * (
-                abs(weight) if absolute else weight
-            )
+    """`add_products` for any number of lines."""
+    for line in range(0, len(factors), LINES_AT_ONCE):
+        own, is_last = factors[line : line + LINES_AT_ONCE], line + LINES_AT_ONCE >= len(factors)
+        add_products(total[line * stride :], stride, source, starts, own, first, stop, errors and is_last)
 
 
 @inlined

@@ -48,7 +48,7 @@ def probe(
         for row in range(0 if is_own else program.layers[layer + 1, WIDTH]):
             following[row] = program.biases[at(first + row)]
         queued = _queue_outputs(program, scratch, layer, values, opens, is_own)
-        add_weighted(program, scratch, layer, following, 0, scratch.shares[0], 0, queued, False)
+        add_weighted(program, scratch, layer, following, 1, 0, queued, False)
         values, following = following, values
     lead = np.inf
     for row in goals.rows[goals.starts[goal] : goals.starts[goal + 1]]:

@@ -9,11 +9,13 @@ import numpy as np
 from exactnn.engine.kernel.games import best_mixture
 from exactnn.engine.kernel.maps import coordinates
 from exactnn.engine.kernel.marks import compiled, inlined
+from exactnn.engine.kernel.plateaus import plateau_lead
 from exactnn.engine.kernel.probe import probe
 from exactnn.engine.kernel.relaxation import HIGH, MAGNITUDE, SLACK, relax
 from exactnn.engine.kernel.state import (
     COUNT,
     LOGGED,
+    ORIGINS,
     SLOTS,
     START,
     STRIDE,
@@ -51,7 +53,7 @@ def prune(
         return ANY_ROW
     top, stride = stack.registers[TOP], program.layers[program.last, STRIDE]
     vertices, excess, promising, hardest = zonotope.vertices[: cell[COUNT]], 0.0, 0, -1
-    for index in range(zonotope.origins[0]):
+    for index in range(zonotope.facts[ORIGINS]):
         zonotope.scores[index] = 0.0
     for goal in range(len(goals.thresholds)):
         if goals.alive[top, goal]:
@@ -61,13 +63,17 @@ def prune(
                 goals.alive[top, goal] = 0
                 _log_ruling(stack.registers, goals.log, goal, zonotope.weights[: len(rows)])
                 continue
-            for index in range(zonotope.origins[0]):
+            for index in range(zonotope.facts[ORIGINS]):
                 zonotope.scores[index] += abs(zonotope.combined[coordinates(stack) + 1 + index])
             if hardest < 0 or bound - goals.thresholds[goal] > excess:
                 excess, promising, hardest = bound - goals.thresholds[goal], vertex, goal
     if hardest < 0:
         record(stack.registers, goals.log, CLOSED)
         return PRUNED
+    if len(goals.plateaus):
+        promising = plateau_lead(program, stack, goals, zonotope, cell, opens, promising)
+        if promising < 0:
+            return PRUNED
     goals.excess[top] = min(goals.excess[top], excess)
     if len(goals.finds):
         probe(program, stack, scratch, goals, zonotope, cell, opens, promising, hardest)
@@ -80,9 +86,9 @@ def prune(
 @inlined
 def _most_harmful(zonotope: Relaxation) -> int:
     best = 0
-    for index in range(zonotope.origins[0]):
+    for index in range(zonotope.facts[ORIGINS]):
         best = index if zonotope.scores[index] > zonotope.scores[best] else best
-    return zonotope.origins[best + 1] if zonotope.origins[0] else ANY_ROW
+    return zonotope.origins[best] if zonotope.facts[ORIGINS] else ANY_ROW
 
 
 @inlined

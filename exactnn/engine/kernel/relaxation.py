@@ -6,15 +6,24 @@ A table has the layout of a map: coordinates, then the error, then (in place of 
 """
 
 from exactnn.engine.kernel.bits import bit
-from exactnn.engine.kernel.maps import add_biases, add_weighted, coordinates, enqueue, summation_error
+from exactnn.engine.kernel.maps import (
+    add_biases,
+    add_lines,
+    add_weighted,
+    coordinates,
+    enqueue,
+    summation_error,
+)
 from exactnn.engine.kernel.marks import inlined
 from exactnn.engine.kernel.state import (
     COUNT,
     FIRST,
     FIRST_WORD,
     LAYER,
+    ORIGINS,
     ROUNDOFF,
     SAFETY,
+    SILENT,
     START,
     STRIDE,
     SUM,
@@ -26,7 +35,7 @@ from exactnn.engine.kernel.state import (
     Scratch,
     Stack,
 )
-from exactnn.engine.kernel.vectors import add_multiples, at, extreme_values
+from exactnn.engine.kernel.vectors import at, extreme_values
 
 LOW, HIGH, ERROR, SLACK, MAGNITUDE = range(5)  # the lines of Relaxation.bounds
 _HUGE = 2.0**500
@@ -44,6 +53,7 @@ def relax(
     if not radius < 1:
         return -1
     size, symbols, vertices = coordinates(stack), 0, zonotope.vertices[: cell[COUNT]]
+    zonotope.facts[SILENT] = -1
     table = stack.arena[stack.maps[cell[LAYER]] :]
     for layer in range(cell[LAYER], program.last + 1):
         is_own, stride = layer == cell[LAYER], program.layers[at(layer), STRIDE]
@@ -52,6 +62,8 @@ def relax(
             break
         following = zonotope.tables[(program.last - layer - 1) & 1]
         queued, added = _queue_units(program, scratch, zonotope, layer, opens, is_own)
+        if not queued and not is_own:
+            zonotope.facts[SILENT] = layer
         if added < 0 or (size + 1 + symbols + added) * program.layers[at(layer + 1), STRIDE] > len(following):
             return -1
         _start_table(
@@ -97,8 +109,8 @@ def _bound_rows(
         lines[line] = line * stride
     for row in range(stride):
         slack[row] = magnitude[row] = 0.0
-    add_multiples(slack, 0, stride, table, lines, zonotope.ones, size, True)
-    add_multiples(magnitude, 0, stride, table, lines[size + 1 :], zonotope.ones, symbols, True)
+    add_lines(slack, stride, table, lines, zonotope.ones, 0, size, True)
+    add_lines(magnitude, stride, table, lines, zonotope.ones, size + 1, size + 1 + symbols, True)
     rounding = (size + symbols + 64) * ROUNDOFF
     for row in range(stride):
         norm, noise, error = slack[row], magnitude[row], table[at(size * stride + row)] * error_scale
@@ -128,14 +140,14 @@ def _queue_units(
             slope = high / (high - low)
             shift = max(-slope * low, (1 - slope) * high) * (SAFETY / 2) + TINY
             if is_own:
-                zonotope.origins[at(added + 1)] = row
+                zonotope.origins[at(added)] = row
             added += 1
         enqueue(program, scratch, first + row, queued)
         zonotope.units[at(queued)] = row
         zonotope.slopes[at(queued)], zonotope.shifts[at(queued)] = slope, shift
         queued += 1
     if is_own:
-        zonotope.origins[0] = added
+        zonotope.facts[ORIGINS] = added
     return queued, added
 
 
@@ -168,26 +180,31 @@ def _add_units(
     symbols: int,
     queued: int,
 ) -> None:
+    """Pass on the queued units: their affine parts and errors, their old symbols, and each one's new symbol."""
     stride, next_stride = program.layers[at(layer), STRIDE], program.layers[at(layer + 1), STRIDE]
-    factors, units, slopes, shifts = scratch.shares[0], zonotope.units, zonotope.slopes, zonotope.shifts
-    relative = summation_error(program, layer)
-    for line in range(size + 1 + symbols):
-        if line == size:
-            for index in range(queued):
-                terms = slopes[index] * zonotope.bounds[MAGNITUDE, at(units[index])] + 2 * shifts[index]
-                factors[index] = (
-                    slopes[index] * zonotope.bounds[ERROR, at(units[index])] + relative * terms + TINY
-                )
-        else:
-            for index in range(queued):
-                factors[index] = slopes[index] * table[at(line * stride + units[index])]
-        for index in range(queued if line == 0 else 0):
-            factors[index] += shifts[index]
-        add_weighted(program, scratch, layer, following, line * next_stride, factors, 0, queued, line == size)
-    line = size + 1 + symbols
+    shares, bounds, relative = scratch.shares, zonotope.bounds, summation_error(program, layer)
+    _scale_lines(zonotope, table, stride, shares[:size], queued)
     for index in range(queued):
-        if shifts[index] > 0:
-            add_weighted(
-                program, scratch, layer, following, line * next_stride, shifts, index, index + 1, False
-            )
-            line += 1
+        row, slope, shift = at(zonotope.units[index]), zonotope.slopes[index], zonotope.shifts[index]
+        shares[0, index] += shift
+        shares[size, index] = (
+            slope * bounds[ERROR, row] + relative * (slope * bounds[MAGNITUDE, row] + 2 * shift) + TINY
+        )
+    add_weighted(program, scratch, layer, following, size + 1, 0, queued, True)
+    stop = size + 1 + symbols
+    for line in range(size + 1, stop, len(shares)):
+        lines = min(len(shares), stop - line)
+        _scale_lines(zonotope, table[line * stride :], stride, shares[:lines], queued)
+        add_weighted(program, scratch, layer, following[line * next_stride :], lines, 0, queued, False)
+    for index in range(queued):
+        if zonotope.shifts[index] > 0:
+            shares[0, index] = zonotope.shifts[index]
+            add_weighted(program, scratch, layer, following[stop * next_stride :], 1, index, index + 1, False)
+            stop += 1
+
+
+@inlined
+def _scale_lines(zonotope: Relaxation, table: Array, stride: int, shares: Array, queued: int) -> None:
+    for line in range(len(shares)):
+        for index in range(queued):
+            shares[line, index] = zonotope.slopes[index] * table[at(line * stride + zonotope.units[index])]

@@ -14,6 +14,7 @@ Array = NDArray[Any]
 ROUNDOFF = 2.0**-52  # twice the relative error of one operation
 SAFETY = 1 + 2.0**-28  # covers the rounding in a radius itself, for sums of up to 2^22 terms
 TINY = 2.0**-900  # covers all underflow
+SMALLEST = 2.0**-1022  # below it, rounding a weight has no bounded relative error
 
 # Why a walk returned.
 GO, DONE, FULL, UNDECIDED, NO_FRAMES, NO_SLOTS, NO_ARENA, NO_VERTICES, NO_MEMBERS = range(9)
@@ -109,7 +110,13 @@ class Goals(NamedTuple):
     alive: Array  # [frame, goal]: not ruled out yet
     excess: Array  # per frame: by how much a goal can pass its threshold there, at most
     finds: Array  # the best probe (its lead, then its coordinates), and the probe in progress; or nothing
+    plateaus: Array  # per layer, a tilt that is reached where all its units give 0; or nothing
+    tilts: Array  # per coordinate: the linear function by which equal values are ranked
     log: Array  # the tree so far; or nothing
+
+
+# Relaxation.facts: how many origins there are; a later layer whose units all give 0, or −1.
+ORIGINS, SILENT = range(2)
 
 
 class Relaxation(NamedTuple):
@@ -123,7 +130,8 @@ class Relaxation(NamedTuple):
     units: Array  # the queued rows, with their slopes and shifts
     slopes: Array
     shifts: Array
-    origins: Array  # how many open rows of the cell have a symbol, then which
+    facts: Array
+    origins: Array  # the open rows of the cell that have a symbol
     scores: Array  # of those rows
     combined: Array  # a weighted sum of output rows
     weights: Array

@@ -8,7 +8,7 @@ import numpy as np
 from exactnn.engine.kernel.bits import Word
 from exactnn.engine.kernel.state import Array
 
-LANES = 4
+LANES, LINES_AT_ONCE = 4, 3
 
 
 def at(index: int) -> int:
@@ -16,19 +16,24 @@ def at(index: int) -> int:
     return index
 
 
-def add_multiples(
+def add_products(
     total: Array,
-    start: int,
     length: int,
     source: Array,
     starts: Array,
     factors: Array,
-    count: int,
-    absolute: bool,
+    first: int,
+    stop: int,
+    errors: bool,
 ) -> None:
-    """total[start:][:length] += Σ factors[i] · source[starts[i]:][:length], of |source| if `absolute`."""
-    vectors = source[starts[:count, None] + np.arange(length)]
-    total[start : start + length] += (factors[:count, None] * (abs(vectors) if absolute else vectors)).sum(0)
+    """To line k of `total` add Σ factors[k, i] · source[starts[i]:][:length], over i from `first` to `stop`.
+
+    There are at most LINES_AT_ONCE lines. If the last is of `errors`, it takes |source|.
+    """
+    vectors = source[starts[first:stop, None] + np.arange(length)]
+    for line, own in enumerate(factors[:, first:stop, None]):
+        terms = own * (abs(vectors) if errors and line == len(factors) - 1 else vectors)
+        total[line * length : (line + 1) * length] += terms.sum(0)
 
 
 def certain_signs(arena: Array, start: int, stride: int, length: int, point: Array) -> tuple[Word, Word]:
@@ -42,5 +47,5 @@ def certain_signs(arena: Array, start: int, stride: int, length: int, point: Arr
 
 def extreme_values(table: Array, stride: int, vertices: Array, low: Array, high: Array) -> None:
     """Each form's least and greatest value at the vertices."""
-    values = vertices @ table[: vertices.shape[1] * stride].reshape(-1, stride)
+    values = (vertices[:, :, None] * table[: vertices.shape[1] * stride].reshape(-1, stride)).sum(1)
     low[:stride], high[:stride] = values.min(0), values.max(0)

@@ -4,7 +4,7 @@ from exactnn.engine.kernel.bits import EMPTY, ONE, bit, lowest, size
 from exactnn.engine.kernel.cuts import clear_slot, cut, sort_vertices
 from exactnn.engine.kernel.frames import pop, push
 from exactnn.engine.kernel.maps import (
-    add_shares,
+    add_weighted,
     coordinates,
     finish_map,
     map_size,
@@ -168,7 +168,9 @@ def _settle(
             stack.sides[at(first + 64 * word + row)] = (positive >> row & 1) - (negative >> row & 1)
             queued = queue_share(program, stack, scratch, layer, 64 * word + row, queued)
     if queued:
-        add_shares(program, stack, scratch, layer, cell[SUM], queued)
+        add_weighted(
+            program, scratch, layer, stack.arena[cell[SUM] :], coordinates(stack) + 1, 0, queued, True
+        )
     return winners >= 0
 
 
