@@ -51,11 +51,9 @@ def plain_square_error(steps):
 def square():
     network = exactnn.load(SQUARE_16) if SQUARE_16.exists() else exactnn.constructions.square(16)
     ours, seconds = best_of(3, lambda: exactnn.error(network, "x^2", (0, 1), workers=1).exact)
-    plain, plain_seconds = best_of(1, lambda: plain_square_error(16))
+    plain, baseline = best_of(1, lambda: plain_square_error(16))
     assert ours == plain
-    print(
-        f"square-16: {ours} in {seconds:.2f} s; plain loop {plain_seconds:.2f} s ({plain_seconds / seconds:.1f}x)"
-    )
+    print(f"square-16: {ours} in {seconds:.2f} s; plain {baseline:.2f} s ({baseline / seconds:.1f}x)")
 
 
 def million():
@@ -79,7 +77,7 @@ def exp():
 
 
 def sollya_error(knots):
-    """One call of `supnorm` per piece, to 40 bits. All coefficients are dyadic, so Sollya holds them exactly."""
+    """One `supnorm` per piece, to 40 bits. The coefficients are dyadic, so Sollya holds them exactly."""
     script = ["display = dyadic!; lower = 0; upper = 0;"]
     for (a, left), (b, right) in pairwise(knots):
         slope = (right - left) / (b - a)

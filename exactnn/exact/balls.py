@@ -44,7 +44,8 @@ def bits_for(digits: int) -> int:
 
 def ball(low: Any, high: Any = None) -> arb:
     """A ball around a rational, or around the interval between two. It may be a little wider."""
-    return arb(to_fmpq(low)) if high is None else arb(to_fmpq(low)).union(arb(to_fmpq(high)))
+    point = arb(fmpq(low.numerator, low.denominator) if type(low) is Fraction else to_fmpq(low))
+    return point if high is None else point.union(ball(high))
 
 
 def ends(value: arb) -> tuple[Any, Any]:

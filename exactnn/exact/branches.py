@@ -186,6 +186,5 @@ def _satisfied(lower: Any, upper: Any, requirement: Requirement) -> bool:
 
 def _refuse(line: Line, t: Real, subject: str = "The target", proved: bool = True) -> NoReturn:
     state = "is undefined" if proved else "has a pole or an undefined value, or too nearly so to tell,"
-    raise InputError(
-        f"{subject} {state}{line.place_text(t) if proved else line.part_text(t, t)}; choose a domain that leaves this out."
-    )
+    place = line.place_text(t) if proved else line.part_text(t, t)
+    raise InputError(f"{subject} {state}{place}; choose a domain that leaves this out.")

@@ -100,8 +100,8 @@ class Piece:
 
     def enclosure(self, x: Ball) -> Ball:
         """The value on a ball or a series. Raises Undefined if that may hold a pole."""
-        top = _horner(self.top, x)
-        return top if self.is_polynomial else top * reciprocal(_horner(self.bottom, x))
+        top = _horner(self.top.coeffs(), x)
+        return top if self.is_polynomial else top * reciprocal(_horner(self.bottom.coeffs(), x))
 
     def limit(self, x: Real, side: int) -> Real:
         """The limit from the right (side 1) or the left (side −1). Both x and the limit may be infinite."""
@@ -178,10 +178,10 @@ def _polynomial(coefficients: tuple[Any, ...]) -> fmpq_poly:
     return fmpq_poly([to_fmpq(coefficient) for coefficient in coefficients])
 
 
-def _horner(polynomial: fmpq_poly, x: Ball) -> Ball:
-    total = arb(polynomial[max(0, polynomial.degree())])
-    for k in range(polynomial.degree() - 1, -1, -1):
-        total = x * total + arb(polynomial[k])
+def _horner(coefficients: list[Any], x: Ball) -> Ball:
+    total = arb(coefficients.pop() if coefficients else 0)
+    for coefficient in reversed(coefficients):
+        total = x * total + arb(coefficient)
     return total
 
 

@@ -53,6 +53,8 @@ def integral(span: Span, integrand: Integrand, line: Line, digits: int, bits: in
             return arb.pos_inf()
         size = sum(value.abs_lower() for _, _, value, _ in parts if value.is_finite())
         allowed = (size / arb(10) ** (digits + 1) + arb((1, 24 - bits))) / len(parts)
+        if not all(value.is_finite() for _, _, value, _ in parts):
+            allowed = arb.pos_inf()  # accuracy is wasted until every part has a bound
         refined = []
         for part in parts:
             job.check_time()

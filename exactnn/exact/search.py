@@ -19,8 +19,9 @@ from exactnn.job import Job
 _DOUBLINGS = 3  # of the precision
 _SPLITS = 4_000  # for each precision, per twelve digits, beyond those for each span
 _SPLITS_PER_SPAN = 60
+_NEAR = 64
 
-_Part = tuple[arb, int, Span, Real, Real]  # −(upper bound), order, span, low, high
+_Part = tuple[arb, tuple[bool, int], Span, Real, Real]  # −(upper bound), order, span, low, high
 
 
 def enclosed_supremum(
@@ -84,21 +85,23 @@ class _Search:
             self.job.check_time()
             splits += _SPLITS_PER_SPAN
             low, high, has_low, has_high = span.interval
-            for x, attained in {low: has_low, high: has_high}.items():
-                self._offer(span.at(x), x, attained)
+            self._offer(span.at(low), low, has_low)
             if low != high:
+                self._offer(span.at(high), high, has_high)
                 self._examine(span, low, high)
         stuck: list[_Part] = []
         while self.parts and not self.is_unbounded and not self._is_near(-self.parts[0][0], digits):
             self.job.check_time()
             self.job.report(f"{len(self.parts):,} parts of the domain may hold the supremum")
-            splits -= 1
             self.is_spent = splits < 0
             if self.is_spent or (stuck and stuck[0][0] == arb.neg_inf()):
                 break
             part = heapq.heappop(self.parts)
-            if not self._split(part, bits):
+            # A periodic function never lets go of a tail, so the last splits are kept for parts near 0.
+            if (part[1][0] and splits < _SPLITS // 8) or not self._split(part, bits):
                 stuck.append(part)
+            else:
+                splits -= 1
         self.parts = sorted(self.parts + stuck)
 
     def _split(self, part: _Part, bits: int) -> bool:
@@ -136,8 +139,9 @@ class _Search:
         except Undefined:
             bound = self._tail_bound(span, low, high)
         if bound >= self.lower:
-            # Equal bounds are followed down to one peak. Infinite ones take turns: any may be unbounded.
-            order = next(self._order) * (-1 if bound.is_finite() else 1)
+            # Equal bounds are followed down to one peak, near 0. Infinite ones take turns.
+            age, far = next(self._order), not span.interval.is_bounded and max(abs(low), abs(high)) > _NEAR
+            order = (far, -age) if bound.is_finite() else (False, age)
             heapq.heappush(self.parts, (-bound, order, span, low, high))
 
     def _tail_bound(self, span: Span, low: Real, high: Real) -> arb:

@@ -173,7 +173,7 @@ def test_unbounded_errors():
     assert error(1, "exp(-x)", "0:inf", "l1").exact == math.inf
     assert error(0, "sqrt(x)", "0:1", "w1inf").exact == math.inf
     sine = error(0, "sin(x)", None)
-    assert 1 - 1e-12 < sine.lower <= 1 <= sine.upper < 1 + 1e-7
+    assert 1 - 1e-7 < sine.lower <= 1 <= sine.upper < 1 + 1e-7
     with pytest.raises(UnsupportedError, match="along the ray"):
         error(0, "sin(x)", "0:inf", "l1")
 

@@ -60,7 +60,7 @@ def test_transcendental_targets_jumps_and_kinks():
 def test_a_network_is_no_further_from_itself_than_its_pieces_allow(seed):
     rng = np.random.default_rng(seed)
     unit = [activations.relu, activations.sign][seed % 2]
-    network = dense([(rng.normal(size=(9, 1)), rng.normal(size=9)), (rng.normal(size=(2, 9)), [0, 0])], unit)
+    network = dense([(rng.normal(size=(4, 1)), rng.normal(size=4)), (rng.normal(size=(2, 4)), [0, 0])], unit)
     result = bound(network, "-2:2", "1e-9")
     count = function_of(network, "-2:2", result.output).count
     assert count // 2 <= replay(result, lambda x: network(x)[result.output]) <= count

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import chain
 
 import numpy as np
 from flint import arb
@@ -21,8 +22,12 @@ from exactnn.job import Job
 from exactnn.network.graph import Network
 
 _BITS = 64
-_SPLITS = 48  # of one batch; if they do not thin it out, the network follows the target closely
+_SPLITS = 48  # of one batch
+_TRIAL_SPLITS = 6  # if so many rule out nothing, the network follows the target too closely
 _CELLS_PER_REGION = 16  # a whole batch is made exact this much more cheaply, per cell, than a single cell
+_MAX_WAITING = 6  # batches
+
+_Block = tuple[arb, int, int]  # an upper bound for the cells from one index up to another
 
 
 def contending_cells(
@@ -30,21 +35,26 @@ def contending_cells(
 ) -> Iterator[Intervals]:
     """Cells of a continuous network, among which are all that reach the largest sign · (network − target)."""
     screen = _Screen(negated_target, signs)
-    waiting: list[tuple[arb, Region]] = []
+    waiting: list[tuple[Batch, list[_Block]]] = []  # later batches may still rule these out
     for batch in ordered_batches(network, plan_along(network, line, job), job):
         with precision(_BITS):
-            blocks = screen.blocks(batch)
-        if sum(stop - first for _, first, stop in blocks) * _CELLS_PER_REGION > len(batch):
-            yield exact_intervals(batch)
-        else:
-            waiting = [entry for entry in waiting if not entry[0] < screen.reached]
-            waiting += [
-                (bound, batch.region(cell)) for bound, first, stop in blocks for cell in range(first, stop)
-            ]
-    for bound, region in waiting:
+            waiting.append((batch, screen.blocks(batch)))
+        waiting = [(held, blocks) for held, blocks in waiting if screen.survivors(blocks)]
+        if len(waiting) > _MAX_WAITING:
+            yield from _exactly(*waiting.pop(0), screen, job)
+    for batch, blocks in waiting:
+        yield from _exactly(batch, blocks, screen, job)
+
+
+def _exactly(batch: Batch, blocks: list[_Block], screen: "_Screen", job: Job) -> Iterator[Intervals]:
+    survivors = screen.survivors(blocks)
+    if sum(map(len, survivors)) * _CELLS_PER_REGION > len(batch):
         job.check_time()
-        if not bound < screen.reached:
-            yield _as_intervals(region)
+        yield exact_intervals(batch)
+        return
+    for cell in chain(*survivors):
+        job.check_time()
+        yield _as_intervals(batch.region(cell))
 
 
 class _Screen:
@@ -52,7 +62,10 @@ class _Screen:
         self.target, self.signs = negated_target, signs
         self.reached = arb.neg_inf()  # a lower bound on the supremum
 
-    def blocks(self, batch: Batch) -> list[tuple[arb, int, int]]:
+    def survivors(self, blocks: list[_Block]) -> list[range]:
+        return [range(first, stop) for bound, first, stop in blocks if not bound < self.reached]
+
+    def blocks(self, batch: Batch) -> list[_Block]:
         """Runs of cells that may exceed what is reached, each with its upper bound."""
         places, values = _vertex_bounds(batch)
         chart = batch.plan.chart
@@ -67,7 +80,9 @@ class _Screen:
             return -self._bound(window, values[:, vertices]), first, stop
 
         heap, single = [entry(0, len(batch))], []
-        for _ in range(_SPLITS):
+        for done in range(_SPLITS):
+            if done == _TRIAL_SPLITS and not any(-bound < self.reached for bound, _, _ in heap):
+                break
             while heap and heap[0][2] - heap[0][1] == 1:
                 single.append(heapq.heappop(heap))
             if not heap or -heap[0][0] < self.reached:
