@@ -1,0 +1,121 @@
+"""Convolutions and convolutional networks. Images are flattened by position, and then by channel."""
+
+from collections.abc import Sequence
+from numbers import Integral
+
+import numpy as np
+
+from exactnn.architectures.arguments import Fractions, Table, fitted, table
+from exactnn.constructions.parameters import Numbers, check_size, integer, numbers
+from exactnn.errors import InputError
+from exactnn.exact.matrix import Matrix, rationals
+from exactnn.formats.limits import check_weights
+from exactnn.formats.sliding import Shape, Sliding, reading
+from exactnn.network import activations
+from exactnn.network.graph import Network
+from exactnn.network.signal import Signal
+
+# The zeros before and after an axis, for a kernel that reaches this far past its first entry.
+_PADDINGS = {
+    "valid": lambda reach: (0, 0),
+    "after": lambda reach: (0, reach),
+    "same": lambda reach: (reach // 2, reach - reach // 2),
+    "full": lambda reach: (reach, reach),
+}
+
+
+def convolution(
+    kernel: Table,
+    shape: Numbers,
+    *,
+    stride: int = 1,
+    padding: str = "valid",
+    bias: Table = 0,
+    relu: bool = False,
+) -> Network:
+    """One convolutional layer, in any number of dimensions. The kernel slides without being flipped.
+
+    kernel: by position, and then by input and output channel if there are several.
+    shape: of the image, without its channels, such as 28,28.
+    stride: the step from one window to the next.
+    padding: the zeros around the image: valid (none), after, same or full.
+    bias: one for each output channel.
+    relu: apply ReLU to the result.
+    """
+    sizes = image_shape(shape)
+    weights = channelled(kernel, len(sizes))
+    matrix = convolution_matrix(weights, sizes, integer("stride", stride), padding)
+    biases = np.tile(fitted("bias", bias, weights.shape[-1]), matrix.shape[0] // weights.shape[-1])
+    x = Signal.input(matrix.shape[1])
+    y = x.affine(matrix, biases)
+    return Network(x, y.apply(activations.relu, "convolution") if relu else y)
+
+
+def toeplitz(mask: Table, inputs: int, stride: int = 1) -> Matrix:
+    """The matrix of x ↦ w * x, where (w * x)_i = Σ w_(i−k) x_k. A stride keeps every so-manyth row."""
+    flipped = table("mask", mask, 1)[::-1, None, None]
+    return convolution_matrix(flipped, (integer("inputs", inputs),), integer("stride", stride), "full")
+
+
+def cnn(filters: Table, inputs: int, biases: Table | None = None) -> Network:
+    """A deep CNN with one channel: each layer is v ↦ ReLU(w * v + b), and longer than the one before.
+
+    filters: one row for each layer, such as 1,2;1,-1.
+    inputs: the length of the input.
+    biases: one number for each layer; in Python, also a vector for each.
+    """
+    masks, inputs = table("filters", filters, 2), integer("inputs", inputs)
+    check_cnn(len(masks), masks.shape[1], inputs)
+    if biases is None or isinstance(biases, str | Integral):
+        biases = fitted("biases", biases or 0, len(masks))
+    if len(biases) != len(masks):
+        raise InputError(f"There are {len(masks)} filters and {len(biases)} biases; give one for each layer.")
+    signal = x = Signal.input(inputs)
+    for mask, bias in zip(masks, biases):
+        matrix = toeplitz(mask, len(signal))
+        argument = signal.affine(matrix, fitted("biases", bias, matrix.shape[0]))
+        signal = argument.apply(activations.relu, "convolution")
+    return Network(x, signal)
+
+
+def check_cnn(depth: int, kernel_size: int, inputs: int) -> None:
+    neurons = depth * inputs + (kernel_size - 1) * depth * (depth + 1) // 2
+    check_size(depth, neurons)
+    check_weights(neurons * kernel_size)
+
+
+def image_shape(shape: Numbers | int) -> Shape:
+    sizes = numbers("shape", shape if isinstance(shape, Sequence) else [shape])
+    if not sizes or any(size.denominator > 1 or size < 1 for size in sizes):
+        raise InputError(f"The shape is {shape!s:.40}; give whole numbers above 0, such as 28,28.")
+    return tuple(map(int, sizes))
+
+
+def channelled(kernel: Table, dimensions: int) -> Fractions:
+    """By position, input channel and output channel."""
+    weights = table("kernel", kernel, *range(dimensions, dimensions + 3))
+    if weights.ndim == dimensions + 1:
+        raise InputError(f"The kernel has {weights.ndim} axes; give {dimensions}, or two more for channels.")
+    return weights[..., None, None] if weights.ndim == dimensions else weights
+
+
+def convolution_matrix(kernel: Fractions, sizes: Shape, stride: int, padding: str) -> Matrix:
+    if padding not in _PADDINGS:
+        raise InputError(f"There is no padding {padding!r:.40}; choose from {', '.join(_PADDINGS)}.")
+    *window, sources, targets = kernel.shape
+    before, after = zip(*(_PADDINGS[padding](length - 1) for length in window))
+    if any(length > size + a + b for length, size, a, b in zip(window, sizes, before, after)):
+        raise InputError("The kernel is larger than the image; give a padding, or a smaller kernel.")
+    tables, _ = Sliding(tuple(window), (stride,) * len(sizes), pads=before + after).positions(sizes)
+    places, inside = reading(tables, sizes)
+    weights = rationals(kernel).reshape(-1, sources, targets)
+    entry, source, target = np.nonzero(weights)
+    check_size(neurons=len(places) * targets)
+    check_weights(len(places) * len(entry))
+    position, k = np.nonzero(inside[:, entry])
+    return Matrix.sparse(
+        (len(places) * targets, int(np.prod(sizes)) * sources),
+        position * targets + target[k],
+        places[position, entry[k]] * sources + source[k],
+        weights[entry, source, target][k],
+    )
