@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import reduce, singledispatch
 from itertools import cycle, pairwise
 
@@ -16,7 +16,7 @@ from exactnn.exact.piecewise import Piecewise
 from exactnn.network.operations import Activation, Maximum, Operation, Product, Smooth, Softmax
 
 
-def enclose_layer(operation: Operation, arguments: Sequence[Ball | fmpq]) -> list[Ball]:
+def enclose_layer(operation: Operation, arguments: Iterable[Ball | fmpq]) -> list[Ball]:
     """Raises Undefined where a unit may be undefined."""
     return _layer(operation, [as_ball(argument) for argument in arguments])
 

@@ -1,6 +1,6 @@
 """`evaluate`: a network's outputs at a point, exact where they are rational and enclosed otherwise."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -84,7 +84,7 @@ def _outputs(network: Network, point: Point, digits: int) -> tuple[Fraction | Qu
     return outputs
 
 
-def _operate(operation: Operation, arguments: Sequence[Any]) -> list[Any]:
+def _operate(operation: Operation, arguments: Collection[Any]) -> list[Any]:
     if all(isinstance(argument, fmpq) for argument in arguments):
         with suppress(Irrational):
             return [to_fmpq(value) for value in operation([to_fraction(value) for value in arguments])]

@@ -25,6 +25,10 @@ class Contenders(NamedTuple):
     cells: Array
     uppers: Array
 
+    def reaching(self, value: float) -> "Contenders":
+        kept = self.uppers >= value
+        return Contenders(self.batch, self.cells[kept], self.uppers[kept])
+
 
 class _Shortlist(NamedTuple):
     reached: float
@@ -63,7 +67,7 @@ class _Screen(Fold[_Shortlist]):
                 if clock.is_over(walk.has_progressed):
                     break
             tasks += walk.unfinished()
-        return self._with(part, walk and walk.take(DONE))
+        return self._with(part, walk.take(DONE)) if walk else part
 
     def _with(self, part: _Shortlist, batch: Batch | None) -> _Shortlist:
         if not batch:
@@ -74,11 +78,9 @@ class _Screen(Fold[_Shortlist]):
         return self.merged(part, _Shortlist(reached, (found,), len(batch)))
 
     def merged(self, total: _Shortlist, part: _Shortlist) -> _Shortlist:
-        reached, held = max(total.reached, part.reached), []
-        for batch, cells, uppers in (*total.held, *part.held):
-            if (kept := uppers >= reached).any():
-                held.append(Contenders(batch, cells[kept], uppers[kept]))
-        return _Shortlist(reached, tuple(held), total.seen + part.seen)
+        reached = max(total.reached, part.reached)
+        held = (entry.reaching(reached) for entry in (*total.held, *part.held))
+        return _Shortlist(reached, tuple(entry for entry in held if len(entry.cells)), total.seen + part.seen)
 
     def is_settled(self, total: _Shortlist) -> bool:
         """For now: it is time to hand over what is held."""

@@ -148,7 +148,8 @@ def _steepest_of(batch: Batch, chosen: Array, dual: DualNorm) -> tuple[Fraction,
     return Fraction(norms.max(), dual.integers.denominator * denominator**dual.power), output, chosen[index]
 
 
-class _SlopeBounds(NamedTuple):
+@dataclass(frozen=True)
+class _SlopeBounds:
     dual: DualNorm
 
     def __call__(self, batch: Batch, reached: float) -> tuple[float, Array]:

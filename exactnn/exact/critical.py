@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from functools import reduce
 from itertools import product
+from operator import mul
 from typing import Any, NamedTuple
 
 from flint import arb, arb_poly, ctx, fmpq, fmpq_mat, fmpq_mpoly, fmpq_poly, fmpz_mpoly_ctx, fmpz_mpoly_vec
@@ -105,7 +106,7 @@ def _away_from_zeros(polynomial: fmpq_mpoly, gradient: list[fmpq_mpoly]) -> Crit
         return None
     larger = ring(len(gradient) + 1)
     *variables, inverse = larger.gens()
-    support, *equations = (p.compose(*variables, ctx=larger) for p in (math.prod(factors), *gradient))
+    support, *equations = (p.compose(*variables, ctx=larger) for p in (reduce(mul, factors), *gradient))
     equations = [equation / equation.gcd(support) for equation in equations]
     found = _solutions([*equations, inverse * support - 1])
     if found is None:

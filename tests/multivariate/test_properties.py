@@ -97,7 +97,9 @@ def test_float_bounds_hold_in_every_cell(kind, target):
         bounds, summits = ErrorBounds(comparison.features.difference(()), 2, BOTH, kind < "t"), []
         for batch in batches(plan, job):
             reached, uppers = bounds(batch, -math.inf)
-            reached, sharper = bounds.sharpened(Contenders(batch, np.arange(len(batch)), uppers), reached)
+            reached, sharper = bounds.sharpened(
+                Contenders(batch, np.arange(len(batch)), uppers), reached, job
+            )
             for cell, upper in enumerate(sharper.uppers.tolist()):
                 summits.append(Summit(BOTH, 12, job))
                 for sheet in comparison.sheets(batch.region(cell)):
@@ -120,3 +122,19 @@ def test_float_balls_enclose_functions(text):
     assert known.mean() > 0.6 and np.median(values.radius[known]) < 1e-2
     for point, low, high in zip(points[known], values.lower[known], values.upper[known]):
         assert low <= expression.evalf(30, subs={z: F(point) + F(99, 10**11)}) <= high
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_an_unused_input_changes_nothing(seed):
+    """One variable and several have methods of their own, so each checks the other."""
+    targets = ["3*x0^3 - 2*x0", "4*sin(5*x0)", "x0^2 if x0 < 1/3 else 2 - x0", "abs(x0 - 1/5)*exp(x0)"]
+    line = random_network(seed, "thirds", 1, (3, 2), units=JUMPING if seed % 3 else CONTINUOUS) / 4
+    plane = exactnn.compose(line, exactnn.dense([([[1, 0]], None)]))
+    for norm in ("sup", "w1inf", "l2"):
+        first, second = (
+            exactnn.error(network, targets[seed % 4], domain, norm=norm, digits=5).error
+            for network, domain in ((line, "-1:1"), (plane, "-1:1,0:1"))
+        )
+        assert first.lower <= second.upper and second.lower <= first.upper
+        assert first.exact == second.exact
+        assert norm != "sup" or second.attained in (None, first.attained)

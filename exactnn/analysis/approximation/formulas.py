@@ -164,7 +164,7 @@ def _bucket(function: Any, index: int, step: float) -> list[float]:
     slips = [
         abs(term - near) + abs(term) * (2 * _TABLE_TERMS * ROUNDOFF) for term, near in zip(terms, floats)
     ]
-    error = sum(slip * arb(step / 2) ** k for k, slip in enumerate([*slips, abs(around[-1])]))
+    error: arb = sum(slip * arb(step / 2) ** k for k, slip in enumerate([*slips, abs(around[-1])]))
     return [*(float(bound.abs_upper()) * SAFETY + TINY for bound in (error, around[1])), *floats[::-1]]
 
 

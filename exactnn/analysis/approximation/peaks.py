@@ -11,7 +11,7 @@ from exactnn.analysis.approximation.sheets import Comparison, Sheet
 from exactnn.analysis.approximation.summit import Summit, near
 from exactnn.analysis.jumps import borders, spanning_points
 from exactnn.analysis.screening import Contenders, contenders
-from exactnn.engine.cells import strata
+from exactnn.engine.cells import Batch, strata
 from exactnn.engine.plan import Plan
 from exactnn.engine.planning import plan_of
 from exactnn.engine.region import Region
@@ -71,12 +71,13 @@ def _regions(comparison: Comparison, plan: Plan, summit: Summit, derivatives: bo
 def _best_first(
     held: Iterable[Contenders], reached: float, bounds: ErrorBounds, summit: Summit
 ) -> Iterator[Region]:
-    ranked = []
-    for entry in held:
-        if summit.job.remaining > 0:
-            reached, entry = bounds.sharpened(entry, reached)
-        kept = entry.uppers >= reached
-        ranked += zip(entry.uppers[kept].tolist(), entry.cells[kept].tolist(), repeat(entry.batch))
+    ranked: list[tuple[float, int, Batch]] = []
+    for entry in sorted(held, key=lambda entry: -entry.uppers.max()):
+        entry = entry.reaching(reached)
+        if len(entry.cells) and summit.job.remaining > 0:
+            reached, entry = bounds.sharpened(entry, reached, summit.job)
+        batch, cells, uppers = entry.reaching(reached)
+        ranked += zip(uppers.tolist(), cells.tolist(), repeat(batch))
     # Near ties stay in the order of the walk, in which neighbours share most of their exact maps.
     for upper, cell, batch in sorted(ranked, key=lambda entry: -float(f"{entry[0]:.2g}")):
         if upper == math.inf or (upper >= reached and not summit.excludes(to_fmpq(upper))):

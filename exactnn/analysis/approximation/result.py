@@ -14,6 +14,11 @@ from exactnn.network.graph import Network
 from exactnn.results import Result, Verdict
 
 NORMS = {"sup": "sup", "l1": "L1", "l2": "L2", "w1inf": "W^{1,inf}"}
+_VERDICT_WORDS = {
+    Verdict.PROVED: ("Proved:", ""),
+    Verdict.REFUTED: ("Refuted:", "not "),
+    Verdict.UNKNOWN: ("Unknown: the enclosure does not show whether", ""),
+}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -49,20 +54,14 @@ class Approximation(Result):
         place = self.error.place_text(exact)
         lines = [f"The {subject} against {self._target_text} is {self.error.text(exact)}{place}."]
         if self.verdict is not None:
-            lines.insert(0, f"{self.verdict.capitalize()}: the {subject} is {self._claim(exact)}.")
-        if self.verdict == Verdict.REFUTED:
-            lines[0] = f"Refuted: the {subject} is not {self._claim(exact)}."
-        elif self.verdict == Verdict.UNKNOWN:
-            lines[0] = (
-                f"Unknown whether the {subject} is {self._claim(exact)}: the enclosure holds that bound."
-            )
+            opening, denial = _VERDICT_WORDS[self.verdict]
+            lines.insert(0, f"{opening} the {subject} is {denial}{self._claim(exact)}.")
         if self.counterexample_point:
             lines.append(f"Counterexample: x = {point_text(self.counterexample_point, exact)}")
         if self.parameters is not None:
             subject = "Derivatives are taken" if self.norm == "w1inf" else "Volume is measured"
-            lines.append(
-                f"{subject} in {', '.join(self.parameters) or 'no parameter: the domain is a point'}."
-            )
+            point = "The domain is one point, so this is the distance there."
+            lines.append(f"{subject} in {', '.join(self.parameters)}." if self.parameters else point)
         if self.out_of_time:
             lines.append("The time ran out, so this is the enclosure reached; allow more with --timeout.")
         elif self._is_loose:
@@ -70,7 +69,7 @@ class Approximation(Result):
         return lines
 
     def fields(self) -> dict[str, Any]:
-        fields = {"error": self.error.to_json(), "norm": self.norm, "output": self.output}
+        fields: dict[str, Any] = {"error": self.error.to_json(), "norm": self.norm, "output": self.output}
         fields |= {"target": self._target_text, "out_of_time": self.out_of_time}
         if self.parameters is not None:
             fields["parameters"] = list(self.parameters)

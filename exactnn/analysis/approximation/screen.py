@@ -8,7 +8,8 @@ a function within R of a quadratic is within 4R of that sum. The second bound co
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from functools import reduce
+from functools import lru_cache, reduce
+from itertools import combinations
 
 import numpy as np
 from flint import arb
@@ -20,9 +21,13 @@ from exactnn.engine.cells import Batch
 from exactnn.engine.kernel.state import SAFETY, TINY, Array
 from exactnn.exact.matrix import ranges
 from exactnn.exact.subdivision import taylor
+from exactnn.job import Job
 
-_SMALL_GROUP = 4  # cells; for fewer, better bounds on the derivatives cost more than they save
+_SMALL_GROUP = 24  # cells; for fewer, better bounds on the derivatives cost more than they save
 _MAX_PAIRS = 1 << 20
+_MAX_SIMPLICES = 1 << 16  # of one cell
+_AT_ONCE = 1 << 12  # simplices
+_HALVINGS = 4  # for each feature
 _HALF, _TWO = FloatBalls(0.5, 0.0), FloatBalls(2.0, 0.0)
 
 
@@ -41,14 +46,15 @@ class ErrorBounds:
             uppers.append(errors.uppers(math.inf))
         return reached, np.max(uppers, axis=0)
 
-    def sharpened(self, entry: Contenders, reached: float) -> tuple[float, Contenders]:
+    def sharpened(self, entry: Contenders, reached: float, job: Job) -> tuple[float, Contenders]:
         """A closer look at the cells that are left once all have been seen."""
         batch, cells, uppers = entry.batch, entry.cells, []
         counts = np.diff(batch.starts)[cells]
         with np.errstate(all="ignore"):
             for errors in self._errors(batch, cells, counts, ranges(batch.starts[cells], counts)):
                 reached = errors.add_midpoints(errors.largest.best_lower(reached))
-                uppers.append(errors.uppers(reached))
+                reached, own = _refined(errors, reached, batch.plan.chart.dimension, job)
+                uppers.append(own)
         return reached, Contenders(batch, cells, np.fmin(entry.uppers, np.max(uppers, axis=0)))
 
     def _errors(
@@ -101,7 +107,8 @@ class _Errors:
         self.rest = formula.on_floats(arguments)
         self.largest = self._signed([own + self.rest for own in owns])
         self.tops = self._per_cell(self.largest.upper)
-        self.pair_tops = self.own_tops = None
+        self.pair_tops: Array | None = None
+        self.own_tops: list[Array] | None = None
         self.lows, self.highs = np.zeros((2, len(arguments), len(counts)))
         for k, argument in enumerate(arguments[1:], 1):
             self.lows[k] = np.minimum.reduceat(argument.lower, self.starts)
@@ -149,6 +156,12 @@ class _Errors:
                 pending += np.array_split(left[np.argsort(places[np.ptp(places, axis=1).argmax()])], 2)
         return uppers
 
+    def on_simplices(self, balls: list[FloatBalls]) -> "_Errors":
+        """The same errors at other points: the arguments and then the owns, each as [simplex, corner]."""
+        flat, split = [FloatBalls(b.middle.ravel(), b.radius.ravel()) for b in balls], len(self.arguments)
+        counts = np.full(*balls[0].middle.shape)
+        return _Errors(self.formula, flat[:split], len(self.units) + 1, flat[split:], self.signs, counts)
+
     def _uppers_on(self, group: Array) -> Array:
         ends = zip(self.lows[:, group].min(axis=1), self.highs[:, group].max(axis=1))
         box = [arb(low).union(arb(high)) for low, high in ends]
@@ -173,6 +186,62 @@ class _Errors:
 
     def _per_cell(self, values: Array) -> Array:
         return np.maximum.reduceat(values, self.starts)
+
+
+def _refined(errors: _Errors, reached: float, dimension: int, job: Job) -> tuple[float, Array]:
+    """Bounds for all cells, with the most promising ones subdivided first, a few at a time.
+
+    Where m features are fixed the error is affine, so it peaks in the hull of some m + 1 vertices.
+    """
+    uppers, size = errors.uppers(reached), min(len(errors.units), dimension) + 1
+    numbers = np.array([min(math.comb(count, size), _MAX_SIMPLICES) for count in errors.counts.tolist()])
+    waiting = np.flatnonzero(errors.is_bounded & (numbers < _MAX_SIMPLICES) & (size > 1))
+    waiting = waiting[np.argsort(-uppers[waiting])]
+    while len(waiting := waiting[uppers[waiting] >= reached]) and job.remaining > 0:
+        cells, waiting = np.split(waiting, [1 + np.searchsorted(np.cumsum(numbers[waiting]), _AT_ONCE)])
+        reached, finer = _subdivided(errors, cells, size, reached)
+        uppers[cells] = np.minimum(uppers[cells], finer)
+    return reached, uppers
+
+
+def _subdivided(errors: _Errors, cells: Array, size: int, reached: float) -> tuple[float, Array]:
+    """Halve, in floats, the simplices of so many of a cell's vertices, and drop those that are too low."""
+    subsets = [errors.starts[cell] + _subsets(errors.counts[cell], size) for cell in cells]
+    corners, owners = np.concatenate(subsets), np.repeat(np.arange(len(cells)), list(map(len, subsets)))
+    balls = [ball[corners] for ball in (*errors.arguments, *errors.owns)]
+    uppers = np.full(len(cells), -math.inf)
+    for left in reversed(range(_HALVINGS * (size - 1))):
+        parts = errors.on_simplices(balls)
+        reached = parts.add_midpoints(reached)
+        tops = parts.uppers(math.inf)
+        kept = tops >= reached
+        if not left or kept.sum() > 8 * len(corners) + 256:  # cells that tie never drop out
+            kept[:] = False
+        np.maximum.at(uppers, owners[~kept], tops[~kept])
+        if not kept.any():
+            break
+        balls, owners = _halved([ball[kept] for ball in balls], errors.units), np.tile(owners[kept], 2)
+    return reached, uppers
+
+
+def _halved(balls: list[FloatBalls], units: Array) -> list[FloatBalls]:
+    """Each simplex at the edge where the features differ most: all first halves, then the second ones."""
+    edges, rows = _subsets(balls[0].middle.shape[1], 2), np.arange(len(balls[0].middle))
+    sides = [
+        (b.middle[:, edges[:, 0]] - b.middle[:, edges[:, 1]]) / unit for b, unit in zip(balls[1:], units)
+    ]
+    first, second = edges[np.square(sides).sum(axis=0).argmax(axis=1)].T
+    replaced, halves = (np.arange(2 * len(rows)), np.concatenate([first, second])), []
+    for ball in balls:
+        point = (ball[rows, first] + ball[rows, second]) * _HALF
+        halves.append(FloatBalls(np.tile(ball.middle, (2, 1)), np.tile(ball.radius, (2, 1))))
+        halves[-1].middle[replaced], halves[-1].radius[replaced] = np.tile([point.middle, point.radius], 2)
+    return halves
+
+
+@lru_cache(maxsize=64)
+def _subsets(count: int, size: int) -> Array:
+    return np.array(list(combinations(range(count), size)))
 
 
 def _above(value: arb) -> float:

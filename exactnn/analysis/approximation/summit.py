@@ -14,7 +14,7 @@ from exactnn.exact.algebraic import Algebraic, Real
 from exactnn.exact.balls import ends
 from exactnn.exact.critical import Site, critical_points, quadratic_peak
 from exactnn.exact.quantity import Quantity
-from exactnn.exact.rational import to_fmpq
+from exactnn.exact.rational import nearest_float, to_fmpq
 from exactnn.exact.simplex import Simplex, Vertex, affine, echelon_frame, mean, restricted
 from exactnn.exact.subdivision import Search
 from exactnn.job import Job
@@ -152,7 +152,7 @@ def cannot_bound(cell: Cell, point: Vertex) -> NoReturn:
 
 def near(cell: Cell, point: Vertex) -> str:
     [inputs] = cell.inputs([point])
-    shown = ", ".join([f"{float(round(x, 15)):.9g}" for x in inputs[:8]] + ["…"] * (len(inputs) > 8))
+    shown = ", ".join([f"{nearest_float(round(x, 15)):.9g}" for x in inputs[:8]] + ["…"] * (len(inputs) > 8))
     return f" near x = {shown if len(inputs) == 1 else f'({shown})'}"
 
 
