@@ -39,7 +39,10 @@ from .network.graph import Network as Network
 from .network.shallow import shallow as shallow
 from .network.signal import Signal as Signal
 from .network.size import info as info
+from .plotting.canvas import Picture as Picture
+from .plotting.graphs import plot_graph as plot_graph
 from .plotting.pictures import plot as plot
+from .plotting.rates import plot_errors as plot_errors
 from .results import Verdict as Verdict
 from .verification.claims import equivalent as equivalent
 from .verification.claims import monotone as monotone

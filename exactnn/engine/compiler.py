@@ -75,6 +75,7 @@ def _load(entry: Callable[..., int], example: tuple[Any, ...]) -> Any:
     with _lock, Job.start_up():
         if entry not in _loaded:
             import numba
+            from filelock import FileLock
 
             _register_kernel()
             usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_ready_mark().parent)
@@ -82,7 +83,8 @@ def _load(entry: Callable[..., int], example: tuple[Any, ...]) -> Any:
                 dispatcher = numba.njit(entry, cache=True, nogil=True, **_OPTIONS)
             finally:
                 numba.config.CACHE_DIR = usual
-            dispatcher.compile(tuple(map(numba.typeof, example)))
+            with FileLock(_ready_mark().with_name("lock")):  # one process compiles, and the others wait
+                dispatcher.compile(tuple(map(numba.typeof, example)))
             _ready_mark().touch()
             # The types never change, so the call can skip Numba's slow inspection of named tuples.
             _loaded[entry] = dispatcher.overloads[dispatcher.signatures[0]].entry_point
@@ -106,9 +108,10 @@ def _ready_mark() -> Path:
     import platformdirs
 
     here, numba = Path(__file__).parent, find_spec("numba")
-    digest = hashlib.sha256(f"{sys.version} {here} {os.environ.get('NUMBA_BOUNDSCHECK')}".encode())
+    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+    digest = hashlib.sha256(f"{sys.version} {here} {_OPTIONS} {settings}".encode())
     digest.update(str(numba and numba.origin and os.stat(numba.origin).st_mtime).encode())
-    for source in [*sorted(here.glob("kernel/*.py")), here / "intrinsics.py", here / "compiler.py"]:
+    for source in [*sorted(here.glob("kernel/*.py")), here / "intrinsics.py"]:
         digest.update(source.read_bytes())
     folder = (
         Path(os.environ.get("EXACTNN_CACHE") or platformdirs.user_cache_path("exactnn"))
