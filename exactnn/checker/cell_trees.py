@@ -63,6 +63,8 @@ class CellChecker:
             (without_maxima(network), []) if self.jumps else _by_level(rectified(network))
         )
         self.layers = layers_of(self.network)[:-1]
+        widest = max(sum(matrix.shape[1] for matrix in node.weights.values()) for node in self.network.nodes)
+        self.relaxations = [Relaxation(widest + network.inputs + 1, half) for half in _HALVES]
 
     def check(self, polytope: Polytope, alternatives: Alternatives, forks: list[Fork], share: range) -> None:
         """That no point of the polytope satisfies an alternative, as far as this share of the nodes goes."""
@@ -70,7 +72,6 @@ class CellChecker:
         numbers = {row: number for number, row in enumerate(rows)}
         places = [[numbers[row] for row in alternative] for alternative in alternatives]
         layers = [*self.layers, Layer(slacks(self.network, list(rows)))]
-        relaxations = [Relaxation(layers, polytope.dimension, half) for half in _HALVES]
         pending = [(0, Branch.root(layers, *cell_of(polytope)), frozenset(range(len(alternatives))))]
         while pending:
             self.job.check_time()
@@ -80,7 +81,7 @@ class CellChecker:
                 continue
             if index in share:
                 sums = [(places[k], weights) for k, weights in fork.rulings.items() if k in remaining]
-                require(self._are_negative(branch, sums, relaxations), f"A ruling at node {index} fails.")
+                require(self._are_negative(branch, sums), f"A ruling at node {index} fails.")
             remaining = remaining.difference(fork.rulings)
             if fork.ending == SPLIT:
                 first, second = self._halves(branch, fork.split)
@@ -90,15 +91,15 @@ class CellChecker:
             else:
                 self._exhaust(branch, [list(zip(places[k], alternatives[k])) for k in remaining])
 
-    def _are_negative(
-        self, branch: Branch, sums: list[tuple[list[int], list[int]]], relaxations: list[Relaxation]
-    ) -> bool:
+    def _are_negative(self, branch: Branch, sums: list[tuple[list[int], list[int]]]) -> bool:
         if sums and (self.jumps or not all(ray[0] for ray in branch.cell.generators)):
             return False
-        for relaxation in relaxations:
-            if sums:
-                zonotope = relaxation.of(branch)
-                sums = [(rows, weights) for rows, weights in sums if not zonotope.is_negative(rows, weights)]
+        for relaxation in self.relaxations if sums else ():
+            zonotope = relaxation.of(branch)
+            ceilings = [zonotope.ceiling(*each) for each in sums]
+            sums = [each for each, (ceiling, _) in zip(sums, ceilings) if ceiling >= 0]
+            if not sums or any(ceiling >= 16 * rounding for ceiling, rounding in ceilings):
+                break  # more bits would change nothing
         return not sums
 
     def _halves(self, branch: Branch, split: int) -> list[Branch]:

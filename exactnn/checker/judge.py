@@ -23,6 +23,7 @@ from exactnn.exact.rational import to_fmpq
 from exactnn.formats.stored import fractions
 from exactnn.job import Job
 from exactnn.network.rectifier import has_jumps, rectified
+from exactnn.network.twins import without_twins
 
 Obligation = Callable[[], None]  # raises Invalid unless it holds
 _SHARE = 256  # nodes of a cell tree in one obligation
@@ -46,10 +47,8 @@ def obligations(statement: Statement, proof: Any, job: Job) -> list[Obligation]:
 def _of_cases(statement: Statement, cases: list[schema.Case], job: Job) -> Iterator[Obligation]:
     network, parts = statement.network, statement.domain.parts
     require(network.is_piecewise_linear, "The network is not piecewise linear, as this proof needs.")
-    cells, duals = (
-        cache(lambda: CellChecker(network, job)),
-        cache(lambda: DualChecker(rectified(network), job)),
-    )
+    cells, relus = cache(lambda: CellChecker(network, job)), cache(lambda: rectified(network))
+    duals = cache(lambda merged: DualChecker(without_twins(relus()) if merged else relus(), job))
     covered: dict[Any, set[frozenset[Inequality]]] = {}
     for case in cases:
         well_formed(case.part < len(parts), "A case belongs to no part of the domain")
@@ -60,7 +59,7 @@ def _of_cases(statement: Statement, cases: list[schema.Case], job: Job) -> Itera
         covered.setdefault((corners, frozenset(polytope.constraints)), set()).update(map(frozenset, excluded))
         if isinstance(case.tree, schema.DualProof):
             require(not has_jumps(network), "The network jumps, so a dual proof does not apply.")
-            yield partial(duals().check, polytope, excluded, case.tree)
+            yield partial(duals(case.tree.merged).check, polytope, excluded, case.tree)
         else:
             forks = forks_of(case.tree, excluded)
             for start in range(0, len(forks), _SHARE):
@@ -75,9 +74,7 @@ def _needed_cases(statement: Statement, job: Job) -> Iterator[tuple[Polytope, se
     groups: dict[frozenset[Inequality], set[frozenset[Inequality]]] = {}
     for alternative in alternatives(statement.bad):
         job.check_time()
-        on_outputs = frozenset(
-            row for row in alternative if row.terms and row.terms[-1][0] >= statement.inputs
-        )
+        on_outputs = frozenset(row for row in alternative if not statement.is_on_inputs(row))
         groups.setdefault(frozenset(alternative) - on_outputs, set()).add(on_outputs)
     for part in statement.domain.parts:
         for on_inputs, conjunctions in groups.items():

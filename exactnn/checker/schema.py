@@ -113,6 +113,7 @@ Step = Bounds | Bound | Split | Close
 class DualProof(Strict):
     shared: list[Bounds | Bound]
     trees: list[list[Step]]
+    merged: bool = False  # whether identical units count once
 
 
 class Case(Strict):

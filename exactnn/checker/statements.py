@@ -32,7 +32,7 @@ def wired(networks: Sequence[Network], wiring: Sequence[Sequence[int]]) -> Netwo
     return Network(x, Signal.concatenate([f.of(x[list(wires)]) for f, wires in zip(networks, wiring)]))
 
 
-def difference(networks: Sequence[Network], output: int | None) -> Network:
+def _difference(networks: Sequence[Network], output: int | None) -> Network:
     """The first network, less the second if there is one; in all outputs, or in one of them."""
     if output is not None:
         well_formed(output < networks[0].outputs, f"There is no output {output}")
@@ -41,7 +41,7 @@ def difference(networks: Sequence[Network], output: int | None) -> Network:
     return networks[0] - networks[1] if len(networks) > 1 else networks[0]
 
 
-def exceeding(network: Network, bound: Fraction, strict: bool) -> Formula:
+def _exceeding(network: Network, bound: Fraction, strict: bool) -> Formula:
     """The points that break the claim that every |output| is at most the bound, or below it if strict."""
     outputs = range(network.inputs, network.inputs + network.outputs)
     return Or(tuple(Inequality(((y, Fraction(s)),), -bound, not strict) for y in outputs for s in (1, -1)))
@@ -70,8 +70,8 @@ class Statement:
             well_formed(len(networks) == wanted, f"The claim needs {wanted} networks")
             [self.bound] = fractions([claim.bound if isinstance(claim, schema.Distance) else claim.error])
             if networks:
-                self.network = difference(networks, claim.output)
-                self.bad = exceeding(self.network, self.bound, getattr(claim, "strict", False))
+                self.network = _difference(networks, claim.output)
+                self.bad = _exceeding(self.network, self.bound, getattr(claim, "strict", False))
         well_formed(not networks or self.network.inputs == self.inputs, "The domain does not fit the network")
 
     def rows(self, numbers: Sequence[int], variables: int) -> tuple[Inequality, ...]:
@@ -108,6 +108,9 @@ class Statement:
         well_formed(type(data) is int, f"{data!r:.40} is not a formula")
         return self.rows([data], self.network.inputs + self.network.outputs)[0]
 
+    def is_on_inputs(self, row: Inequality) -> bool:
+        return not row.terms or row.terms[-1][0] < self.inputs
+
     def name(self, variable: int) -> str:
         """Of an input or output. Where a distance is claimed, the outputs are errors."""
         name = variable_names(self.inputs, self.network.outputs)(variable)
@@ -115,13 +118,10 @@ class Statement:
 
     def words(self, names: Sequence[str], exact: bool) -> str:
         """The claim, from the very data that is checked. `names` are those of the networks."""
-        claim, domain = self.claim, self.domain.text(exact)
+        claim = self.claim
         if isinstance(claim, schema.Linear):
-            formula = (~self.bad).text(self.name, exact)
-            formula = formula if exact or len(formula) < 500 else f"{formula[:400]} …"
-            subjects = [f"{name}{_arguments(wires)}" for name, wires in zip(names, claim.wiring or [[]])]
-            values = "logits" if claim.logits else "outputs"
-            return f"{formula}, for the {values} of {' and '.join(subjects)}, on {domain}"
+            return self._linear_words(claim, names, exact)
+        domain = self.domain.text(exact)
         target = names[-1] if self.target is None else expressions.text(self.target, self.inputs)
         bound = show(self.bound, exact)
         if isinstance(claim, schema.Distance):
@@ -137,6 +137,18 @@ class Statement:
             f"a piecewise-linear function within {bound} of {output}{target} in the {claim.norm} norm, "
             f"on {domain}, has at least {claim.pieces:,} pieces along some line{size}"
         )
+
+    def _linear_words(self, claim: schema.Linear, names: Sequence[str], exact: bool) -> str:
+        """The rows on inputs alone that every bad point satisfies are told as part of the domain."""
+        shared, rest = list[Any](), list[Any]()
+        for part in self.bad.parts if isinstance(self.bad, And) else [self.bad]:
+            (shared if isinstance(part, Inequality) and self.is_on_inputs(part) else rest).append(part)
+        self.spend(len(shared) * len(self.domain.parts))
+        domain = Domain(tuple(part.cut(shared) for part in self.domain.parts)).text(exact)
+        formula = (~(rest[0] if len(rest) == 1 else And(tuple(rest)))).text(self.name, exact)
+        formula = formula if exact or len(formula) < 500 else f"{formula[:400]} …"
+        subjects = " and ".join(name + _arguments(wires) for name, wires in zip(names, claim.wiring or [[]]))
+        return f"{formula}, for the {'logits' if claim.logits else 'outputs'} of {subjects}, on {domain}"
 
 
 def _arguments(wires: Sequence[int]) -> str:

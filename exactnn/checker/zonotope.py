@@ -7,7 +7,10 @@ A point of the cell is a mean Σ α_v · vertex_v, and each unit that may change
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
+from operator import matmul, mul
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -44,11 +47,19 @@ class Zonotope(NamedTuple):
             return Zonotope(table << -shift, self.radii << -shift, exponent, self.vertices)
         return Zonotope(table >> shift, (self.radii >> shift) + 1 + self.rounding, exponent, self.vertices)
 
-    def is_negative(self, rows: Sequence[int], weights: Sequence[int]) -> bool:
-        """Whether a sum of rows with weights ≥ 0 is negative on the whole cell."""
+    def ceiling(self, rows: Sequence[int], weights: Sequence[int]) -> tuple[int, int]:
+        """An upper bound on a sum of rows with weights ≥ 0, and the part of it that is due to rounding."""
         shares = np.array([weights], object)
         table, radii = shares @ self.table[rows].astype(object), shares @ self.radii[rows].astype(object)
-        return self._replace(table=table, radii=radii).bounds()[1][0] < 0
+        return self._replace(table=table, radii=radii).bounds()[1][0], radii[0]
+
+
+class _Factor(NamedTuple):
+    """(high · 2^half + low) · 2^exponent, with low ≥ 0. The halves are arrays or sparse matrices."""
+
+    high: Any
+    low: Any
+    exponent: int
 
 
 class Relaxation:
@@ -58,11 +69,11 @@ class Relaxation:
     With more bits, the same code runs on Python's integers.
     """
 
-    def __init__(self, layers: list[Layer], inputs: int, half: int | None = None) -> None:
-        terms = max(inputs + 1, *(sum(w.matrix.shape[1] for w in layer.weights.values()) for layer in layers))
+    def __init__(self, terms: int, half: int | None = None) -> None:
+        """No unit has more than `terms` weights."""
         self.half, self.dtype = (half, object) if half else ((60 - terms.bit_length()) // 2, np.int64)
         self.bits = 2 * self.half
-        self._weights: dict[Layer, tuple[Array, int]] = {}
+        self._weights: WeakKeyDictionary[Layer, _Factor] = WeakKeyDictionary()
 
     def of(self, branch: Branch) -> Zonotope:
         """The last layer, on a cell that has vertices only."""
@@ -75,41 +86,58 @@ class Relaxation:
             values[earlier.name] = self._relu(z.rescaled(z.exponent, columns))
             columns = values[earlier.name].table.shape[1]
             values |= {name: self._exact(branch.maps[name], cell) for name in layer.weights.keys() - values}
-            z = self._affine(*self._weights_of(layer), [values[name] for name in layer.weights])
+            z = self._affine(self._weights_of(layer), [values[name] for name in layer.weights])
         return z
 
     def _exact(self, forms: Table, cell: list[Zonotope]) -> Zonotope:
-        return self._affine(*self._rounded(forms.top, forms.bottom), cell)
+        return self._affine(self._halved(*self._rounded(forms.top, forms.bottom)), cell)
 
-    def _weights_of(self, layer: Layer) -> tuple[Array, int]:
+    def _weights_of(self, layer: Layer) -> _Factor:
+        """On all its parents, one after another."""
         if layer not in self._weights:
-            parts = [Table(weights.dense.T, weights.values.bottom) for weights in layer.weights.values()]
-            whole = Table.stack(parts)
-            self._weights[layer] = self._rounded(whole.top.T, whole.bottom)
+            from scipy.sparse import csr_array
+
+            matrices = [weights.matrix for weights in layer.weights.values()]
+            *starts, width = accumulate((matrix.shape[1] for matrix in matrices), initial=0)
+            rows = np.hstack([matrix.rows for matrix in matrices])
+            columns = np.hstack([matrix.columns + start for matrix, start in zip(matrices, starts)])
+            values = Table.stack([weights.values[:, None] for weights in layer.weights.values()])
+            rounded, exponent = self._rounded(values.top, values.bottom)
+            shape, halves = (matrices[0].shape[0], width), self._halved(rounded[:, 0], exponent)
+            if self.dtype is object:
+                high, low = np.zeros((2, *shape), object)
+                high[rows, columns], low[rows, columns] = halves[:2]
+            else:
+                high, low = (csr_array((half, (rows, columns)), shape) for half in halves[:2])
+            self._weights[layer] = _Factor(high, low, exponent)
         return self._weights[layer]
 
     def _rounded(self, top: Array, bottom: Any) -> tuple[Array, int]:
         """top / bottom as integers of at most `bits` bits, each off by less than 1, and their exponent."""
-        columns = np.broadcast(np.abs(top).max(axis=0), np.asarray(bottom, object))
+        columns = np.broadcast(np.abs(top).max(axis=0, initial=0), np.asarray(bottom, object))
         shift = self.bits - 2 - max(p.bit_length() - q.bit_length() for p, q in columns)
         scaled = (top << max(shift, 0)) // (bottom << max(-shift, 0))
         return np.fromiter(map(int, scaled.flat), self.dtype).reshape(top.shape), -shift
 
-    def _product(self, multiply: Callable[..., Array], a: Array, b: Array) -> Array:
-        """a · b / 2^bits, rounded down."""
-        half, mask = self.half, (1 << self.half) - 1
-        a1, a0, b1, b0 = a >> half, a & mask, b >> half, b & mask
-        return multiply(a1, b1) + (multiply(a1, b0) + multiply(a0, b1) + (multiply(a0, b0) >> half) >> half)
+    def _halved(self, integers: Array, exponent: int) -> _Factor:
+        return _Factor(integers >> self.half, integers & (1 << self.half) - 1, exponent)
 
-    def _affine(self, weights: Array, scale: int, parents: list[Zonotope]) -> Zonotope:
+    def _product(self, times: Callable[[Any, Array], Array], a: _Factor, integers: Array) -> Array:
+        """Of the integers of a and these, divided by 2^bits and rounded down."""
+        b = self._halved(integers, 0)
+        middle = times(a.high, b.low) + times(a.low, b.high) + (times(a.low, b.low) >> self.half)
+        return times(a.high, b.high) + (middle >> self.half)
+
+    def _affine(self, weights: _Factor, parents: list[Zonotope]) -> Zonotope:
         exponent = max(parent.magnitude() for parent in parents) + 1 - self.bits
         parts = [parent.rescaled(exponent, max(p.table.shape[1] for p in parents)) for parent in parents]
         table, radii = np.vstack([p.table for p in parts]), np.hstack([p.radii for p in parts])
-        live = np.flatnonzero(table.any(axis=1))
-        z = parts[0]._replace(table=self._product(np.matmul, weights[:, live], table[live]))
+        z = parts[0]._replace(table=self._product(matmul, weights, table))
+        spread = self._product(matmul, weights._replace(high=abs(weights.high)), radii) + 1
         # Each value is below 2^bits, so each weight's rounding moves a result by less than 1.
-        radii = self._product(np.matmul, np.abs(weights), radii) + 1 + len(table) + z.rounding
-        return z._replace(radii=radii, exponent=exponent + scale + self.bits)
+        return z._replace(
+            radii=spread + len(table) + z.rounding, exponent=exponent + weights.exponent + self.bits
+        )
 
     def _relu(self, z: Zonotope) -> Zonotope:
         """For 0 ≤ λ ≤ 1 and z in [l, u], relu(z) − λz lies in [0, 2μ] if 2μ ≥ max(−λl, (1 − λ)u)."""
@@ -119,7 +147,9 @@ class Relaxation:
         slopes = high * one // (high - low)
         gaps = (np.maximum(-slopes * low, (one - slopes) * high) // (2 * one) + 1).astype(self.dtype)
         table = np.hstack([z.table, np.zeros((len(lows), len(crossing)), self.dtype)])
-        table[crossing] = self._product(np.multiply, slopes.astype(self.dtype)[:, None], table[crossing])
+        table[crossing] = self._product(
+            mul, self._halved(slopes.astype(self.dtype)[:, None], 0), table[crossing]
+        )
         table[crossing, : z.vertices] += gaps[:, None]
         table[crossing, z.table.shape[1] + np.arange(len(crossing))] = gaps
         table[highs <= 0] = 0

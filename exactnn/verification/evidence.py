@@ -85,7 +85,7 @@ def check(evidence: Any, *networks_or_specs: Any, **options: Unpack[Options]) ->
     """
     subjects, job = Subjects(networks_or_specs), Job(**options)
     if not isinstance(evidence, str | os.PathLike):
-        record = record_of(evidence)
+        record = record_of(evidence, options)
         subjects.networks = subjects.networks or list(record.networks)
         return _check_text(msgspec.json.encode(record.evidence(Path.cwd())), Path(), subjects, False, job)
     if os.path.isdir(evidence):
@@ -136,6 +136,8 @@ def _check_text(
         checked = Checked(claim=claim, short_claim=short_claim, notes=_notes(networks))
         if subjects.specification:
             check_specification(statement, networks, subjects.specification)
+            note = f"This is the property that {subjects.specification.path.name!r} describes."
+            checked = replace(checked, notes=(note, *checked.notes))
         tasks = obligations(statement, evidence.proof, job)
         for done, _ in enumerate(results_of(tasks, job), 1):
             job.report(f"checked {done:,} of {len(tasks):,} parts of the proof")
@@ -177,15 +179,16 @@ def check_ending(path: PathLike) -> None:
         )
 
 
-def save_evidence(result: Any, path: PathLike) -> None:
+def save_evidence(result: Any, path: PathLike, **options: Unpack[Options]) -> None:
     """Write the evidence of a result of `verify`, `error` or `bound`, in the form that the ending names.
 
     .json is a certificate or a counterexample for `check`; .py a stand-alone script that replays a
     counterexample; .txt, .result or .counterexample a VNN-COMP result file; and .smt2 the claim as SMT-LIB.
     Raises UnsupportedError, and writes nothing, if the result has no evidence of that form.
+    The options are for the search that certifies an error against a network.
     """
     check_ending(path)
-    record, ending, target = record_of(result), extension(path), Path(path).resolve()
+    record, ending, target = record_of(result, options), extension(path), Path(path).resolve()
     sources = [network.path for network in record.networks]
     if any(source and source.resolve() == target for source in sources):
         raise InputError(f"{str(path)!r} is the network itself; choose another name for the evidence.")

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from exactnn.checker.digest import digest
@@ -12,6 +11,7 @@ from exactnn.checker.schema import Source
 from exactnn.errors import InputError
 from exactnn.formats.files import extension, naming, printable
 from exactnn.formats.models import load
+from exactnn.formats.native import from_json
 from exactnn.formats.nnet import RAW_BY_DEFAULT, require_units
 from exactnn.formats.vnnlib import Specification, read_vnnlib
 from exactnn.network.graph import Network
@@ -85,11 +85,8 @@ def _name(source: Source) -> str:
 
 def _found(source: Source, folder: Path) -> Network:
     if len(source.embedded):
-        with naming("The embedded network"), TemporaryDirectory() as temporary:
-            (path := Path(temporary, "network.json")).write_bytes(source.embedded)
-            from exactnn.formats.native import read_json
-
-            return read_json(path)
+        with naming("The embedded network"):
+            return from_json(bytes(source.embedded))
     if source.file and os.path.isfile(folder / source.file):
         return load(folder / source.file, source.units or "raw")
     raise InputError(f"{_name(source)} is not in the evidence or where it was; give it after the evidence.")

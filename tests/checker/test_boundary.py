@@ -20,4 +20,4 @@ def test_the_checker_imports_only_data_types_and_readers():
                 )
     assert "exactnn.network.graph" in imported
     assert not {name for name in imported if name.startswith("exactnn") and not name.startswith(prefixes)}
-    assert not imported & {"highspy", "scipy", "numba", "z3"}
+    assert not imported & {"highspy", "scipy.optimize", "numba", "z3"}

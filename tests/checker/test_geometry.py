@@ -131,7 +131,7 @@ def test_a_zonotope_holds_the_true_range(kind, half):
         root = Branch.root(
             layers_of(network), *cell_of(Polytope.box([(low, low + Fraction(1, 7**seed))] * 2))
         )
-        zonotope = Relaxation(root.layers, 2, half).of(root)
+        zonotope = Relaxation(12, half).of(root)
         lows, highs = (
             [int(end) * Fraction(2) ** zonotope.exponent for end in ends] for ends in zonotope.bounds()
         )
@@ -145,7 +145,7 @@ def test_a_zonotope_is_tight_where_the_network_is_affine():
     root = Branch.root(
         layers_of(network), *cell_of(Polytope.box([(Fraction(1, 3), Fraction("0.3333334"))] * 3))
     )
-    zonotope = Relaxation(root.layers, 3).of(root)
+    zonotope = Relaxation(21).of(root)
     values = [float(network(root.inputs_at(ray))[0]) for ray in root.cell.rays]
     bounds = np.ravel(zonotope.bounds()) * 2.0**zonotope.exponent
     assert bounds == pytest.approx([min(values), max(values)], abs=1e-7)

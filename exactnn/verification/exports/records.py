@@ -15,7 +15,7 @@ import numpy as np
 from exactnn.checker import expressions, schema
 from exactnn.checker.cell import cell_of
 from exactnn.checker.digest import digest
-from exactnn.checker.statements import Statement, difference, exceeding
+from exactnn.checker.statements import Statement
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.exact.formula import And, Formula, Inequality
 from exactnn.exact.polytope import Domain, Polytope
@@ -23,6 +23,7 @@ from exactnn.exact.rational import to_fraction
 from exactnn.formats.native import to_json
 from exactnn.formats.nnet import NORMALIZED
 from exactnn.formats.stored import spelled
+from exactnn.job import Options
 from exactnn.network.graph import Network
 from exactnn.network.size import info
 
@@ -38,8 +39,8 @@ class Record(ABC):
     specification: Any = None
     point: Sequence[Fraction] | None = None  # that breaks the claim
 
-    def __init__(self, result: Any) -> None:
-        self.result = result
+    def __init__(self, result: Any, options: Options) -> None:
+        self.result, self.options = result, options
         self._numbers: dict[Inequality, int] = {}
 
     @abstractmethod
@@ -98,8 +99,8 @@ class Record(ABC):
 class _Verdict(Record):
     """Of `verify`, or of its counterexample alone."""
 
-    def __init__(self, result: Any) -> None:
-        super().__init__(result)
+    def __init__(self, result: Any, options: Options) -> None:
+        super().__init__(result, options)
         question, witness = result.question, getattr(result, "counterexample", result)
         self.networks, self.domain, self.specification = (
             question.networks,
@@ -122,8 +123,8 @@ class _Distance(Record):
 
     claim: schema.Distance
 
-    def __init__(self, result: Any) -> None:
-        super().__init__(result)
+    def __init__(self, result: Any, options: Options) -> None:
+        super().__init__(result, options)
         if result.norm != "sup":
             raise UnsupportedError(
                 f"An error in the {result.norm} norm has no evidence; only the sup norm has."
@@ -157,8 +158,9 @@ class _Distance(Record):
         if statement.target is None:
             from exactnn.verification.verdicts import verify
 
-            network = difference(self.networks, self.claim.output)
-            return self.cases(verify(network, ~exceeding(network, statement.bound, False), self.domain))
+            return self.cases(
+                verify(statement.network, ~statement.bad, self.domain, certify=True, **self.options)
+            )
         if not all(_is_checkable(statement.target, part) for part in self.domain.parts):
             raise UnsupportedError(
                 "This bound has no certificate: only those against a network, a polynomial in one variable "
@@ -170,8 +172,8 @@ class _Distance(Record):
 class _Pieces(Record):
     """Of `bound`."""
 
-    def __init__(self, result: Any) -> None:
-        super().__init__(result)
+    def __init__(self, result: Any, options: Options) -> None:
+        super().__init__(result, options)
         self.networks, self.domain = [result.against] if result.against else [], result.domain
         self.claim = schema.Pieces(
             result.min_pieces,
@@ -189,14 +191,14 @@ class _Pieces(Record):
         )
 
 
-def record_of(result: Any) -> Record:
+def record_of(result: Any, options: Options) -> Record:
     for attribute, kind in (
         ("question", _Verdict),
         ("counterexample_point", _Distance),
         ("min_pieces", _Pieces),
     ):
         if hasattr(result, attribute):
-            return kind(result)
+            return kind(result, options)
     raise InputError(f"A {type(result).__name__} has no evidence; give a result of verify, error or bound.")
 
 
@@ -231,7 +233,8 @@ def _source(network: Network, key: str, folder: Path) -> schema.Source:
 
 
 def _dual_proof(proof: Any) -> schema.DualProof:
-    return schema.DualProof([*map(_step, proof.shared)], [[*map(_step, tree)] for tree in proof.trees])
+    trees = [[*map(_step, tree)] for tree in proof.trees]
+    return schema.DualProof([*map(_step, proof.shared)], trees, bool(proof.merged))
 
 
 def _step(step: tuple[Any, ...]) -> Any:
