@@ -63,7 +63,7 @@ def _in_step(
     x = Signal.input(first.inputs if shared else first.inputs + second.inputs)
     signals = [x, x] if shared else split(x, first.inputs, second.inputs)
     depth = max(len(first.nodes), len(second.nodes))
-    chains = [_deepened(_maps(network), depth, carry_outputs) for network in (first, second)]
+    chains = [_deepened(affine_maps(network), depth, carry_outputs) for network in (first, second)]
     for level, maps in enumerate(zip(*chains)):
         signals = layer(*signals) if level else signals
         signals = [
@@ -72,7 +72,8 @@ def _in_step(
     return x, signals
 
 
-def _maps(network: Network) -> list[tuple[Matrix, Matrix]]:
+def affine_maps(network: Network) -> list[tuple[Matrix, Matrix]]:
+    """The weights and bias of each layer of a strictly layered ReLU network."""
     parents = [INPUT, *(node.name for node in network.nodes)]
     for parent, node in zip(parents, network.nodes):
         if list(node.weights) != [parent] or not _is_relu(node):
