@@ -58,7 +58,7 @@ class Picture:
 
     def _rendered(self, form: str, dpi: float) -> bytes:
         content = io.BytesIO()
-        self.figure.savefig(content, format=form, dpi=dpi)
+        self.figure.savefig(content, format=form, dpi=dpi, bbox_inches="tight")
         return content.getvalue()
 
 
@@ -71,7 +71,7 @@ def file_format(path: PathLike) -> str:
 def panels(given: Any, size: tuple[float, float], heights: Sequence[float] = (1,)) -> tuple[Axes, ...]:
     """The user's axes, or a new figure with one panel above another."""
     if given is None:
-        figure = Figure(size, layout="constrained")
+        figure = Figure(size, layout="compressed")
         return tuple(figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0])
     axes = tuple(given) if hasattr(given, "__iter__") else (given,)
     if not 1 <= len(axes) <= len(heights) or not all(isinstance(ax, Axes) for ax in axes):

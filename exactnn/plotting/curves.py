@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactnn.analysis import chains
-from exactnn.analysis.breakpoints import count_pieces
 from exactnn.analysis.evaluation import values_at
 from exactnn.analysis.function import function_on, is_rational, plan_along
 from exactnn.engine.kernel.state import Array
@@ -61,8 +59,6 @@ def curves(network: Network, line: Line, job: Job) -> list[Curve]:
 def _polylines(network: Network, line: Line, job: Job) -> list[Curve]:
     """Every breakpoint is found exactly, and rounded once."""
     plan = plan_along(network, line, job)
-    if chains.long_chain(network):
-        check_cells(count_pieces(network, plan, job))
     places, heights, bends, count, before = [], [], [], 0, None
     for tops, bottoms, slopes, intercepts, denominator in intervals(network, plan, job):
         check_cells(count := count + len(tops) - 1)

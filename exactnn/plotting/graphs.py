@@ -32,6 +32,7 @@ from exactnn.plotting.canvas import (
 MAX_LAYERS = 150
 
 _FEW_UNITS, _FEW_LEVELS = 20, 14  # up to which single units are drawn
+_COLUMN, _ROW = 2.4, 0.8  # inches for the box of a layer
 _END_COLOR, _HIDDEN_COLOR = "#e4e7eb", "#d6e6f7"
 
 
@@ -47,7 +48,7 @@ def plot_graph(network: Network, *, title: str | None = None, ax: Any = None) ->
         axes = panels(ax, (max(5.5, 1 + 0.95 * size.depth), max(3, 1.8 + 0.24 * widest)))
         _draw_units(axes[0], network, list(levels.values()))
     else:
-        axes = panels(ax, (max(6, min(30, 2.4 * max(map(len, levels.values())))), 1.2 + 0.8 * size.depth))
+        axes = panels(ax, (_COLUMN * (max(map(len, levels.values())) + 1), _ROW * (size.depth + 1.5)))
         _draw_layers(axes[0], network, list(levels.values()))
     axes[0].set_axis_off()
     headline = f"depth {size.depth:,}, width {size.width:,}, {counted(size.neurons, 'neuron')}"
@@ -141,15 +142,15 @@ def _draw_layers(ax: Axes, network: Network, levels: list[list[str]]) -> None:
                 **VERBATIM,
             )
     for parent, child in graph.edges:
-        skipped = network.levels[child] - network.levels[parent] - 1
-        arrow = {"arrowstyle": "-|>", "color": INK, "lw": 0.9}
-        if skipped:  # from side to side, around the layers between
-            side = int(places[parent][0] + places[child][0] >= 0)
-            arrow["connectionstyle"] = f"arc3,rad={(1 - 2 * side) * min(0.6, 1.8 / (skipped + 1))}"
-        start, stop = ((side, 0.5), (side, 0.5)) if skipped else ((0.5, 0), (0.5, 1))
-        arrow |= {"shrinkA": 4, "shrinkB": 4}
-        ax.annotate(
-            "", stop, start, xycoords=boxes[child], textcoords=boxes[parent], arrowprops=arrow, zorder=4
-        )
-    half = max(1.2, max(map(len, levels)) / 2)
+        between = levels[network.levels[parent] + 1 : network.levels[child]]
+        arrow = {"arrowstyle": "-|>", "color": INK, "lw": 0.9, "shrinkA": 4, "shrinkB": 4}
+        start, stop = (0.5, 0.0), (0.5, 1.0)
+        if between:  # from side to side, around the layers between
+            middle = (places[parent][0] + places[child][0]) / 2
+            clearance = max(0.2, max(map(len, between)) / 2 - abs(middle) - 0.25) * _COLUMN
+            bend = 2 * clearance / (_ROW * (len(between) + 1))
+            start = stop = (float(middle >= 0), 0.5)
+            arrow["connectionstyle"] = f"arc3,rad={-bend if middle >= 0 else bend}"
+        ax.annotate("", stop, start, xycoords=boxes[child], textcoords=boxes[parent], arrowprops=arrow)
+    half = max(map(len, levels)) / 2 + 0.5
     ax.set(xlim=(-half, half), ylim=(0.6 - len(levels), 0.4))

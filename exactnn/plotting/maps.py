@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import ListedColormap
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -20,7 +21,7 @@ from exactnn.exact.quantity import Quantity
 from exactnn.job import Job
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
-from exactnn.plotting.canvas import INK, VERBATIM, WORST, add_legend, brief, literal
+from exactnn.plotting.canvas import INK, VERBATIM, WORST, add_legend, brief
 from exactnn.plotting.targets import difference, target_name, target_values
 from exactnn.plotting.tiling import Tiling, tile
 from exactnn.plotting.views import View
@@ -70,7 +71,7 @@ def draw_regions(
 
 def draw_error(ax: Axes, network: Network, target: Any, worst: Quantity, view: View, job: Job) -> None:
     """A formula is sampled inside the regions. The difference of two networks is drawn as it is."""
-    label = f"network − {literal(target_name(target, network.inputs), 40)}"
+    label = f"network − {target_name(target, network.inputs)}"
     if isinstance(target, Network):
         network, target = network - target, None
     if network.outputs > 1:
@@ -129,7 +130,8 @@ def _shade(
     pad = max((high - low) * 1e-6, max(-low, high) * 1e-12) if high > low else abs(high) or 1
     levels = np.linspace(low - pad, high + pad, _SHADES)
     mesh = Triangulation(*points.T, triangles[known[triangles].all(axis=1)])
-    fill = ax.tricontourf(mesh, heights, levels=levels, cmap=colors)
+    pale = 1 - 0.8 * (1 - colormaps[colors](np.linspace(0, 1, 256))[:, :3])  # so that walls show everywhere
+    fill = ax.tricontourf(mesh, heights, levels=levels, cmap=ListedColormap(pale))
     fill.set_rasterized(True)  # as paths, the bands would show seams
     bar = ax.figure.colorbar(fill, cax=ax.inset_axes((1.04, 0, 0.04, 1)), ticks=MaxNLocator(7))
     bar.set_label(label, **VERBATIM)
@@ -159,7 +161,8 @@ def _refined(tiling: Tiling) -> tuple[Array, Array, Array]:
 
 def _frame(ax: Axes, view: View, points: Array, entries: list[tuple[Any, str]]) -> None:
     (left, bottom), (right, top) = points.min(axis=0), points.max(axis=0)
-    ax.set(xlim=(left, right), ylim=(bottom, top))
+    headroom = (top - bottom) * 0.06 if view.is_triangle else 0  # for the name of the third corner
+    ax.set(xlim=(left, right), ylim=(bottom, top + headroom))
     ax.set_aspect("equal" if 1 / 3 <= (top - bottom) / (right - left) <= 3 else "auto")
     if view.is_triangle:
         ax.set_axis_off()

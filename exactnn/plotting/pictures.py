@@ -14,6 +14,7 @@ from exactnn.network.graph import Network
 from exactnn.plotting.canvas import Picture, counted, panels, set_title
 from exactnn.plotting.functions import draw_errors, draw_function
 from exactnn.plotting.maps import COLORS, draw_error, draw_regions
+from exactnn.plotting.targets import target_name
 from exactnn.plotting.views import View, view_of
 
 
@@ -87,7 +88,7 @@ def _comparison(network: Network, target: Any, view: View, job: Job, output: int
     if view.dimension == 2:
         axes = panels(ax, (6.2, 5.4))
         draw_error(axes[0], chosen, target, facts["error"], view, job)
-        return axes, facts, "the error" + _in_view(view)
+        return axes, facts, f"the error against {target_name(target, network.inputs)}{_in_view(view)}"
     axes = panels(ax, (6.4, 4.0)) if target is None else panels(ax, (6.4, 5.4), (5, 3))
     name = variable_names(0, network.outputs)
     names = [name(k) for k in (range(network.outputs) if output is None else [output])]

@@ -18,7 +18,7 @@ from exactnn.exact.rational import exact_text, plain_number
 from exactnn.job import Job, Options
 from exactnn.network.graph import Network
 from exactnn.network.size import info
-from exactnn.plotting.canvas import BLUE, GREY, ORANGE, Picture, add_legend, literal, panels, set_title
+from exactnn.plotting.canvas import BLUE, GREY, ORANGE, Picture, add_legend, panels, set_title
 from exactnn.plotting.targets import target_name
 
 SIZES = ("neurons", "depth", "width", "connectivity")
@@ -90,7 +90,7 @@ def plot_errors(
     axes = panels(ax, (6.4, 4.2))
     _draw(axes[0], sizes, errors, [float(plain_number(b) if isinstance(b, str) else b) for b in bounds])
     axes[0].set(xlabel=size, ylabel=f"{NORMS[last.norm]} error")
-    headline = f"the error against {literal(target_name(last.target, last.network.inputs), 40)}"
+    headline = f"the error against {target_name(last.target, last.network.inputs)}"
     set_title(axes[0], title, None, subject + headline)
     table = [f"  {size} {count:,}: {value.text()}" for count, value in zip(sizes, errors)]
     spelled = [exact_text(b) if isinstance(b, Fraction) else str(b) for b in bounds]
@@ -124,7 +124,8 @@ def _draw(ax: Axes, sizes: list[int], errors: list[Quantity], bounds: list[float
     if all(0 < value < math.inf for value in (*highs, *bounds)):
         ax.set_yscale("log")
     if min(sizes) > 0 and max(sizes) > 12 * min(sizes):
-        ax.set_xscale("log")
+        ax.set_xscale("log", base=2)
+        ax.xaxis.set_major_formatter("{x:,.0f}")
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.grid(color=GREY, alpha=0.2)

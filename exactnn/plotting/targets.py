@@ -14,6 +14,7 @@ from exactnn.exact.enclosure import compile_expression
 from exactnn.exact.piecewise import Piecewise
 from exactnn.job import Job
 from exactnn.network.graph import Network
+from exactnn.plotting.canvas import literal
 from exactnn.plotting.views import View
 
 BITS = 256  # enough for the cancellation in a difference quotient with a tiny step
@@ -48,8 +49,8 @@ def difference(values: Array, targets: Array) -> Array:
 
 def target_name(target: Any, inputs: int) -> str:
     if isinstance(target, Network):
-        return target.path.name if target.path else "the other network"
+        return literal(target.path.name, 36) if target.path else "the other network"
     if isinstance(target, Piecewise):
         return "the target"
     text = str(target).replace("**", "^")
-    return text.replace("x0", "x") if inputs == 1 else text
+    return literal(text.replace("x0", "x") if inputs == 1 else text, 36)

@@ -21,7 +21,8 @@ from exactnn.network.signal import Signal
 from exactnn.plotting.boundary import Boundary
 from exactnn.plotting.views import View, check_cells, free_vertices, outline
 
-_INVISIBLE = 1e-5  # as a share of the picture's size, or of its range of values
+_PLACE = 1e-4  # the error to allow, as a share of the picture's size: a tenth of a pixel
+_SHADE = 1e-3  # and of the range of values or slopes: a tenth of a band of colour
 
 
 class Tiling(NamedTuple):
@@ -73,7 +74,7 @@ class _Tiler:
         scales = np.array(chart.scales, float)
         self._size = (np.ptp(free_vertices(outline(chart, job)), axis=0) / scales).min()
         self._to_gradient = np.linalg.inv(scales[:, None] * view.shape).T
-        self._low, self._high = math.inf, -math.inf  # values that are known to be reached
+        self._low, self._high, self._steepest = math.inf, -math.inf, 0.0  # known to be reached
         self._last_sides: Array | None = None
 
     def polygons(self, batch: Batch) -> Tiling:
@@ -95,11 +96,14 @@ class _Tiler:
         with np.errstate(all="ignore"):
             points, heights = batch.points[:, 1:] / weights[:, None], values / weights
             blur = batch.radii / weights * (1 + np.abs(points).max(axis=1))
-            sharp = (weights > 0) & (blur <= _INVISIBLE * self._size)
+            sharp = (weights > 0) & (blur <= _PLACE * self._size)
             doubt = np.where(sharp, (errors + np.abs(heights) * batch.radii) / weights, math.nan)
             self._low = np.fmin.reduce(heights + doubt, initial=self._low)
             self._high = np.fmax.reduce(heights - doubt, initial=self._high)
-            sharp &= doubt <= _INVISIBLE * (self._high - self._low)
+            sharp &= doubt <= _SHADE * (self._high - self._low)
+            slack = batch.map_errors[:, self._output]
+            self._steepest = np.fmax.reduce(np.abs(gradients).max(axis=1) - slack, initial=self._steepest)
+            sharp &= (slack <= _SHADE * self._steepest)[batch.owners]
         cells = np.unique(batch.owners[~sharp])
         if len(cells):
             vertices = np.flatnonzero(np.isin(batch.owners, cells))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from exactnn.analysis import chains
 from exactnn.engine.cells import batches, cells
 from exactnn.engine.chart import Chart
 from exactnn.engine.kernel.state import Array
@@ -101,6 +102,8 @@ def view_of(network: Network, domain: Domain, job: Job) -> View:
         raise InputError("The domain is a single point; give a range for one or two inputs, or use `eval`.")
     if any((c.solved, c.polytope.corners) != (first.solved, first.polytope.corners) for c in others):
         raise InputError("The parts of the domain are not on one line or plane; draw them one by one.")
+    if network.is_piecewise_linear and (chain := chains.long_chain(network)):  # these can be counted at once
+        check_cells(sum(chains.count_regions(chain, chart, job) for chart in parts))
     bounded = [
         chart.polytope if outline(chart, job).is_bounded else _window(network, chart, job) for chart in parts
     ]
