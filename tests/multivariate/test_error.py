@@ -141,6 +141,8 @@ def test_unbounded_domains():
         ("x0^3*x1", (0, 1), "w1inf", 3),
         ("x0*x1 if x0 > 0 else 0", ("-1/2", "1/2"), "w1inf", F(1, 2)),
         ("x1 if x0 > 0 else 0", (-1, 1), "w1inf", math.inf),
+        ("x1 if x0 > 0 else 0", None, "w1inf", math.inf),
+        ("3 if x0 == 0 else x1", (-1, 1), "w1inf", 3),  # a value on a wall leaves the derivatives alone
     ],
 )
 def test_other_norms(target, domain, norm, value):

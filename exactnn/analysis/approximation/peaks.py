@@ -9,7 +9,7 @@ from flint import arb
 from exactnn.analysis.approximation.screen import ErrorBounds
 from exactnn.analysis.approximation.sheets import Comparison, Sheet
 from exactnn.analysis.approximation.summit import Summit, near
-from exactnn.analysis.jumps import borders, spanning_points
+from exactnn.analysis.jumps import crossings, spanning_points
 from exactnn.analysis.screening import Contenders, contenders
 from exactnn.engine.cells import Batch, strata
 from exactnn.engine.plan import Plan
@@ -99,12 +99,12 @@ def _branches(comparison: Comparison, plan: Plan, job: Job) -> Iterator[tuple[Pl
 
 
 def _first_jump(comparison: Comparison, plan: Plan, job: Job) -> Point | None:
-    """A place where the error is discontinuous, so that its weak derivative is no function."""
-    for region, border in borders(comparison.inner, plan, job):
-        points = spanning_points(border)
-        for sheets in zip(comparison.sheets(region), comparison.sheets(border)):
+    """A place where the error has two different limits, so that its weak derivative is no function."""
+    for region, other, facet in crossings(comparison.inner, plan, job):
+        points = spanning_points(other, facet)
+        for sheets in zip(comparison.sheets(region), comparison.sheets(other)):
             if not _agree(sheets, points):
-                return border.domain.to_inputs(points[0])
+                return other.domain.to_inputs(points[0])
     return None
 
 
