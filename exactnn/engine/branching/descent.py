@@ -15,9 +15,9 @@ from exactnn.exact.matrix import Floats, Indices
 
 Singles = NDArray[np.float32]
 
-_RATES = (0.25, 0.1, 0.1)  # of α; of β, relative to the weights; of μ
+_RATES = (0.25, 0.5, 0.1)  # of α; of β, relative to the weights; of μ
 _DECAY = 0.9  # of the rates, in each step
-_CANDIDATES = 3  # units tried for a split, by each of two scores
+_CANDIDATES = 2  # units tried for a split, by each of two scores
 
 
 class Settings(NamedTuple):

@@ -1,0 +1,131 @@
+"""Times `verify` on ACAS Xu and the competition sets, beside Marabou and nnenum's recorded times.
+
+    python benchmarks/verification.py [SET ...] [--every N] [--limit SECONDS] [--no-marabou]
+
+Each instance runs alone on one core. Times are CPU seconds, with file reading and without imports or
+compilation; nnenum's, recorded on the same kind of machine, include its imports. The exit status is 1 if one of
+our verdicts contradicts the published one.
+"""
+
+import argparse
+import csv
+import json
+import subprocess
+import sys
+import time
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+import exactnn
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+WORDS = {"proved": "unsat", "refuted": "sat", "holds": "unsat", "violated": "sat"}
+
+# In a process of its own, since Marabou can overrun its limit or abort.
+MARABOU = """
+import json, sys, time
+from maraboupy import Marabou
+started = time.process_time()
+options = Marabou.createOptions(verbosity=0, timeoutInSeconds=int(sys.argv[3]))
+network = Marabou.read_onnx(sys.argv[1])
+answer = network.solve(options=options, verbose=False, propertyFilename=sys.argv[2])[0]
+print("\\n" + json.dumps([answer, time.process_time() - started]))
+"""
+
+
+class Run(NamedTuple):
+    answer: str
+    seconds: float
+
+    def cell(self, expected: str) -> str:
+        wrong = self.answer in ("sat", "unsat") and self.answer != expected
+        return f"{self.answer + '!' * wrong:>8} {self.seconds:7.2f}"
+
+
+def ours(network: Path, spec: Path, limit: int) -> Run:
+    started = time.process_time()
+    verdict = exactnn.verify(network, spec, timeout=limit, workers=1).verdict
+    return Run(WORDS.get(verdict, "timeout"), time.process_time() - started)
+
+
+def marabou(network: Path, spec: Path, limit: int) -> Run:
+    command = [sys.executable, "-c", MARABOU, str(network), str(spec), str(limit)]
+    try:
+        finished = subprocess.run(command, capture_output=True, text=True, timeout=limit + 20)
+    except subprocess.TimeoutExpired:
+        return Run("timeout", limit)
+    if finished.returncode:
+        return Run("error", 0.0)
+    answer, seconds = json.loads(finished.stdout.splitlines()[-1])
+    return Run(answer.lower(), seconds)
+
+
+def rows_of(path: Path) -> list[dict[str, str]]:
+    return list(csv.DictReader(path.read_text().splitlines())) if path.exists() else []
+
+
+def measure(folder: Path, every: int, limit: int, with_marabou: bool) -> bool:
+    """Print a line for each instance, and totals. Returns whether none of our verdicts is wrong."""
+    recorded = {(row["onnx"], row["vnnlib"]): row for row in rows_of(folder / "nnenum_times.csv")}
+    tools = ["exactnn", *["Marabou"] * with_marabou, *["nnenum"] * bool(recorded)]
+    print(f"\n{folder.name:60} expected", *(f"{tool:>16}" for tool in tools))
+    rows, table = rows_of(folder / "expected.csv")[::every], []
+    for row in rows:
+        files = folder / row["onnx"], folder / row["vnnlib"]
+        runs = [ours(*files, limit), *([marabou(*files, limit)] if with_marabou else [])]
+        if known := recorded.get((row["onnx"], row["vnnlib"])):
+            runs.append(Run(WORDS.get(known["result"], "timeout"), float(known["cpu_seconds"])))
+        table.append(runs)
+        name = f"{files[0].stem[-28:]} {files[1].stem[-31:]}"
+        print(f"{name:60} {row['expected']:>8}", *(run.cell(row["expected"]) for run in runs), flush=True)
+    for tool, runs in zip(tools, map(list, zip(*table))):
+        right = sum(run.answer == row["expected"] for run, row in zip(runs, rows))
+        total, slowest = sum(run.seconds for run in runs), max(run.seconds for run in runs)
+        print(f"{tool}: {right} of {len(rows)} as published, {total:.2f} s in all, {slowest:.2f} s at most")
+    return all(runs[0].answer in (row["expected"], "timeout") for runs, row in zip(table, rows))
+
+
+def warm_up() -> None:
+    """Imports, and the compiled kernel, which a job loads only once it has run for a while."""
+    import highspy  # noqa: F401
+    import scipy.sparse  # noqa: F401
+
+    folder = DATA / "acasxu"
+    exactnn.verify(
+        folder / "onnx/ACASXU_run2a_1_1_batch_2000.onnx", folder / "vnnlib/prop_1.vnnlib", workers=1
+    )
+
+
+def main() -> int:
+    folders = {path.parent.name: path.parent for path in sorted(DATA.glob("**/expected.csv"))}
+    folders = {
+        name: path for name, path in folders.items() if name == "acasxu" or path.parent.name == "competition"
+    }
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("sets", nargs="*", metavar="SET", help=f"of {', '.join(folders)}; by default all")
+    parser.add_argument("--every", type=int, default=1, help="take only every Nth instance")
+    parser.add_argument("--limit", type=int, default=60, help="seconds for each instance and tool")
+    parser.add_argument("--no-marabou", action="store_true")
+    arguments = parser.parse_args()
+    if not folders:
+        print("Skipped: ../shared/data is absent.")
+        return 0
+    if unknown := set(arguments.sets) - set(folders):
+        parser.error(f"there is no set {', '.join(unknown)}")
+    with_marabou = not arguments.no_marabou and find_spec("maraboupy") is not None
+    warm_up()
+    with threadpool_limits(1):
+        sound = [
+            measure(folders[name], arguments.every, arguments.limit, with_marabou)
+            for name in arguments.sets or folders
+        ]
+    return int(not all(sound))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
