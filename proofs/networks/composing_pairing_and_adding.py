@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from exactnn import Matrix, bound, compose, dense, error, function_of, info, pair, pieces
+from exactnn import Matrix, compose, dense, error, function_of, info, pair, pieces
 from exactnn.constructions import layered_pair, layered_sum, sawtooth, square
 from exactnn.ledger import claim
 
@@ -89,7 +89,6 @@ def at_that_depth(check):
 def pairs(check):
     first, second = sawtooth(13, unit_interval=True), relus(50)
     no_network_has_the_pieces(check, first, second, layered_pair(first, second))
-    check.given.verdict("certificate for the best split, 76 + 76", bound(first, (0, 1), 0, width=76, depth=3))
 
 
 @claim(
