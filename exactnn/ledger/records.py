@@ -37,7 +37,7 @@ class Line:
 
     def text(self, exact: bool = False) -> str:
         outcome = {True: "", False: " [false]", None: " [undecided]"}[self.holds]
-        detail = self.exact if exact else self.short
+        detail = (self.exact if exact else self.short) or "for all values" * self.general
         return f"{'given ' * self.given}{self.label}{': ' * bool(detail)}{detail}{outcome}"
 
 

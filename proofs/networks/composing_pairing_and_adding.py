@@ -58,7 +58,8 @@ def composite(check):
 )
 def construction(check):
     first, second = relus(1, 2), dense([([[1]], [0]), ([[1], [2]], [0, 0])])
-    check.given.equal("sizes", [info(first).size, info(second).size], [(3, 1, 2), (2, 1, 1)])
+    check.given.equal("first size", info(first).size, (3, 1, 2))
+    check.given.equal("second size", info(second).size, (2, 1, 1))
     size = info(layered_pair(first, second, carry_outputs=True)).size
     check.given.equal("size of the pair", size, (3, 5, 7))
     check.at_most("size", size, printed_size(first, second))
