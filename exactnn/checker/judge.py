@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
 
-from flint import fmpq
+from flint import fmpq, fmpq_mpoly
 
 from exactnn.checker import schema
 from exactnn.checker.cell import cell_of
@@ -27,6 +27,8 @@ from exactnn.network.twins import without_twins
 
 Obligation = Callable[[], None]  # raises Invalid unless it holds
 _SHARE = 256  # nodes of a cell tree in one obligation
+_SPLITS = 6  # above each obligation that lists pieces
+_NOT_LINEAR = "The network is not piecewise linear, as this proof needs."
 
 
 def obligations(statement: Statement, proof: Any, job: Job) -> list[Obligation]:
@@ -40,13 +42,13 @@ def obligations(statement: Statement, proof: Any, job: Job) -> list[Obligation]:
         case schema.Linear() | schema.Distance(), schema.Cases() if statement.target is None:
             return list(_of_cases(statement, proof.cases, job))
         case schema.Distance(strict=False), schema.Exhaustive() if statement.target is not None:
-            return [partial(_check_polynomial, statement, part, job) for part in statement.domain.parts]
+            return list(_of_polynomial(statement, job))
     raise Invalid("A proof of this kind cannot settle a claim of that kind.")
 
 
 def _of_cases(statement: Statement, cases: list[schema.Case], job: Job) -> Iterator[Obligation]:
     network, parts = statement.network, statement.domain.parts
-    require(network.is_piecewise_linear, "The network is not piecewise linear, as this proof needs.")
+    require(network.is_piecewise_linear, _NOT_LINEAR)
     cells, relus = cache(lambda: CellChecker(network, job)), cache(lambda: rectified(network))
     duals = cache(lambda merged: DualChecker(without_twins(relus()) if merged else relus(), job))
     covered: dict[Any, set[frozenset[Inequality]]] = {}
@@ -88,17 +90,19 @@ def _is_plainly_empty(polytope: Polytope) -> bool:
     return crossed or any(not row.terms and not row.holds(()) for row in polytope.constraints)
 
 
-def _check_polynomial(statement: Statement, part: Polytope, job: Job) -> None:
-    """On each piece, bound ± (target − output) is a polynomial that must be ≥ 0."""
-    require(
-        statement.network.is_piecewise_linear, "The network is not piecewise linear, as this proof needs."
-    )
-    cell, inputs = cell_of(part)
-    target = polynomial(statement.target, [[fmpq(c, inputs.bottom) for c in form] for form in inputs.top])
-    if target is None:
-        raise Invalid("The target is neither a quadratic nor a polynomial in one variable.")
-    bound = to_fmpq(statement.bound)
-    for piece in Branch.root(layers_of(statement.network), cell, inputs).pieces(job):
+def _of_polynomial(statement: Statement, job: Job) -> Iterator[Obligation]:
+    require(statement.network.is_piecewise_linear, _NOT_LINEAR)
+    layers, bound = layers_of(statement.network), to_fmpq(statement.bound)
+    for cell, inputs in map(cell_of, statement.domain.parts):
+        target = polynomial(statement.target, [[fmpq(c, inputs.bottom) for c in form] for form in inputs.top])
+        require(target is not None, "The target is neither a quadratic nor a polynomial in one variable.")
+        for branch in Branch.root(layers, cell, inputs).pieces(job, _SPLITS):
+            yield partial(_check_polynomial, branch, target, bound, job)
+
+
+def _check_polynomial(branch: Branch, target: fmpq_mpoly, bound: fmpq, job: Job) -> None:
+    """On each piece, bound ± (output − target) is a polynomial that must be ≥ 0."""
+    for piece in branch.pieces(job):
         for form in piece.arguments.top:
             error = affine(target.context(), form) / piece.arguments.bottom - target
             if not (is_nonnegative(bound - error, piece.cell) and is_nonnegative(bound + error, piece.cell)):

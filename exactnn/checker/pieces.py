@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import cycle, pairwise
@@ -116,14 +117,17 @@ class Branch(NamedTuple):
         chosen = np.arange(len(self.sides)) == wall
         return [self._replace(cell=c, sides=np.where(chosen, side, self.sides)) for side, c in parts.items()]
 
-    def pieces(self, job: Job) -> Iterator[Branch]:
-        """Nonempty cells that cover this one. On each, `arguments` is the exact map of the last layer."""
-        pending = [self]
+    def pieces(self, job: Job, splits: float = math.inf) -> Iterator[Branch]:
+        """Nonempty cells that cover this one. On each, `arguments` is the exact map of the last layer.
+
+        With a number of `splits`, the cells that lie so deep come as they are, to share out the work.
+        """
+        pending = [] if self.cell.is_empty else [(self.settled(), 0)]
         while pending:
             job.check_time()
-            if (branch := pending.pop()).cell.is_empty:
-                continue
-            if (branch := branch.settled()).is_piece:
+            branch, done = pending.pop()
+            if branch.is_piece or done >= splits:
                 yield branch
             else:
-                pending += branch.split(int(np.argmax(branch.sides == OPEN)))
+                parts = branch.split(int(np.argmax(branch.sides == OPEN)))
+                pending += [(part.settled(), done + 1) for part in parts if not part.cell.is_empty]

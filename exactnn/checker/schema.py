@@ -165,8 +165,8 @@ def decoded(text: str | bytes) -> Evidence:
         header = msgspec.json.decode(text, type=_Header)
         if header.format != FORMAT:
             raise InputError(f'This JSON has no "format": "{FORMAT}"; give evidence that exactnn saved.')
-        if header.version != VERSION:
-            raise UnsupportedError(f"Its version is {header.version!r:.20}, not {VERSION}; upgrade exactnn.")
+        if isinstance(header.version, int) and header.version != VERSION:
+            raise UnsupportedError(f"Its version is {header.version}, not {VERSION}; upgrade exactnn.")
         return msgspec.json.Decoder(Evidence, float_hook=str).decode(text)
     except msgspec.DecodeError as error:
         raise InputError(f"{printable(str(error))[:200]}; save the evidence again.") from None

@@ -135,7 +135,7 @@ class Statement:
         )
         return (
             f"a piecewise-linear function within {bound} of {output}{target} in the {claim.norm} norm, "
-            f"on {domain}, has at least {claim.pieces:,} pieces along some line{size}"
+            f"on {domain}, has at least {claim.pieces:,} piece{'s' * (claim.pieces > 1)} along some line{size}"
         )
 
     def _linear_words(self, claim: schema.Linear, names: Sequence[str], exact: bool) -> str:
@@ -143,6 +143,7 @@ class Statement:
         shared, rest = list[Any](), list[Any]()
         for part in self.bad.parts if isinstance(self.bad, And) else [self.bad]:
             (shared if isinstance(part, Inequality) and self.is_on_inputs(part) else rest).append(part)
+        shared, rest = (shared, rest) if rest else ([], shared)
         self.spend(len(shared) * len(self.domain.parts))
         domain = Domain(tuple(part.cut(shared) for part in self.domain.parts)).text(exact)
         formula = (~(rest[0] if len(rest) == 1 else And(tuple(rest)))).text(self.name, exact)

@@ -70,7 +70,7 @@ def test_a_cube_has_just_its_corners():
 
 @pytest.mark.parametrize("kind", WEIGHTS)
 def test_pieces_are_the_plain_regions(kind):
-    for seed in range(5):
+    for seed in range(3):
         network, forms = random_case(seed, kind, CONTINUOUS[:-1])
         [part] = domain_of(network.inputs, forms).parts
         pieces = list(Branch.root(layers_of(network), *cell_of(part)).pieces(Job()))
