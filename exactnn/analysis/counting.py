@@ -26,6 +26,12 @@ from exactnn.network.graph import Network
 from exactnn.results import Result
 
 FORMAT, VERSION = "exactnn-regions", 1
+_BOUND_NAMES = {
+    "lemma5": "Lemma 5",
+    "lemma6": "Lemma 6",
+    "product": "the product bound",
+    "zaslavsky": "Zaslavsky",
+}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -197,7 +203,5 @@ def _counted(count: int, thing: str, exact: bool) -> str:
 
 
 def _bounds_line(bounds: dict[str, int], exact: bool) -> list[str]:
-    texts = ", ".join(
-        f"{count_text(bound, exact)} ({name.replace('_', ' ')})" for name, bound in bounds.items()
-    )
+    texts = ", ".join(f"{count_text(bound, exact)} by {_BOUND_NAMES[name]}" for name, bound in bounds.items())
     return [f"Bounds for this architecture: {texts}."] if bounds else []

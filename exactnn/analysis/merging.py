@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from exactnn.engine.cells import Batch, batches
-from exactnn.engine.exact_maps import output_forms
+from exactnn.engine.exact_maps import as_keys, output_forms
 from exactnn.engine.kernel.state import ROUNDOFF, SAFETY, TINY, Array
 from exactnn.engine.plan import Plan
 from exactnn.engine.planning import chart_of
@@ -35,11 +35,11 @@ class _Census:
 
     @cached_property
     def _order(self) -> Array:
-        return np.argsort(_as_keys(self.patterns))
+        return np.argsort(as_keys(self.patterns))
 
     def find(self, patterns: Array) -> Array:
         """The number of the cell with each pattern, or −1."""
-        keys, wanted = _as_keys(self.patterns), _as_keys(patterns)
+        keys, wanted = as_keys(self.patterns), as_keys(patterns)
         found = self._order[np.searchsorted(keys, wanted, sorter=self._order).clip(max=len(keys) - 1)]
         return np.where(keys[found] == wanted, found, -1)
 
@@ -68,10 +68,6 @@ def _sides(plan: Plan, patterns: Array) -> Array:
     return (
         2 * bits[:, :units] - 1 if plan.program.continuous else bits[:, :units] - bits[:, units : 2 * units]
     )
-
-
-def _as_keys(rows: Array) -> Array:
-    return np.ascontiguousarray(rows).view(f"V{rows.shape[1]}")[:, 0]
 
 
 def _projections(batch: Batch) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from exactnn.engine import compiler, memory
 from exactnn.engine.driver import Subtree, Walk
-from exactnn.engine.exact_maps import Forms, intersections, output_forms, unit_forms
+from exactnn.engine.exact_maps import Forms, intersections, output_forms, walls_and_outputs
 from exactnn.engine.kernel.state import CELLS_OUT, COUNT, DONE, FULL, GO, TOP, VERTICES_OUT, Array, Output
 from exactnn.engine.plan import Plan
 from exactnn.engine.planning import plan_of
@@ -93,15 +93,25 @@ class Batch:
         """[cell, unit]: −1, 0 or 1."""
         return self._output.sides
 
-    def exact_points(self, vertices: Array) -> Integers:
-        """Many vertices at once, as homogeneous vectors that need not be primitive. A direction may be reversed."""
+    def walls_at(self, vertices: Array) -> tuple[Array, Array]:
+        """For each wall that one of these vertices lies on: the vertex's position here, and the decision."""
+        rows, slots = np.nonzero(from_words(self._output.tight[vertices]))
+        decisions = self._output.paths[self.owners[vertices[rows]], slots]
+        return rows[decisions != 0], decisions[decisions != 0]
+
+    def exact_points(self, vertices: Array) -> tuple[Integers, Forms]:
+        """Many vertices at once, each with the map of its cell.
+
+        The homogeneous vectors need not be primitive, and a direction may be reversed.
+        """
         cells, owner = np.unique(self.owners[vertices], return_inverse=True)
-        paths = self._output.paths[cells][owner]
-        rows, slots = np.nonzero(from_words(self._output.tight[vertices]) & (paths != 0))
-        forms = unit_forms(self.plan.stages, self.sides[cells], owner[rows], np.abs(paths[rows, slots]) - 1)
-        walls = np.zeros((len(vertices), np.bincount(rows).max(), forms.shape[1]), object)
+        rows, decisions = self.walls_at(vertices)
+        forms, maps = walls_and_outputs(
+            self.plan.stages, self.sides[cells], owner[rows], np.abs(decisions) - 1
+        )
+        walls = np.zeros((len(vertices), np.bincount(rows, minlength=1).max(), forms.shape[1]), object)
         walls[rows, np.arange(len(rows)) - np.searchsorted(rows, rows)] = forms
-        return intersections(walls)
+        return intersections(walls), Forms(maps.numerators[:, owner], maps.denominator)
 
     def facets(self, cells: Array) -> tuple[Array, Array, Array]:
         """The cell, slot and unit of each facet of these cells, except those of the domain."""
@@ -130,6 +140,10 @@ class Listing(Walk):
         super().__init__(plan, listing=True)
         self._per_cell = 2 ** min(plan.chart.dimension, 10) + 2 * plan.chart.dimension + 1 if shapes else 0
         self._make_room(_FIRST_BATCH)
+
+    @property
+    def held(self) -> int:
+        return int(self.output.filled[CELLS_OUT])
 
     def take(self, status: int) -> Batch | None:
         """The cells finished since the last call, given why the walk returned."""

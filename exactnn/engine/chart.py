@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -65,27 +66,47 @@ class Chart:
     def scales(self) -> list[Fraction]:
         return [scale for _, _, scale in self._frame.values()]
 
+    @cached_property
+    def integer_frame(self) -> tuple[list[int], list[int], int]:
+        """Centres and scales over their common denominator, so that a conversion needs one gcd per number."""
+        common = math.lcm(*(number.denominator for number in (*self.centres, *self.scales)))
+        return [int(c * common) for c in self.centres], [int(s * common) for s in self.scales], common
+
     def to_parameters(self, vector: Sequence[int]) -> Point:
         """The point or direction that a homogeneous vector of integers stands for."""
-        weight = 1 if vector[0] else 0
-        free = {
-            index: weight * centre + scale * Fraction(vector[k], vector[0] or 1)
-            for index, (k, centre, scale) in self._frame.items()
+        centres, scales, common = self.integer_frame
+        values = {
+            index: Fraction(centre * vector[0] + scale * coordinate, common * (vector[0] or 1))
+            for index, centre, scale, coordinate in zip(self.free, centres, scales, vector[1:])
         }
-        solved = {
-            index: sum((factor * free[other] for other, factor in form.terms), weight * form.constant)
-            for index, form in self.solved.items()
-        }
-        values = free | solved
+        for index, form in self.solved.items():
+            start = form.constant if vector[0] else Fraction(0)
+            values[index] = sum((factor * values[other] for other, factor in form.terms), start)
         return tuple(values[index] for index in range(self.polytope.dimension))
 
     def to_form(self, coefficients: Sequence[int], denominator: int = 1) -> Form:
         """A linear form in homogeneous coordinates as an affine one in the free parameters."""
-        terms = {
-            i: Fraction(coefficients[k], denominator) / scale for i, (k, _, scale) in self._frame.items()
-        }
-        shift = sum(terms[index] * centre for index, (_, centre, _) in self._frame.items() if centre)
-        return Form.of(terms, Fraction(coefficients[0], denominator) - shift)
+        constant, factors, common = self._in_parameters(coefficients)
+        return self._form(constant, factors, common * denominator, False)
+
+    def to_wall(self, coefficients: Sequence[int], strict: bool = False) -> Inequality:
+        """Scaled so that its largest coefficient is ±1, which makes equal walls compare equal."""
+        constant, factors, _ = self._in_parameters(coefficients)
+        return self._form(constant, factors, max(map(abs, factors)), strict)
+
+    def _in_parameters(self, coefficients: Sequence[int]) -> tuple[int, list[int], int]:
+        """The numerators of the constant and of the factors, and their denominator."""
+        centres, scales, common = self.integer_frame
+        largest = max(scales, default=1)
+        per_unit = [value * (largest // scale) for value, scale in zip(coefficients[1:], scales)]
+        constant = coefficients[0] * largest - sum(value * centre for value, centre in zip(per_unit, centres))
+        return constant, [value * common for value in per_unit], largest
+
+    def _form(self, constant: int, factors: list[int], denominator: int, strict: bool) -> Form:
+        terms = tuple(
+            (index, Fraction(factor, denominator)) for index, factor in zip(self.free, factors) if factor
+        )
+        return Form(terms, Fraction(constant, denominator), strict)
 
     def matrix(self, forms: Sequence[Form]) -> Matrix:
         """Affine forms in the parameters as rows over the homogeneous coordinates."""

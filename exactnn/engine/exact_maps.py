@@ -56,15 +56,16 @@ def as_keys(table: Array) -> Array:
     return np.ascontiguousarray(table).view(f"V{table.shape[1]}")[:, 0]
 
 
-def unit_forms(stages: Sequence[Stage], sides: Array, cells: Array, units: Array) -> Integers:
-    """The numerators of the form of each unit in the cell beside it."""
-    found, first = np.zeros((len(units), stages[0].width), object), 0
+def walls_and_outputs(
+    stages: Sequence[Stage], sides: Array, cells: Array, units: Array
+) -> tuple[Integers, Forms]:
+    """In one pass: the numerators of the form of each unit in the cell beside it, and the maps of all cells."""
+    walls, first = np.zeros((len(units), stages[0].width), object), 0
+    order = np.argsort(units)
     for stage, (forms, owner) in zip(stages, stage_forms(stages, sides)):
-        here = np.flatnonzero((first <= units) & (units < first + stage.width))
-        found[here], first = forms.numerators[units[here] - first, owner[cells[here]]], first + stage.width
-        if first > units.max():
-            break
-    return found
+        here = order[slice(*np.searchsorted(units, [first, first + stage.width], sorter=order))]
+        walls[here], first = forms.numerators[units[here] - first, owner[cells[here]]], first + stage.width
+    return walls, Forms(forms.numerators.astype(object)[:, owner], forms.denominator)
 
 
 def intersections(walls: Integers) -> Integers:
@@ -72,7 +73,9 @@ def intersections(walls: Integers) -> Integers:
 
     A basis of the space loses a vector to each independent wall, by Bareiss's fraction-free elimination.
     """
-    count, _, size = walls.shape
+    count, rank, size = walls.shape
+    if (rank, size) == (1, 2):
+        return np.where(walls[:, 0, 1:] < 0, -walls[:, 0, ::-1], walls[:, 0, ::-1]) * [1, -1]
     basis, every = np.tile(np.identity(size, int).astype(object), (count, 1, 1)), np.arange(count)
     previous = np.ones(count, object)
     for wall in walls.transpose(1, 0, 2):
@@ -137,14 +140,27 @@ def _coordinates(stage: Stage) -> Forms:
     return Forms(np.identity(stage.width, int).astype(object)[:, None, :], 1)
 
 
+def passing_rows(stages: Sequence[Stage], sides: Array) -> Array:
+    """[cell, stage]: how many rows pass on more than a constant. A stage without any is silent."""
+    firsts = np.cumsum([0, *(stage.width for stage in stages[:-1])])
+    slopes = np.concatenate(
+        [stage.integer_rules.table[:, 0].reshape(-1, 3)[stage.rule_of] != 0 for stage in stages]
+    )
+    passing = np.where(sides > 0, slopes[:, 2], np.where(sides < 0, slopes[:, 0], slopes[:, 1]))
+    return np.add.reduceat(passing, firsts, axis=1, dtype=np.int64)
+
+
+def last_silent(passing: Array) -> Array:
+    """For each row of counts, its last silent stage; or 0."""
+    return ((passing == 0) * np.arange(passing.shape[1])).max(axis=1, initial=0)
+
+
 def _hushed(stages: Sequence[Stage], sides: Array) -> Array:
-    """Before a stage that passes nothing on, the sides do not matter. Setting them to 0 makes such cells alike."""
-    sides, first = sides.copy(), 0
-    for stage in stages[:-1]:
-        slopes = stage.integer_rules.table[:, 0] != 0
-        silent = ~slopes[3 * stage.rule_of + sides[:, first : first + stage.width] + 1].any(axis=1)
-        sides[silent, :first], first = 0, first + stage.width
-    return sides
+    """Before a silent stage the sides do not matter. Setting them to 0 makes such cells alike."""
+    firsts = np.cumsum([0, *(stage.width for stage in stages)])
+    return np.where(
+        np.arange(sides.shape[1]) < firsts[last_silent(passing_rows(stages, sides)), None], np.int8(0), sides
+    )
 
 
 def _advance(before: Stage, stage: Stage, forms: Forms, sides: Array) -> Forms:

@@ -17,6 +17,7 @@ from exactnn.job import Clock
 
 Total = TypeVar("Total")
 
+_FEW = 64  # cells
 _DIVES = 2  # calls of the kernel on one subtree before the most promising one is taken up again
 
 
@@ -68,11 +69,15 @@ class GoalSearch(Fold[Total]):
             walk.goals.excess[0] = excess_of(current)
             total = self.noted(walk, part, subtree, self._dive(walk, part, total, clock, len(tasks)))
             tasks += [task(excess, part, rest) for excess, rest in zip(walk.goals.excess, walk.unfinished())]
-        return total
+        return self.concluded(total)
 
     def fresh(self, known: Total) -> Total:
         """The total from which a slice starts."""
         return known
+
+    def concluded(self, total: Total) -> Total:
+        """The total with which a slice ends."""
+        return total
 
     def _dive(self, walk: Listing, part: int, total: Total, clock: Clock, waiting: int) -> Total:
         """The more subtrees wait, the longer a dive lasts, which keeps their number small."""
@@ -82,8 +87,11 @@ class GoalSearch(Fold[Total]):
                 break
             self.prepare(walk.goals, total)
             status, calls = walk.advance(), calls + 1
-            total = self.examine(walk, part, walk.take(status), total)
-        return total
+            # Rare cells are looked at without delay, and common ones in full batches.
+            total = self.examine(
+                walk, part, walk.take(status) if status != GO or walk.held < _FEW else None, total
+            )
+        return self.examine(walk, part, walk.take(GO), total) if walk.held else total
 
     def identity(self) -> Iterator[object]:
         yield type(self).__name__, self.goals

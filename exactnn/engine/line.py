@@ -1,6 +1,5 @@
 """A network along a line: its affine pieces from left to right, as arrays of integers."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -44,15 +43,13 @@ def intervals(network: Network, plan: Plan, job: Job) -> Iterator[Intervals]:
 
 def exact_intervals(batch: Batch) -> Intervals:
     """One of `ordered_batches`, exactly."""
-    weights, coordinates = batch.exact_points(np.append(batch.starts[:-1], batch.starts[-2] + 1)).T
-    maps = batch.exact_maps()
-    [centre], [scale] = batch.plan.chart.centres, batch.plan.chart.scales
-    # t = centre + scale · u is (shift + stretch · u)/common in integers.
-    common = math.lcm(centre.denominator, scale.denominator)
-    shift, stretch = int(centre * common), int(scale * common)
+    ends, maps = batch.exact_points(np.append(batch.starts[:-1], batch.starts[-2] + 1))
+    weights, coordinates = ends.T
+    # t = (shift + stretch · u)/common.
+    [shift], [stretch], common = batch.plan.chart.integer_frame
     tops, bottoms = shift * weights + stretch * coordinates, common * weights
     for end, sign in ((0, -1), (-1, 1)):
         tops[end] = tops[end] if bottoms[end] else sign
-    constants, factors = maps.numerators.transpose(2, 0, 1)
+    constants, factors = maps.numerators[:, :-1].transpose(2, 0, 1)
     intercepts = stretch * constants - shift * factors
     return Intervals(tops, bottoms, common * factors, intercepts, maps.denominator * stretch)

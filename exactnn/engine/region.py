@@ -88,6 +88,8 @@ class Region:
 
     def rising_direction(self, output: int) -> Point | None:
         """A direction within the region along which an output grows."""
+        if self.is_bounded:
+            return None
         lines = [generator(self._walls, *line) for line in self._lines]
         directions = [*self._vectors[self.vertex_count :], *lines, *(-line for line in lines)]
         rising = (
@@ -128,7 +130,7 @@ class Region:
         return (*(side for form in forms for side in form.as_equality()), *self.walls)
 
     def wall(self, slot: int) -> Inequality:
-        return self._inequality(self._walls[slot])
+        return self.chart.to_wall(self._walls[slot])
 
     def facet_key(self, slot: int) -> frozenset[tuple[int, ...]]:
         """The generators on a wall, in a form that is the same in every cell without lines."""
@@ -148,9 +150,11 @@ class Region:
     @cached_property
     def jumps(self) -> tuple[Inequality, ...]:
         """The open walls on which a unit has another value than its limit from inside."""
+        if self._plan.program.continuous:
+            return ()
         walls = (side * self._forms[layer].numerators[row, 0] for layer, row, side in self._jumping_rows())
         finite = self._vectors[: self.vertex_count]
-        return tuple(dict.fromkeys(self._inequality(w, True) for w in walls if (finite @ w == 0).any()))
+        return tuple(dict.fromkeys(self.chart.to_wall(w, True) for w in walls if (finite @ w == 0).any()))
 
     def includes(self, point: Sequence[Fraction]) -> bool:
         """Whether a point of the closure belongs to the region, so that the map gives its value."""
@@ -234,17 +238,7 @@ class Region:
         faces = {frozenset(np.flatnonzero(tight[:, slot]).tolist()): slot for slot in reversed(slots)}
         return {faces[face]: face for face in _maximal(list(faces)) if faces[face]}
 
-    def _inequality(self, wall: Integers, strict: bool = False) -> Inequality:
-        """Scaled so that its largest coefficient is ±1, which makes equal walls compare equal."""
-        form = self.chart.to_form(wall)
-        scale = max(abs(value) for _, value in form.terms)
-        return Form(
-            tuple((index, value / scale) for index, value in form.terms), form.constant / scale, strict
-        )
-
     def _jumping_rows(self) -> Iterator[tuple[int, int, int]]:
-        if self._plan.program.continuous:
-            return
         for layer, (stage, first) in enumerate(zip(self._plan.stages, self._plan.program.layers[:, FIRST])):
             for row, side in enumerate(self._sides[first : first + stage.width].tolist()):
                 rule = stage.rules[stage.rule_of[row]]

@@ -197,7 +197,9 @@ class Matrix:
             return False
         alike = self.holds_floats == other.holds_floats
         values = (self.values, other.values) if alike else (self.exact_values, other.exact_values)
-        return all((a == b).all() for a, b in ((self.rows, other.rows), (self.columns, other.columns), values))
+        return all(
+            (a == b).all() for a, b in ((self.rows, other.rows), (self.columns, other.columns), values)
+        )
 
     def __hash__(self) -> int:
         return hash((self.shape, self.nonzeros, self.nearest_values[:16].tobytes()))

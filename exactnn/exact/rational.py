@@ -128,15 +128,16 @@ def float_above(value: Fraction) -> float:
 
 def exact_text(value: Fraction | int) -> str:
     """`p/q` or `p` in lowest terms, of any length."""
-    return str(to_fmpq(value))
+    parts = (value.numerator,) if value.denominator == 1 else (value.numerator, value.denominator)
+    return "/".join(str(fmpz(part)) for part in parts)
 
 
 def show(value: Fraction | int, exact: bool = False) -> str:
     """The shorter of the fraction and the exact decimal; if both are long, a decimal marked as rounded."""
     spellings = [exact_text(value)]
-    rounded = _rounded(Fraction(value), _SHORT_TEXT)
-    if Fraction(rounded) == value and len(spellings[0]) > 8:
-        spellings.append(f"{rounded:g}")
+    if len(spellings[0]) > 8 and pow(10, value.denominator.bit_length(), value.denominator) == 0:
+        rounded = _rounded(Fraction(value), _SHORT_TEXT)
+        spellings += [f"{rounded:g}"] * (Fraction(rounded) == value)
     shortest = min(spellings, key=len)
     if exact or len(shortest) <= _SHORT_TEXT:
         return shortest

@@ -1,0 +1,106 @@
+import random
+from fractions import Fraction as F
+
+import networkx as nx
+import numpy as np
+import pytest
+import samples
+
+import exactnn
+from exactnn import Matrix, Network, Signal, activations
+from exactnn.exact.rational import parse_number, plain_number, show
+from exactnn.network.rectifier import is_relu, rectified
+
+
+def table(r, kind, rows, columns):
+    return [[samples.WEIGHTS[kind](r) for _ in range(columns)] for _ in range(rows)]
+
+
+@pytest.mark.parametrize("kind", samples.WEIGHTS)
+@pytest.mark.parametrize("inner", [1, 3, 12])
+def test_matrix_arithmetic_is_that_of_fractions(kind, inner):
+    r = random.Random(inner)
+    a, b, c = table(r, kind, 9, inner), table(r, kind, inner, 8), table(r, kind, 9, 8)
+    exact = [[sum(F(x) * F(y) for x, y in zip(row, column)) for column in zip(*b)] for row in a]
+    expected = [[x - F(y) for x, y in zip(*rows)] for rows in zip(exact, c)]
+    assert (Matrix.of(a) @ Matrix.of(b) - Matrix.of(c)).tolist() == expected
+
+
+def test_weights_are_binary_and_large_integers_stay_whole():
+    assert Matrix.of(np.float32([[0.1]])).tolist() == [[F(13421773, 2**27)]]
+    assert Matrix.of(np.array([[2**62 + 1]])).tolist() == [[2**62 + 1]]
+    with pytest.raises(exactnn.InputError, match="NaN"):
+        Matrix.of(np.array([[np.nan]]))
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("0.1", F(1, 10)), ("1e-3", F(1, 1000)), ("−1/3", F(-1, 3)), ("2^-20", F(1, 2**20))]
+)
+def test_text_is_what_it_spells(text, value):
+    assert parse_number(text) == value
+
+
+def test_a_bare_float_must_be_plain():
+    assert [plain_number(value) for value in (0.1, 4**-13, 1e23)] == [F(1, 10), F(1, 4**13), 10**23]
+    with pytest.raises(exactnn.InputError, match="Fraction"):
+        plain_number(1 / 3)
+
+
+def test_rounding_is_marked():
+    assert [show(value) for value in (F(1, 3), F(1, 3**60))] == ["1/3", "2.35898248759e-29 (rounded)"]
+    assert len(show(F(7**9000), exact=True)) == 7606
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_algebra_agrees_with_evaluation(seed):
+    f, g = (
+        samples.random_network(seed + k, "thirds", 2, outputs=2, units=samples.ALL_UNITS, skips=True)
+        for k in (0, 50)
+    )
+    x, other = (F(seed - 3, 5), F(2, 7)), (F(1), F(-1, 3))
+    assert exactnn.compose(f, g)(x) == f(g(x))
+    assert exactnn.pair(f, g)(x) == f(x) + g(x)
+    assert exactnn.pair(f, g, shared_input=False)(x + other) == f(x) + g(other)
+    assert (f - g / 3)(x) == tuple(a - b / 3 for a, b in zip(f(x), g(x)))
+    assert exactnn.restrict(f, x, other)(F(1, 2)) == f([(a + b) / 2 for a, b in zip(x, other)])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_rectifying_keeps_the_function(seed):
+    network = samples.random_network(seed, "thirds", 2, units=samples.CONTINUOUS, skips=True)
+    simple = rectified(network)
+    assert all(is_relu(node.operation) for node in simple.nodes[:-1])
+    assert all(
+        simple((F(a, 3), F(b, 2))) == network((F(a, 3), F(b, 2))) for a in range(-4, 5) for b in (-3, 1)
+    )
+
+
+def test_activations():
+    x = Signal.input(4)
+    values = {
+        activations.leaky_relu(["1/2", 2, 0, 1]): (-2, -2, F(1, 2), 4),
+        activations.clip(0, 1): (0, 0, F(1, 2), 1),
+        activations.clip(2, 1): (1, 1, 1, 1),
+        activations.hard_sigmoid(): (0, F(1, 3), F(7, 12), 1),
+        activations.through([(0, 1), (1, 3)], left_slope=-1): (5, 2, 2, 3),
+    }
+    assert {unit: Network(x, x.apply(unit))([-4, -1, 0.5, 4]) for unit in values} == values
+
+
+def test_size_and_graph():
+    x = Signal.input(2)
+    first = x.affine([[1, 0], [1, 1], [0, 1]]).affine(np.identity(3) * 2).apply(activations.relu, "first")
+    network = Network(x, first.sum().apply(activations.relu, "second") + x[0])
+    size = exactnn.info(network)
+    assert (size.size, size.connectivity) == ((3, 3, 4), 4 + 3 + 2)
+    assert list(nx.dag_longest_path(network.graph)) == ["input", "first", "second", "output"]
+    assert nx.is_frozen(network.graph) and network.graph.has_edge("input", "output")
+
+
+def test_mismatches_are_refused():
+    with pytest.raises(exactnn.InputError, match="cannot take"):
+        exactnn.dense([([[1, 2]], 0), ([[1, 2]], 0)])
+    with pytest.raises(exactnn.InputError, match="second"):
+        Network(x := Signal.input(1), x + Signal.input(1))
+    with pytest.raises(exactnn.InputError, match="inputs"):
+        samples.TENT([1, 2])
