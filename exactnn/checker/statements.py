@@ -127,6 +127,7 @@ class Statement:
         if isinstance(claim, schema.Distance):
             output = "" if claim.output is None else f" in output {claim.output}"
             return f"|{names[0]} - ({target})| {'<' if claim.strict else '<='} {bound}{output}, on {domain}"
+        pieces = f"{claim.pieces:,} piece{'s' * (claim.pieces > 1)}"
         output = f"output {claim.output} of " if self.target is None else ""
         size = (
             ", more than any ReLU network of width {:,} and depth {:,}".format(*claim.size)
@@ -135,7 +136,7 @@ class Statement:
         )
         return (
             f"a piecewise-linear function within {bound} of {output}{target} in the {claim.norm} norm, "
-            f"on {domain}, has at least {claim.pieces:,} piece{'s' * (claim.pieces > 1)} along some line{size}"
+            f"on {domain}, has at least {pieces} along some line{size}"
         )
 
     def _linear_words(self, claim: schema.Linear, names: Sequence[str], exact: bool) -> str:

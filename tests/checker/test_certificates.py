@@ -165,6 +165,60 @@ def test_claims_that_touch_the_maximum_agree_with_z3(tmp_path, seed):
         assert (z3_model(tmp_path / "claim.smt2") is None) == holds
 
 
+def dual(*steps, shared=()):
+    return {"shared": shared, "trees": [steps]}
+
+
+def close(mu, units=(), multipliers=()):
+    return ["close", [[2], [mu], units, multipliers]]
+
+
+def doubles(*values):
+    return base64.b64encode(struct.pack(f"<B{len(values)}d", 8, *values)).decode()
+
+
+UNIT_BOUNDS = ["bounds", [1], doubles(-1), doubles(1)]
+
+
+@pytest.mark.parametrize(
+    ("claim", "tree", "reason"),
+    [
+        ("y < 2", [1, 0, 1, 3], None),
+        ("y < 1", [1, 0, 1, 3], "ruling at node 0 fails"),
+        ("y < -1", [1, 0, -1, 3], "negative weight"),
+        ("y < 1", [3], "leaves an alternative open"),
+        ("y < 1", [2], "fails at 1"),
+        ("y < 1", [0, -1, 1, 0, 1, 3, 3], "leaves an alternative open"),
+        ("y < 2", [2, 2], "goes on after"),
+        ("y <= 1", dual(close(1), shared=[UNIT_BOUNDS]), None),
+        ("y < 1", dual(close(1), shared=[UNIT_BOUNDS]), "does not close"),
+        ("y <= 0", dual(close(0), shared=[UNIT_BOUNDS]), "does not close"),
+        ("y < -1", dual(close(-1), shared=[UNIT_BOUNDS]), "negative"),
+        ("y <= 1/2", dual(close(1, [1], [0])), "does not close"),
+        ("y <= 1/2", dual(["bounds", [1], doubles(-1), doubles(0.5)], close(1)), "does not follow"),
+        ("y >= 1/2", dual(["bounds", [1], doubles(0.5), doubles(1)], close(1)), "does not follow"),
+        ("y <= 1/2", dual(UNIT_BOUNDS, ["bound", 0, 1, [0], [[], [], [], []]], close(1)), "does not follow"),
+        ("y <= 1/2", dual(UNIT_BOUNDS, ["split", 1, doubles(0)], close(1)), "is missing"),
+        (
+            "y <= 1/2",
+            dual(UNIT_BOUNDS, ["split", 1, doubles(0)], close(1), close(1)),
+            "step 3 does not close",
+        ),
+    ],
+)
+def test_written_proofs_for_one_unit(stored, checked, claim, tree, reason):
+    evidence = stored(exactnn.verify(RELU, claim, (-1, 1)))
+    case = {"part": 0, "rows": evidence["domain"][0]["rows"], "alternatives": [[0]], "tree": tree}
+    evidence["proof"] = {"kind": "cases", "cases": [case]}
+    assert checked(evidence).valid if reason is None else reason in checked(evidence).reason
+
+
+def test_twins_count_once():
+    network = wide(random_network(0, "gaussian", 2, (6, 5)))
+    result = exactnn.verify([network, network + "1/9"], exactnn.equivalent("1/9"), (-1, 1), certify=True)
+    assert result.proofs[0].merged and check(result).verdict == "proved"
+
+
 def test_the_tent_twice(stored, checked):
     evidence = stored(exactnn.verify(exactnn.compose(TENT, TENT), "y <= 1", (0, 1)))
     assert all(checked(evidence, workers=workers).valid for workers in (1, 2))
