@@ -11,7 +11,7 @@ from exactnn.network.signal import Layer, Signal
 
 
 def without_twins(network: Network) -> Network:
-    """Of the ReLU units with one and the same argument, only the first stays. Without twins, the network itself."""
+    """Of ReLU units with the same argument, the first stays. A network without twins is returned as it is."""
     x = Signal.input(network.inputs)
     numbers = dict.fromkeys(x.weights, 0)
     values, first = [x], dict[Hashable, tuple[int, int]]()  # by argument: a layer's number, and a unit in it

@@ -59,16 +59,19 @@ class _Target:
         starts = np.cumsum([0, *map(len, self._members[:-1])])
         margins = np.minimum.reduceat(self._slacks(self.layers.values(points))[flat], starts)
         if margins.max() > 0:
-            return points[:, margins.max(axis=0).argmax()]
+            reached = margins.max(axis=0)  # without a box, the nearest find is the most telling
+            return points[:, np.lexsort((-reached, widths.max(axis=0), ~(reached > 0)))[0]]
         # The most promising alternatives share the walkers, which start at their best samples.
         chosen = np.argsort(-margins.max(axis=1))[: effort * _WALKERS]
         best = np.argsort(-margins[chosen], axis=1)[:, : effort * _WALKERS // len(chosen)]
         aims = np.repeat(chosen, best.shape[1])
-        return self._climb(points[:, best.ravel()], widths, aims, _STEPS * (1 + (effort > 1)), job)
+        return self._climb(
+            points[:, best.ravel()], widths[:, best.ravel()], aims, _STEPS * (1 + (effort > 1)), job
+        )
 
     def _samples(self, random: np.random.Generator, size: int) -> tuple[Floats, Floats]:
         """Uniform, but with many coordinates on a face, or near the centre or 0, where networks bend most."""
-        origin, reach = np.clip(0, self.low, self.high), 10 ** random.uniform(-1, 3)
+        origin, reach = np.clip(0, self.low, self.high), 10 ** (random.exponential(3, size) - 1)
         low = np.where(np.isfinite(self.low), self.low, origin - reach)
         high = np.where(np.isfinite(self.high), self.high, origin + reach)
         shares, kinds = random.random((2, len(low), size))
@@ -83,7 +86,7 @@ class _Target:
         return (rows.table @ values[self.layers.ends] + rows.constants[:, None]) / rows.sizes[:, None]
 
     def _climb(self, points: Floats, widths: Floats, aims: Indices, steps: int, job: Job) -> Floats | None:
-        """Signed gradient steps on the worst row. A step that loses is taken back, and the next is shorter."""
+        """Signed gradient steps on the worst row. One that loses is taken back, and the next is shorter."""
         rows, mask = self.rows.used(aims.tolist())
         table, layers = dense(self.rows.table[rows]), self.layers
         margins, directions = np.full(len(aims), -np.inf), np.zeros_like(points)
@@ -106,7 +109,5 @@ class _Target:
     def _gradients(self, values: Floats, rows: Floats) -> Floats:
         weights = np.zeros_like(values)
         weights[self.layers.ends] = rows
-        self.layers.substitute(
-            weights, self.layers.output, lambda layer: weights[layer.span] * (values[layer.span] > 0)
-        )
+        self.layers.along_active(weights, self.layers.output, values > 0)
         return weights[: self.layers.inputs]

@@ -12,12 +12,12 @@ from exactnn.exact.polytope import Polytope
 from exactnn.job import Job
 from exactnn.verification.questions import Question
 
-FEW_INPUTS = 8  # up to which listing cells beats branch and bound
+FEW_INPUTS = 7  # up to which listing cells beats branch and bound
 FEW_UNBOUNDED = 12  # the same where there is no box, and so no relaxation
 
 
 def cases_of(question: Question, job: Job) -> tuple[Case, ...]:
-    """Without those whose bounds cross. An empty domain is an error, though a claim may exclude all of one."""
+    """Without those whose bounds cross. An empty domain is an error, but a claim may exclude all of one."""
     inputs = question.network.inputs
 
     def is_on_inputs(part: Formula) -> bool:

@@ -87,7 +87,7 @@ class _Equivalent(ReadyMade):
                 f"{g.outputs}; compare networks of one shape."
             )
         pairs = [(y, y + f.outputs) for y in range(f.inputs, f.inputs + f.outputs)]
-        bad = Or(tuple(_gap(*pair[::way], self.tolerance, True) for pair in pairs for way in (1, -1)))
+        bad = Or(tuple(_gap(a, b, self.tolerance, True) for pair in pairs for a, b in (pair, pair[::-1])))
         within = f"differ by at most {show(self.tolerance, True)}" if self.tolerance else "are equal"
         whole, _ = as_domain(domain, f), as_domain(domain, g)
         return Question.of(networks, bad, whole, f"the two networks' outputs {within}", [range(f.inputs)] * 2)
@@ -116,7 +116,7 @@ class _Monotone(ReadyMade):
         outputs = range(f.outputs) if self.output is None else [_index(self.output, f.outputs, "output")]
         way = -1 if self.decreasing else 1
         values = [(size + 1 + k, size + 1 + f.outputs + k)[::way] for k in outputs]
-        bad = Or(tuple(_gap(*pair, Fraction(0), True) for pair in values))
+        bad = Or(tuple(_gap(high, low, Fraction(0), True) for high, low in values))
         name = variable_names(size, f.outputs)
         subject = f"{name(size + outputs[0])} never" if len(outputs) == 1 else "no output"
         words = f"{subject} {'rises' if self.decreasing else 'falls'} as x{moved} grows to x{size}"

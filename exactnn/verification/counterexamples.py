@@ -19,8 +19,6 @@ from exactnn.formats.files import PathLike, extension
 from exactnn.network.graph import Network
 from exactnn.verification.questions import Question
 
-_TYPES = {"tensor(float)": np.float32}
-
 
 @dataclass(frozen=True, repr=False)
 class Counterexample:
@@ -57,7 +55,7 @@ class Counterexample:
             f"Counterexample: at x = {point_text(self.input, exact)}, {name} {point_text(self.output, exact)}."
         ]
         if not self.is_float32:
-            lines.append("The witness is not a float32 value; none that breaks the claim was found near it.")
+            lines.append("The witness is not a float32 value, and no such witness was found near it.")
         if self.float32_violates is not None:
             where = "there" if self.is_float32 else "at the nearest float32 input"
             outcome = "also violates" if self.float32_violates else "does not violate"
@@ -119,7 +117,7 @@ def _executed(network: Network, point: Sequence[Fraction]) -> list[Fraction] | N
         for tensor in session.get_inputs():
             shape = [size if isinstance(size, int) and size > 0 else 1 for size in tensor.shape]
             own, rest = np.split(rest, [np.prod(shape, dtype=int)])
-            feeds[tensor.name] = own.astype(_TYPES[tensor.type]).reshape(shape)
+            feeds[tensor.name] = own.astype(np.float32).reshape(shape)
         outputs = [Fraction(float(y)) for tensor in session.run(None, feeds) for y in np.ravel(tensor)]
     except Exception:  # onnxruntime's errors have no common class; this line is only a courtesy
         return None

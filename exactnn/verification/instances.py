@@ -35,7 +35,7 @@ _DIED = "The worker died on this instance; it may have run out of memory."
 class Instance:
     """A row, with its paths as the file spells them, and how it ended.
 
-    One that could not be read or decided is unknown; an `error` says why, and `is_fault` that the cause is ours.
+    An `error` says why it could not be read, decided or saved, and `is_fault` that the cause is ours.
     """
 
     number: int
@@ -88,7 +88,7 @@ class Instances:
 
     @property
     def all_decided(self) -> bool:
-        return all([instance.verdict != Verdict.UNKNOWN and not instance.error for instance in self])  # noqa: C419
+        return self.counts["unknown"] == self.counts["errors"] == 0
 
     @property
     def counts(self) -> dict[str, int]:
@@ -149,7 +149,9 @@ def _read(path: Path) -> list[Instance]:
         limits = next((i for i, name in enumerate(names) if re.search("time|limit|sec", name, re.I)), -1)
     if not rows:
         raise InputError(f"{path.name!r} lists no instance; write rows like net.onnx,property.vnnlib,60.")
-    return [_instance(number, *row[:2], "".join(row[limits:][:1])) for number, row in enumerate(rows, 1)]
+    return [
+        _instance(number, row[0], row[1], "".join(row[limits:][:1])) for number, row in enumerate(rows, 1)
+    ]
 
 
 def _instance(number: int, network: str, spec: str, limit: str) -> Instance:
@@ -191,7 +193,7 @@ class _Runner:
             workers=self.workers,
             checkpoint=self.checkpoint and f"{self.checkpoint}-{instance.number}",
         )
-        found = result.counterexample and result.counterexample.to_json()
+        found = result.counterexample.to_json() if result.counterexample else None
         instance = replace(instance, verdict=result.verdict, seconds=result.seconds, counterexample=found)
         if self.evidence is None or result.verdict == Verdict.UNKNOWN:
             return instance
@@ -219,9 +221,10 @@ def _in_processes(runner: _Runner, instances: Sequence[Instance], job: Job) -> I
                 done += 1
                 yield instance
         except BrokenExecutor:
-            # Any of the running instances may be the cause, so the first is tried with only an idle companion.
+            # Any running instance may be the cause, so the first is tried with only an idle companion.
             try:
-                yield list(results_of([tasks[done], int], untimed))[0]  # noqa: RUF015
+                instance, _ = results_of([tasks[done], int], untimed)
+                yield instance
             except BrokenExecutor:
                 yield replace(instances[done], error=_DIED, is_fault=True)
             done += 1

@@ -84,7 +84,7 @@ def verify(
     """Prove that a claim holds on the whole domain, or find an input where it does not.
 
     The claim is text such as "y0 < y1 or x0 > 1", a ready-made claim, or a VNN-LIB file, which describes the
-    inputs that must not exist. With `certify` the proof is recorded at once, and `save` need not search again.
+    inputs that must not exist. With `certify` the proof is recorded, so that `save` need not search again.
     """
     question = question_of(networks, claim, domain)
     return replace(answer(question, certify, Job(**options)), options=options)

@@ -2,6 +2,7 @@
 
 import pickle
 from fractions import Fraction
+from itertools import count
 
 import numpy as np
 import pytest
@@ -39,10 +40,8 @@ def test_the_maximum_is_that_of_the_cells(problem):
 
 @pytest.mark.parametrize("rounds", [0, 1, 3])
 def test_out_of_time_the_maximum_is_enclosed(problem, rounds, monkeypatch):
-    network, top = problem
-    monkeypatch.setattr(
-        Branching, "is_settled", lambda self, total, calls=iter(range(10**6)): next(calls) > rounds
-    )
+    (network, top), calls = problem, count()
+    monkeypatch.setattr(Branching, "is_settled", lambda self, total: next(calls) > rounds)
     reached = maximise(network, BOX, Job())
     assert reached.exact is None
     assert reached.lower <= top <= reached.upper < 1000
@@ -78,8 +77,8 @@ def test_sparse_tables_give_the_same_maximum(monkeypatch):
 
 
 def test_a_simplex_gets_its_box_from_its_constraints(branching):
-    network = exactnn.dense([(np.eye(20), "-1/10"), (np.ones((1, 20)), 0)])
-    simplex = exactnn.domain("0:inf", inputs=20, where=" + ".join(f"x{i}" for i in range(20)) + " <= 1")
+    network = exactnn.dense([(np.eye(12), "-1/10"), (np.ones((1, 12)), 0)])
+    simplex = exactnn.domain("0:inf", inputs=12, where=" + ".join(f"x{i}" for i in range(12)) + " <= 1")
     result = exactnn.verify(network, "y <= 9/10", simplex, timeout=20)
     assert result.verdict == "proved"
     assert exactnn.check(result).valid

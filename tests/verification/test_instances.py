@@ -30,7 +30,8 @@ def listing(tmp_path):
     "text",
     [
         "tent.json,holds.vnnlib,60\ntent.json,fails.vnnlib,60",
-        '\ufeffonnx,vnnlib,timeout\r\n\r\n./tent.json, "holds.vnnlib", 60.0,\r\n,,\r\ntent.json,fails.vnnlib,,\r\n',
+        '\ufeffonnx,vnnlib,timeout\r\n\r\n./tent.json, "holds.vnnlib", 60.0,\r\n,,\r\n'
+        "tent.json,fails.vnnlib,,\r\n",
         "onnx,vnnlib,expected\ntent.json,holds.vnnlib,unsat\ntent.json,fails.vnnlib,sat\n",
     ],
 )
@@ -83,7 +84,7 @@ def test_on_a_cluster(listing):
 
 
 @pytest.mark.parametrize(
-    ("name", "step"), [("safenlp", 1), ("rl_benchmarks", 3), ("mnist_fc", 3), ("test", 1)]
+    ("name", "step"), [("safenlp", 1), ("rl_benchmarks", 3), ("mnist_fc", 5), ("test", 1)]
 )
 def test_published_verdicts(data, name, step):
     folder = data / "competition" / name

@@ -5,7 +5,7 @@ free α in [0, 1]; β ≥ 0 enforces the side of a split. All this runs in float
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from exactnn.engine.branching.reduced import Reduced, chords
 from exactnn.exact.matrix import Floats, Indices
 
-Singles = NDArray[np.float32]
+Singles = NDArray[Any]  # of float32
 
 _RATES = (0.25, 0.5, 0.1)  # of α; of β, relative to the weights; of μ
 _DECAY = 0.9  # of the rates, in each step
@@ -47,7 +47,7 @@ class Pass(NamedTuple):
 
 
 class Descent:
-    """`sides` has 1 or -1 where a subproblem has split a unit, and 0 elsewhere. Units from `stop` on have no weight."""
+    """`sides` is 1 or -1 where a subproblem has split a unit, else 0. Units from `stop` on have no weight."""
 
     def __init__(
         self, reduced: Reduced, goal: Goal, sides: NDArray[np.int8], stop: int | None = None
@@ -103,7 +103,7 @@ class Descent:
         total = (mu * self._judged).sum(axis=0)
         mu = np.where(self._judged, mu / total, mu)
         alpha = np.minimum(np.maximum(settings.alpha, self._least), self._most)
-        return Settings(alpha, np.maximum(settings.beta, 0), mu)
+        return Settings(alpha, np.maximum(settings.beta, 0), _single(mu))
 
     def backward(self, settings: Settings) -> Pass:
         weights = self._forms.T @ settings.mu + self._weights

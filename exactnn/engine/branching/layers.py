@@ -12,6 +12,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from exactnn.exact.integers import IntegerMatrix
 from exactnn.exact.matrix import Floats, Indices, Matrix
@@ -87,7 +88,7 @@ class Layers:
         return values
 
     def outputs(self, point: Point) -> Point:
-        """Exactly, in integers over one denominator for each layer: several times faster than in fractions."""
+        """Exactly, in integers over one denominator for each layer, which is faster than in fractions."""
         scale = math.lcm(*(value.denominator for value in point))
         values = {INPUT: (np.array([[int(value * scale)] for value in point], object), scale)}
         values[""] = np.array([[1]], object), 1
@@ -109,7 +110,7 @@ class Layers:
     def substitute(self, weights: Floats, top: Layer, passed: Callable[[Layer], Floats]) -> Floats:
         """Rewrite Σ weights · variables from the arguments of `top` down, in place; returns the constant.
 
-        Of each earlier layer, `passed` gives the multiples of its arguments that take the place of its values.
+        For each earlier layer, `passed` gives the multiples of its arguments that replace its values.
         """
         constant = np.zeros(weights.shape[1])
         for layer in [top, *(layer for layer in self.hidden[::-1] if layer.span.stop <= top.span.start)]:
@@ -119,6 +120,10 @@ class Layers:
                 weights[span] += table.T @ multiples
         return constant
 
+    def along_active(self, weights: Floats, top: Layer, is_active: NDArray[np.bool_]) -> Floats:
+        """`substitute`, where active units pass their weight on and the others pass nothing."""
+        return self.substitute(weights, top, lambda layer: weights[layer.span] * is_active[layer.span])
+
 
 @lru_cache(maxsize=2)
 def layers_of(network: Network, merge: bool) -> Layers:
@@ -126,7 +131,7 @@ def layers_of(network: Network, merge: bool) -> Layers:
 
 
 class Choice(NamedTuple):
-    """Given multipliers for some units, which must include all unstable ones, and their bounds in each problem."""
+    """Multipliers of some units, which must include all unstable ones, and their bounds in each problem."""
 
     units: Indices
     multipliers: Floats
@@ -135,7 +140,7 @@ class Choice(NamedTuple):
 
 
 class Bounds:
-    """Proven bounds on the variables, and the `reach` of each: the most that a unit of weight on it can add."""
+    """Proven bounds on the variables, and the `reach` of each: the most that a weight of 1 can add."""
 
     def __init__(self, layers: Layers, lower: Floats, upper: Floats) -> None:
         self.layers = layers

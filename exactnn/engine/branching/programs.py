@@ -27,6 +27,7 @@ Flags = NDArray[np.bool_]
 Forms = NDArray[Any]  # a row for each affine form: its weights, then its constant
 
 _SLICE = 0.5  # seconds between looks at the clock
+_PRODUCTS = 2_000_000  # exact ones, between looks at the clock
 _LARGEST = 1e14  # HiGHS refuses larger entries
 
 
@@ -91,8 +92,9 @@ class Program:
             return None
         (count, width), (rows, columns) = table.shape, np.nonzero(table)
         solver = highspy.Highs()
-        for option in {"output_flag": False, "presolve": "off", "time_limit": _SLICE}.items():
-            solver.setOptionValue(*option)
+        solver.silent()
+        solver.setOptionValue("presolve", "off")
+        solver.setOptionValue("time_limit", _SLICE)
         solver.addVars(
             width, np.r_[lower, np.zeros(self.units), -np.inf], np.r_[upper, [np.inf] * self.units, cap]
         )
@@ -131,7 +133,7 @@ class Program:
         hint: Hint | None,
         tick: Callable[[], None],
     ) -> tuple[Exact, None] | tuple[None, Exact]:
-        """Exactly: a point where all rows hold, with the largest margin if it can; or duals that exclude any."""
+        """Exactly: a point where all rows hold, with the largest margin if possible; or duals against any."""
         box = [*box, *[(Fraction(0), None)] * self.units]
         guess = hint.point if hint else np.zeros(len(box))
         point = as_fmpq(np.array([*map(_snapped, guess.tolist(), box), cap], object))
@@ -165,7 +167,7 @@ class Program:
 def _start(simplex: Simplex, point: Exact) -> Vertex:
     """The point with the largest margin that it has."""
     point = np.append(point[:-1], fmpq(0))
-    point[-1] = min([*simplex.slacks(point)[simplex.table[:, -1] != 0], simplex.box[-1][1]])
+    point[-1] = np.array([*simplex.slacks(point)[simplex.table[:, -1] != 0], simplex.box[-1][1]]).min()
     return Vertex(point, [], [])
 
 
@@ -187,7 +189,7 @@ def exact_forms(reduced: Reduced, box: Box, tick: Callable[[], None]) -> tuple[F
     bounds, layers = reduced.bounds, reduced.bounds.layers
     forms = zeros(layers.size, len(reduced.variables) + 1)
     forms[reduced.free, np.arange(len(reduced.free))] = fmpq(1)
-    forms[reduced.fixed, -1] = [to_fmpq(box[index][0]) for index in reduced.fixed]
+    forms[reduced.fixed, -1] = [to_fmpq(box[index][0]) for index in reduced.fixed.tolist()]
     arguments = zeros(len(reduced.units), forms.shape[1])
     for node in layers.network.nodes:
         span = layers.spans[node.name]
@@ -207,10 +209,10 @@ def _image(node: Node, units: NDArray[np.int64], parents: Sequence[Forms], tick:
     image[:, -1] = (chosen @ node.bias).apply([fmpq(1)])
     for weights, forms in zip(node.weights.values(), parents):
         integers = IntegerMatrix(chosen @ weights)
-        step = max(1, 2_000_000 // max(1, len(integers.values)))
-        for start in range(0, image.shape[1] if len(units) else 0, max(step, 32)):
+        step = max(32, _PRODUCTS // max(1, len(integers.values)))
+        for start in range(0, image.shape[1] if len(units) else 0, step):
             tick()
-            columns = slice(start, start + max(step, 32))
+            columns = slice(start, start + step)
             numerators, denominator = flint_matrix(forms[:, columns]).numer_denom()
             product = fmpq_mat(to_flint(integers.times(from_flint(numerators))))
             image[:, columns] += entries(product / (denominator * integers.denominator)).reshape(

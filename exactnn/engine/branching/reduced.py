@@ -48,9 +48,7 @@ class Reduced:
         for some in batches(variables, layer.span.stop):
             job.check_time()
             weights = unit_weights(layer, some)
-            constant = bounds.layers.substitute(
-                weights, layer, lambda below, weights=weights: weights[below.span] * is_active[below.span]
-            )
+            constant = bounds.layers.along_active(weights, layer, is_active)
             constants.append(constant + bounds.lower[self.fixed] @ weights[self.fixed])
             tables.append(keep(weights[earlier].T))
         table = np.vstack(tables) if keep is np.asarray else sparse().vstack(tables, "csr")

@@ -1,7 +1,7 @@
 """One round of branch and bound: each subproblem of a batch is closed, split, or yields a point."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -21,6 +21,7 @@ from exactnn.exact.rational import float_below
 _STEPS, _FIRST_STEPS = 10, 40  # of descent, from a parent's settings and from none
 _REMEMBERED = 1 << 25  # numbers in the settings kept for warm starts
 _SMALL_PROGRAM = 100_000  # entries, up to which a linear program costs less than splitting blindly
+_EXPLAINED = 0.3  # the share of a bound that chords must explain, for a split to come before such a program
 _NEGLIGIBLE = 1e-7  # relative; this only chooses the next method
 
 
@@ -66,7 +67,7 @@ class Round:
     """A task is the key of a proven ceiling, the number of an alternative, and a path of splits."""
 
     def __init__(
-        self, search: Search, tasks: list[Task], best: Find | None, tick: Callable[[], None]
+        self, search: Search, tasks: Sequence[Task], best: Find | None, tick: Callable[[], None]
     ) -> None:
         self.search, self.relaxation, self.tick = search, search.relaxation, tick
         self.tasks, self.best = list(tasks), best
@@ -117,7 +118,7 @@ class Round:
         self._try(self.relaxation.reduced.inputs(self.descent.forward(self.reached)[0][:, rest]))
         values, losses = self.reached.value, self.descent.losses(self.reached).sum(axis=0)
         # Where the chords do not explain the bound, it needs better multipliers, or there is a point.
-        needs_program = ~((values > 0) & (losses > values * (1 if self.search.is_small else 1e-3)))
+        needs_program = ~((values > 0) & (losses > values * (_EXPLAINED if self.search.is_small else 1e-3)))
         splits = None if needs_program[rest].all() else self.descent.best_splits(self.settings, self.reached)
         for column in rest:
             if self.best and not self.search.rising:
@@ -222,7 +223,10 @@ class Round:
         forms = relaxation.exact_forms(rows.tolist(), self.level, self.tick)
         program = Program(*forms, self.descent.lower[:, column], self.descent.upper[:, column])
         strict = np.array([relaxation.rows.inequalities[row].strict for row in rows], bool)
-        box, judged = [relaxation.box[index] for index in reduced.free], rows >= len(relaxation.rows.cuts)
+        box, judged = (
+            [relaxation.box[index] for index in reduced.free.tolist()],
+            rows >= len(relaxation.rows.cuts),
+        )
         point, duals = program.decide(box, judged, strict, self._cap(column), hint, self.tick)
         if point is None:
             assert duals is not None

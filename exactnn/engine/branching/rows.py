@@ -13,7 +13,7 @@ from exactnn.exact.matrix import Floats, Indices, Matrix
 from exactnn.exact.polytope import Bounds, Point, Polytope
 from exactnn.exact.rational import nearest_float
 
-Alternative = tuple[Inequality, ...]
+Alternative = Sequence[Inequality]
 
 
 class Rows:

@@ -1,6 +1,6 @@
 """An exact simplex method for: maximise the last variable, where table · v + constants ≥ 0 and v is in a box.
 
-It starts from any feasible point, or from the basis of a floating-point solver, which is mostly optimal already.
+It starts from any feasible point, or from a floating-point solver's basis, which is mostly optimal already.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ class Vertex(NamedTuple):
 
 
 class Simplex:
-    """The last variable must have an upper bound. A move is numbered by its variable, or its row after those."""
+    """The last variable needs an upper bound. Moves are numbered: first the variables, then the rows."""
 
     def __init__(self, table: Exact, constants: Exact, box: Sequence[Ends]) -> None:
         self.table, self.constants, self.box = table, constants, box
