@@ -14,7 +14,7 @@ def definition(check):
     check.equal("size", info(net).size, (2, 2, 2))
 
 
-@claim("LK-Eq6", "The sum needs no output bias, since a unit with w = 0 is a constant.")
+@claim("LK-Def4/no-bias", "Eq. 6 needs no output bias, since a unit with w = 0 is a constant.")
 def constants(check):
     check.verdict("3σ(0x + 1) against 3", error(dense([([[0]], [1]), ([[3]], [0])]), 3, at_most=0))
 
