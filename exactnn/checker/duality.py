@@ -75,6 +75,8 @@ class _Rows(NamedTuple):
 
 
 State = dict[str, Box]
+Multipliers = dict[str, dict[int, Any]]  # by node and unit
+_ONE = Box(np.ones(1), np.ones(1))
 
 
 class DualChecker:
@@ -136,19 +138,31 @@ class DualChecker:
         for sign, present, data in ((1, box.upper, step.uppers), (-1, -box.lower, step.lowers)):
             stated = sign * np.array([self._double(x) for x in unpacked(data, len(places))])
             doubtful = np.flatnonzero(stated < present[places])
-            for relaxed in (False, True):
-                doubtful = doubtful[
-                    self._ceilings(state, name, places[doubtful], sign, relaxed) > stated[doubtful]
-                ]
+            for bound in (self._interval_bounds, self._ceilings):
+                if len(doubtful):
+                    doubtful = doubtful[bound(state, name, places[doubtful], sign) > stated[doubtful]]
             if len(doubtful):
                 raise Invalid(f"The bound on variable {step.variables[doubtful[0]]} does not follow.")
             box = box.changed(places, sign, stated)
         return state | {name: box}
 
-    def _ceilings(self, state: State, name: str, places: Array, sign: int, relaxed: bool) -> Array:
+    def _interval_bounds(self, state: State, name: str, places: Array, sign: int) -> Array:
+        """Upper bounds on sign · argument, from the bounds on each parent alone."""
+        total, infinite = Table(np.zeros(self.sizes[name], object), 1), np.zeros(self.sizes[name], bool)
+        for parent, weights in self.weights[name].items():
+            points, no_lower, no_upper = state.get(parent, _ONE).points
+            if parent != INPUT:
+                points, no_lower = Table(np.maximum(points.top, 0), points.bottom), no_lower & False
+            rows, columns, values = weights.matrix.rows, weights.matrix.columns, weights.values.top * sign
+            rising, sums = values > 0, np.zeros(self.sizes[name], object)
+            np.add.at(sums, rows, values * points.top[2 * rising, columns])
+            total += Table(sums, weights.values.bottom * points.bottom)
+            infinite[rows[np.where(rising, no_upper[columns], no_lower[columns])]] = True
+        return _numbers(total[places], infinite[places])
+
+    def _ceilings(self, state: State, name: str, places: Array, sign: int) -> Array:
         batches = (places[start : start + _BATCH] for start in range(0, len(places), _BATCH))
-        ceilings = (self._ceiling(state, self._selected(name, b, sign), len(b), {}, relaxed) for b in batches)
-        return np.array([ceiling for batch in ceilings for ceiling in batch], object)
+        return np.hstack([self._ceiling(state, self._selected(name, b, sign), len(b), {}) for b in batches])
 
     def _selected(self, name: str, places: Any, sign: int) -> dict[str, Table]:
         """The coefficients of sign · variable, with one column for each place."""
@@ -165,30 +179,21 @@ class DualChecker:
             all(0 <= mu < math.inf for mu in shares.values()), "A row has a negative or infinite multiplier."
         )
         require(max(shares, default=-1) < len(rows.inequalities), "A multiplier has no row.")
-        column = np.zeros((len(rows.inequalities), 1), object)
-        given = Table.of(list(shares.values()))
-        column[list(shares), 0] = given.top
-        multipliers: dict[str, dict[int, Any]] = {}
+        column = _spread(Table.of([*shares.values()])[:, None], [*shares], len(rows.inequalities))
+        multipliers: Multipliers = {}
         for variable, value in zip(reason.units, unpacked(reason.lambda_, len(reason.units))):
             name, place = self._located(variable)
             require(-math.inf < value < math.inf, "A unit has an infinite multiplier.")
             multipliers.setdefault(name, {})[place] = value
-        start = _passed_back(start, rows.weights, Table(column, given.bottom))
-        [ceiling] = self._ceiling(state, start, 1, multipliers, True)
+        start = _passed_back(start, rows.weights, column)
+        [ceiling] = self._ceiling(state, start, 1, multipliers)
         return ceiling, any(mu > 0 and rows.inequalities[row].strict for row, mu in shares.items())
 
-    def _ceiling(
-        self,
-        state: State,
-        start: dict[str, Table],
-        count: int,
-        given: dict[str, dict[int, Any]],
-        relaxed: bool,
-    ) -> list[Any]:
+    def _ceiling(self, state: State, start: dict[str, Table], count: int, given: Multipliers) -> Array:
         """Upper bounds on `count` functions, from their coefficients g on the values of each node.
 
         For any λ, g · max(z, 0) = (g · max(z, 0) − λz) + λz. The bracket is bounded on the box, and λz is
-        passed back to the parents. If not `relaxed`, λ = 0, which is interval arithmetic.
+        passed back to the parents.
         """
         total, infinite = Table(np.zeros(count, object), 1), np.zeros(count, bool)
         coefficients = dict(start)
@@ -201,17 +206,14 @@ class DualChecker:
             rows = np.union1d(np.flatnonzero(g.top.astype(bool).any(axis=1)), np.array([*chosen], int))
             left = right = g = g[rows]
             if name != INPUT:
-                multipliers = box.slopes(rows, g.top > 0) * g if relaxed else Table(g.top * 0, 1)
-                multipliers = _overridden(multipliers, np.searchsorted(rows, [*chosen]), [*chosen.values()])
+                defaults = box.slopes(rows, g.top > 0) * g
+                multipliers = _overridden(defaults, np.searchsorted(rows, [*chosen]), [*chosen.values()])
                 left, right = -multipliers, g + -multipliers
-                if relaxed:
-                    spread = np.zeros((self.sizes[name], count), object)
-                    spread[rows] = multipliers.top
-                    _passed_back(coefficients, self.weights[name], Table(spread, multipliers.bottom))
+                _passed_back(coefficients, self.weights[name], _spread(multipliers, rows, self.sizes[name]))
             best, grows = box.supremum(rows, left, right)
             total, infinite = total + best, infinite | grows
         total = total + coefficients[ONE][0] if ONE in coefficients else total
-        return [math.inf if no else Fraction(int(top), total.bottom) for top, no in zip(total.top, infinite)]
+        return _numbers(total, infinite)
 
     def _located(self, variable: int) -> tuple[str, int]:
         require(variable < self.starts[-1], f"The network has no variable {variable}.")
@@ -236,6 +238,17 @@ def _passed_back(
         share = matrix.T @ table
         coefficients[parent] = coefficients[parent] + share if parent in coefficients else share
     return coefficients
+
+
+def _numbers(table: Table, infinite: Array) -> Array:
+    return np.where(infinite, math.inf, np.array([Fraction(int(top), table.bottom) for top in table.top]))
+
+
+def _spread(table: Table, rows: Any, size: int) -> Table:
+    """With its rows at these places among rows of zeros."""
+    top = np.zeros((size, table.top.shape[1]), object)
+    top[rows] = table.top
+    return Table(top, table.bottom)
 
 
 def _overridden(table: Table, rows: Array, values: list[Any]) -> Table:

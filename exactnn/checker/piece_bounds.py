@@ -5,9 +5,10 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 
+import numpy as np
 from flint import fmpq
 
 from exactnn.checker import schema
@@ -15,14 +16,17 @@ from exactnn.checker.cell import cell_of
 from exactnn.checker.counterexamples import parameters_of
 from exactnn.checker.expressions import polynomial
 from exactnn.checker.invalid import require
-from exactnn.checker.pieces import Branch, layers_of
+from exactnn.checker.pieces import Branch, Layer, layers_of, outputs_on
 from exactnn.checker.points import Value, decided, integral, outputs_at, sign, value_at
 from exactnn.checker.statements import Statement, well_formed
+from exactnn.checker.tables import Table
 from exactnn.exact.matrix import Matrix
 from exactnn.exact.polytope import Point, Polytope
 from exactnn.exact.rational import power, to_fmpq, to_fraction
 from exactnn.formats.stored import fractions
 from exactnn.job import Job
+
+_BATCH = 64  # triples that are evaluated together
 
 
 def check_pieces(statement: Statement, claim: schema.Pieces, proof: schema.Witnesses, job: Job) -> None:
@@ -49,13 +53,15 @@ def check_pieces(statement: Statement, claim: schema.Pieces, proof: schema.Witne
 def _check_triples(line: _Line, triples: list[list[fmpq]], error: fmpq) -> None:
     """If f(b) is more than 2 · error off the chord from a to c, then g has a and c on different pieces."""
 
-    def bends(number: int, a: fmpq, b: fmpq, c: fmpq) -> None:
-        first, middle, last = map(line.value, (a, b, c))
-        gap = abs(middle - first - (last - first) * ((b - a) / (c - a)))
-        require(sign(gap - 2 * error) > 0, f"A line comes within the error at witness {number}.")
+    def bends(first: int) -> None:
+        batch = triples[first : first + _BATCH]
+        values = iter(line.values([t for triple in batch for t in triple]))
+        for number, ((a, b, c), fa, fb, fc) in enumerate(zip(batch, values, values, values), first):
+            gap = abs(fb - fa - (fc - fa) * ((b - a) / (c - a)))
+            require(sign(gap - 2 * error) > 0, f"A line comes within the error at witness {number}.")
 
-    for number, triple in enumerate(triples):
-        decided(partial(bends, number, *triple))
+    for first in range(0, len(triples), _BATCH):
+        decided(partial(bends, first))
 
 
 def _check_intervals(line: _Line, intervals: list[list[fmpq]], error: fmpq, pieces: int) -> None:
@@ -77,15 +83,25 @@ class _Line:
     def __init__(self, statement: Statement, origin: Point, direction: Point, job: Job) -> None:
         well_formed(len(origin) == len(direction) == statement.inputs, "The line does not fit the domain")
         self.statement, self.origin, self.direction, self.job = statement, origin, direction, job
+        self.forms = [[*map(to_fmpq, form)] for form in zip(origin, direction)]
 
     def point(self, t: fmpq | int) -> Point:
         return tuple(start + to_fraction(t) * step for start, step in zip(self.origin, self.direction))
 
-    def value(self, t: fmpq) -> Value:
+    @cached_property
+    def layers(self) -> list[Layer]:
+        return layers_of(self.statement.network)
+
+    def values(self, parameters: list[fmpq]) -> list[Value]:
         self.job.check_time()
-        if self.statement.target is None:
-            return outputs_at(self.statement.network, self.point(t))[0]
-        return value_at(self.statement.target, [to_fmpq(x) for x in self.point(t)])
+        if self.statement.target is not None:
+            points = ([start + t * step for start, step in self.forms] for t in parameters)
+            return [value_at(self.statement.target, point) for point in points]
+        if not self.statement.network.is_piecewise_linear:
+            return [outputs_at(self.statement.network, self.point(t))[0] for t in parameters]
+        forms, rays = Table.of(self.forms), np.array([(t.q, t.p) for t in parameters], object).T
+        outputs = outputs_on(self.layers, Table(forms.top @ rays, forms.bottom), Table(rays[:1], 1))
+        return [fmpq(y, q * outputs.bottom) for y, q in zip(outputs.top[0], rays[0])]
 
     def lies_in(self, part: Polytope, low: fmpq, high: fmpq, norm: str) -> bool:
         """For an integral, the ends do not matter; but the part must be a segment that t measures."""
@@ -102,7 +118,7 @@ class _Line:
         )
 
     def integrator(self, low: fmpq, high: fmpq) -> Callable[[fmpq, fmpq], Value]:
-        target, forms = self.statement.target, [[*map(to_fmpq, f)] for f in zip(self.origin, self.direction)]
+        target, forms = self.statement.target, self.forms
         if target is None:
             primitive = self._primitive(to_fraction(low), to_fraction(high))
         elif (exact := polynomial(target, forms)) is not None:
@@ -115,7 +131,7 @@ class _Line:
         corners = Matrix.of([self.point(0), self.point(1)]).T
         segment = Polytope(1, Polytope.box([(low, high)]).constraints, corners)
         spans = []
-        for piece in Branch.root(layers_of(self.statement.network), *cell_of(segment)).pieces(self.job):
+        for piece in Branch.root(self.layers, *cell_of(segment)).pieces(self.job):
             ends = [fmpq(t, scale) for scale, t in piece.cell.rays]
             spans.append(
                 (min(ends), max(ends), *(fmpq(c, piece.arguments.bottom) for c in piece.arguments.top[0]))

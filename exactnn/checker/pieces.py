@@ -46,10 +46,15 @@ class Layer:
             np.array(jumps, bool),
         )
         self.points = Table.of(points)[:, None]
-        self.slopes, self.intercepts = (Table.of([line[k] for line in lines])[:, None] for k in (0, 1))
+        self.slopes, self.intercepts = (Table.of([line[k] for line in lines]) for k in (0, 1))
+
+    def walls(self, arguments: Table, one: Table) -> Array:
+        """Argument − breakpoint, times a positive number."""
+        return (arguments[self.units] + -self.points * one).top
 
     def values(self, arguments: Table, sides: Array, one: Table) -> Table:
-        chosen = self.firsts.copy()
+        """`sides` has a column for each column of the arguments, or one for all."""
+        chosen = np.repeat(self.firsts[:, None], sides.shape[1], axis=1)
         np.add.at(chosen, self.units, sides)
         return self.slopes[chosen] * arguments + self.intercepts[chosen] * one
 
@@ -57,6 +62,16 @@ class Layer:
 def layers_of(network: Network) -> list[Layer]:
     network.require_piecewise_linear()
     return [Layer(node) for node in without_maxima(network).nodes]
+
+
+def outputs_on(layers: list[Layer], inputs: Table, one: Table) -> Table:
+    """At many points at once. Each column holds a point and its outputs, both times that column of `one`."""
+    maps = {INPUT: inputs, ONE: one}
+    for layer in layers[:-1]:
+        arguments = applied(layer.weights, maps)
+        walls = layer.walls(arguments, one)
+        maps[layer.name] = layer.values(arguments, ON + (walls > 0) - (walls < 0), one)
+    return applied(layers[-1].weights, maps)
 
 
 class Branch(NamedTuple):
@@ -67,7 +82,7 @@ class Branch(NamedTuple):
     depth: int
     maps: dict[str, Table]  # the values of the earlier layers
     arguments: Table  # of this layer
-    walls: Array  # its forms: argument − breakpoint, times a positive number
+    walls: Array
     sides: Array
 
     @classmethod
@@ -79,7 +94,7 @@ class Branch(NamedTuple):
     def _entering(cls, layers: list[Layer], cell: Cell, depth: int, maps: dict[str, Table]) -> Branch:
         layer = layers[depth]
         arguments = applied(layer.weights, maps)
-        walls = (arguments[layer.units] + -layer.points * maps[ONE]).top
+        walls = layer.walls(arguments, maps[ONE])
         return cls(layers, cell, depth, maps, arguments, walls, np.full(len(walls), OPEN))
 
     @property
@@ -103,7 +118,9 @@ class Branch(NamedTuple):
             sides[undecided[(low > 0) | (continuous & (low == 0))]] = ABOVE
             if OPEN in sides:
                 return branch._replace(sides=sides)
-            maps = branch.maps | {layer.name: layer.values(branch.arguments, sides, branch.maps[ONE])}
+            maps = branch.maps | {
+                layer.name: layer.values(branch.arguments, sides[:, None], branch.maps[ONE])
+            }
             branch = self._entering(self.layers, self.cell, branch.depth + 1, maps)
         return branch
 

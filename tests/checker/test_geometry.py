@@ -11,8 +11,9 @@ from flint import fmpq, fmpq_mpoly_ctx
 from samples import CONTINUOUS, JUMPING, WEIGHTS, domain_of, random_case, random_network
 
 from exactnn.checker.cell import cell_of, dot
-from exactnn.checker.pieces import Branch, layers_of
+from exactnn.checker.pieces import Branch, layers_of, outputs_on
 from exactnn.checker.polynomials import is_nonnegative
+from exactnn.checker.tables import Table
 from exactnn.checker.zonotope import Relaxation
 from exactnn.exact.formula import Inequality
 from exactnn.exact.polytope import Polytope
@@ -94,6 +95,14 @@ def test_pieces_hold_the_values_on_jumps():
                 )
             }
             assert values == set(network([Fraction(x, 2) for x in ray[1:]]))
+
+
+def test_many_points_at_once():
+    points = [(Fraction(a, 2), Fraction(b, 2)) for a in range(-3, 4) for b in range(-3, 4)]
+    for seed in range(10):
+        network = random_network(seed, "small-integer", 2, units=[*JUMPING, *CONTINUOUS], skips=True)
+        outputs = outputs_on(layers_of(network), Table.of([*zip(*points)]), Table.of([[1] * len(points)]))
+        assert [(Fraction(int(y), outputs.bottom),) for y in outputs.top[0]] == [*map(network, points)]
 
 
 @pytest.mark.parametrize("dimension", [1, 2, 3])
