@@ -121,7 +121,8 @@ def _looks_rank_one(matrix: Matrix) -> bool:
 
 def _links(network: Network, gates: dict[str, tuple[Matrix, dict[str, Matrix]]]) -> list[Network]:
     """Equal links are one object, so that their cells are listed once."""
-    links, made = [], dict[Hashable, Network]()
+    links: list[Network] = []
+    made: dict[Hashable, Network] = {}
     nodes: list[Node] = []
     names, columns = {INPUT: INPUT}, dict[str, Matrix]()
     for node in network.nodes:
@@ -144,7 +145,8 @@ def _links(network: Network, gates: dict[str, tuple[Matrix, dict[str, Matrix]]])
 
 def _tallies(links: Sequence[Network], arriving: set[Interval], job: Job) -> dict[Interval, _Tally]:
     """Forwards, find the intervals that reach each link; backwards, count on them."""
-    levels, listed = [], dict[tuple[Network, Interval], list[_Cell]]()
+    levels: list[tuple[bool, list[_Cell], set[Interval]]] = []
+    listed: dict[tuple[Network, Interval], list[_Cell]] = {}
     for link in links:
         job.check_time()
         if not arriving:

@@ -13,6 +13,7 @@ import numpy as np
 
 from exactnn.engine.lowering import CARRIED, COMPARISON, Stage
 from exactnn.exact.formula import Inequality
+from exactnn.exact.integers import Integers
 from exactnn.exact.matrix import Matrix
 from exactnn.exact.polytope import Bounds, Point, Polytope
 
@@ -72,7 +73,7 @@ class Chart:
         common = math.lcm(*(number.denominator for number in (*self.centres, *self.scales)))
         return [int(c * common) for c in self.centres], [int(s * common) for s in self.scales], common
 
-    def to_parameters(self, vector: Sequence[int]) -> Point:
+    def to_parameters(self, vector: Sequence[int] | Integers) -> Point:
         """The point or direction that a homogeneous vector of integers stands for."""
         centres, scales, common = self.integer_frame
         values = {

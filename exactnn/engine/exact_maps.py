@@ -179,7 +179,8 @@ def _advance(before: Stage, stage: Stage, forms: Forms, sides: Array) -> Forms:
             denominator // bias.denominator
         )
         kind = np.int64 if bound < 2**62 else object
-    lines, table = 3 * before.rule_of[:used, None] + sides.T[:used] + 1, rules.table.astype(kind)
+    lines = 3 * before.rule_of[:used, None] + sides.T[:used] + 1
+    table: Array = rules.table.astype(kind)
     outputs = table[lines, :1] * forms.numerators[:used].astype(kind, copy=False)
     if table[:, 1].any():
         outputs[:, :, 0] += table[lines, 1] * forms.denominator

@@ -36,7 +36,8 @@ def denominators(stages: Sequence[Stage]) -> tuple[Floats, Floats]:
     The power of two is followed unit by unit, and the odd part stage by stage.
     """
     twos, odd = np.zeros(stages[0].width, np.int64), 1
-    grains, grids = [np.zeros(len(twos))], [np.ones(len(twos))]
+    grains: list[Array] = [np.zeros(len(twos))]
+    grids: list[Array] = [np.ones(len(twos))]
     for before, stage in pairwise(stages):
         rule_twos, rule_odd = _denominator_parts(before.integer_rules.matrix)
         by_rule = np.full((len(before.rules), 2), _NO_TERMS)

@@ -102,7 +102,7 @@ def lower(network: Network) -> tuple[Stage, ...]:
 
 
 def _stages(network: Network) -> tuple[Stage, ...]:
-    by_level, last_use = defaultdict(list), defaultdict(int)
+    by_level, last_use = defaultdict[int, list[Node]](list), defaultdict[str, int](int)
     for node in network.nodes:
         by_level[network.levels[node.name]].append(node)
         for parent in node.weights:
@@ -177,7 +177,7 @@ def _activation_block(node: Node, activation: Activation, weights: Matrix) -> St
 @lru_cache(maxsize=256)
 def _rows_of(function: Piecewise) -> list[tuple[Rule, Fraction]]:
     """For each breakpoint b, a rule in z − b. The first gives the two leftmost pieces, the others corrections."""
-    lines = [piece.line for piece in function.pieces]
+    lines = [line for piece in function.pieces if (line := piece.line)]
     if not function.breakpoints:
         return [(Rule((lines[0], lines[0], lines[0]), False), Fraction(0))]
     rows: list[tuple[Rule, Fraction]] = []
@@ -192,7 +192,8 @@ def _rows_of(function: Piecewise) -> list[tuple[Rule, Fraction]]:
 
 def _maximum_block(node: Node, maximum: Maximum, weights: Matrix) -> Stage:
     _check_width(sum(size * (size + 1) // 2 for size in maximum.sizes))
-    plus, minus, rule_of, groups = [], [], [], []
+    plus: list[int] = []
+    minus, rule_of, groups = [], [], []
     for arguments, size in zip(maximum.groups, maximum.sizes):
         if size > 1:
             groups.append((len(plus), size))

@@ -39,7 +39,7 @@ class _Best(NamedTuple):
     """Within a slice, `floors` are values that balls show to be reached, and `waiting` has what may reach them."""
 
     peaks: tuple[Peak, ...]
-    floors: Array | None = None
+    floors: Any = None
     waiting: tuple[tuple[Batch, Array], ...] = ()  # with upper bounds, [vertex, output]
 
 

@@ -32,7 +32,7 @@ def plan_of(network: Network, polytope: Polytope, job: Job) -> Plan | None:
     """None if the polytope is empty."""
     stages = lower(network)
     chart = chart_of(polytope, job)
-    return chart and Plan(chart, stages)
+    return None if chart is None else Plan(chart, stages)
 
 
 def chart_of(polytope: Polytope, job: Job) -> Chart | None:

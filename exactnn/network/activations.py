@@ -46,7 +46,7 @@ def clip(low: Any = None, high: Any = None) -> Activation:
     ends = sorted({to_fraction(end) for end in (low, high) if end is not None})
     if low is not None and high is not None and to_fraction(low) > to_fraction(high):
         ends = [to_fraction(high)]
-    joined = through([(end, end) for end in ends or [0]], int(low is None), int(high is None))
+    joined = through([(end, end) for end in ends or [Fraction(0)]], int(low is None), int(high is None))
     return Activation("clip", joined.functions)
 
 

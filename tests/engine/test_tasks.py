@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from exactnn.engine import driver, tasks
 
 def gaussian(*sizes):
     r = np.random.default_rng(sizes)
-    return exactnn.dense([(r.normal(size=(n, m)), r.normal(size=n) / 3) for m, n in zip(sizes, sizes[1:])])
+    return exactnn.dense([(r.normal(size=(n, m)), r.normal(size=n) / 3) for m, n in pairwise(sizes)])
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +42,7 @@ def test_a_walk_may_stop_after_any_step(workers, request):
 
     def answers():
         counts = [exactnn.regions(*case, workers=workers).count for case in cases]
-        return counts, [exactnn.output_range(*case, workers=workers).fields() for case in cases[:12]]
+        return counts, [exactnn.output_range(net, (-1, 1), workers=workers).fields() for net, _ in cases[:12]]
 
     whole = answers()
     request.getfixturevalue("tiny_slices")

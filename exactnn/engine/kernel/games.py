@@ -12,18 +12,10 @@ def best_mixture(payoffs: Array, rows: int, tableau: Array, labels: Array, weigh
 
     With payoffs moved into [1, 2], the weights are proportional to the y ≥ 0 of greatest sum with payoffs · y ≤ 1.
     """
-    plays, low, high = len(payoffs), payoffs[0, 0], payoffs[0, 0]
-    for play in range(plays):
-        for row in range(rows):
-            low, high = min(low, payoffs[play, row]), max(high, payoffs[play, row])
+    plays = len(payoffs)
+    low, high = _set_up(payoffs, rows, tableau, labels)
     if not 0 < high - low < 2.0**900:
         return high
-    for play in range(plays + 1):
-        for row in range(rows):
-            tableau[play, row] = 1 + (payoffs[play, row] - low) / (high - low) if play < plays else -1.0
-        tableau[play, rows] = 1.0 if play < plays else 0.0
-    for label in range(rows + plays):
-        labels[label] = label
     for _ in range(4 * plays):
         if not _improve(tableau, plays, rows, labels):
             break
@@ -34,6 +26,22 @@ def best_mixture(payoffs: Array, rows: int, tableau: Array, labels: Array, weigh
         if labels[rows + play] < rows and 0 < tableau[play, rows] <= 2 * total:
             weights[labels[rows + play]] = int(tableau[play, rows] / total * WEIGHT_SCALE)
     return low + (1 / total - 1) * (high - low)
+
+
+@inlined
+def _set_up(payoffs: Array, rows: int, tableau: Array, labels: Array) -> tuple[float, float]:
+    """Returns the least and the greatest payoff."""
+    plays, low, high = len(payoffs), payoffs[0, 0], payoffs[0, 0]
+    for play in range(plays):
+        for row in range(rows):
+            low, high = min(low, payoffs[play, row]), max(high, payoffs[play, row])
+    for play in range(plays + 1):
+        for row in range(rows):
+            tableau[play, row] = 1 + (payoffs[play, row] - low) / (high - low) if play < plays else -1.0
+        tableau[play, rows] = 1.0 if play < plays else 0.0
+    for label in range(rows + plays):
+        labels[label] = label
+    return low, high
 
 
 @inlined

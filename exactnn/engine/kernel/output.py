@@ -11,13 +11,16 @@ from exactnn.engine.kernel.state import (
     VERTICES_OUT,
     Array,
     Output,
+    Program,
+    Scratch,
     Stack,
 )
 from exactnn.engine.kernel.vectors import at
+from exactnn.engine.kernel.vertices import refine_members
 
 
 @compiled
-def emit(stack: Stack, cell: Array, output: Output) -> bool:
+def emit(program: Program, stack: Stack, scratch: Scratch, cell: Array, output: Output) -> bool:
     """Copy the cell out. False if there is no room."""
     index, vertices, shapes = output.filled[CELLS_OUT], output.filled[VERTICES_OUT], len(output.points) > 0
     if index == len(output.maps) or (shapes and vertices + cell[COUNT] > len(output.points)):
@@ -26,6 +29,7 @@ def emit(stack: Stack, cell: Array, output: Output) -> bool:
     _copy(stack.sides, output.sides[index])
     output.filled[CELLS_OUT] += 1
     if shapes:
+        refine_members(program, stack, scratch, cell)
         for slot in range(output.paths.shape[1]):
             output.paths[index, slot] = stack.path[slot] if slot < cell[SLOTS] else 0
         for member in range(cell[COUNT]):

@@ -29,6 +29,7 @@ from exactnn.engine.kernel.state import (
     Stack,
 )
 from exactnn.engine.kernel.vectors import at
+from exactnn.engine.kernel.vertices import refine_members
 
 # The log is the tree in preorder. SPLIT is followed by its first decision, RULED_OUT by a goal and its weights.
 SPLIT, RULED_OUT, LISTED, CLOSED = range(4)
@@ -48,25 +49,14 @@ def prune(
     opens: Array,
 ) -> int:
     """Rule out goals on the top cell. Returns PRUNED if none is left, or else a good row to cut by, or ANY_ROW."""
+    refine_members(program, stack, scratch, cell)
     symbols = relax(program, stack, scratch, zonotope, cell, opens)
     if symbols < 0:
         return ANY_ROW
-    top, stride = stack.registers[TOP], program.layers[program.last, STRIDE]
-    vertices, excess, promising, hardest = zonotope.vertices[: cell[COUNT]], 0.0, 0, -1
-    for index in range(zonotope.facts[ORIGINS]):
-        zonotope.scores[index] = 0.0
-    for goal in range(len(goals.thresholds)):
-        if goals.alive[top, goal]:
-            rows = goals.rows[goals.starts[goal] : goals.starts[goal + 1]]
-            bound, vertex = _least_bound(zonotope, stride, symbols, vertices, rows, goals.thresholds[goal])
-            if bound < goals.thresholds[goal]:
-                goals.alive[top, goal] = 0
-                _log_ruling(stack.registers, goals.log, goal, zonotope.weights[: len(rows)])
-                continue
-            for index in range(zonotope.facts[ORIGINS]):
-                zonotope.scores[index] += abs(zonotope.combined[coordinates(stack) + 1 + index])
-            if hardest < 0 or bound - goals.thresholds[goal] > excess:
-                excess, promising, hardest = bound - goals.thresholds[goal], vertex, goal
+    top = stack.registers[TOP]
+    hardest, excess, promising = _rule_out(
+        program, stack, goals, zonotope, symbols, zonotope.vertices[: cell[COUNT]]
+    )
     if hardest < 0:
         record(stack.registers, goals.log, CLOSED)
         return PRUNED
@@ -81,6 +71,31 @@ def prune(
     members, first = stack.members, cell[START]
     members[first], members[first + promising] = members[first + promising], members[first]
     return _most_harmful(zonotope)
+
+
+@inlined
+def _rule_out(
+    program: Program, stack: Stack, goals: Goals, zonotope: Relaxation, symbols: int, vertices: Array
+) -> tuple[int, float, int]:
+    """Returns the goal that can pass its threshold by most (−1 if none is left), by how much, and at which member."""
+    alive, stride = goals.alive[stack.registers[TOP]], program.layers[program.last, STRIDE]
+    hardest, excess, promising = -1, 0.0, 0
+    for index in range(zonotope.facts[ORIGINS]):
+        zonotope.scores[index] = 0.0
+    for goal in range(len(goals.thresholds)):
+        if not alive[goal]:
+            continue
+        rows, threshold = goals.rows[goals.starts[goal] : goals.starts[goal + 1]], goals.thresholds[goal]
+        bound, vertex = _least_bound(zonotope, stride, symbols, vertices, rows, threshold)
+        if bound < threshold:
+            alive[goal] = 0
+            _log_ruling(stack.registers, goals.log, goal, zonotope.weights[: len(rows)])
+            continue
+        for index in range(zonotope.facts[ORIGINS]):
+            zonotope.scores[index] += abs(zonotope.combined[coordinates(stack) + 1 + index])
+        if hardest < 0 or bound - threshold > excess:
+            hardest, excess, promising = goal, bound - threshold, vertex
+    return hardest, excess, promising
 
 
 @inlined

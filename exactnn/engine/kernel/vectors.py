@@ -3,6 +3,8 @@
 The compiler replaces them by the same loops on vector registers (`engine/intrinsics.py`).
 """
 
+from typing import Any
+
 import numpy as np
 
 from exactnn.engine.kernel.bits import Word
@@ -11,7 +13,7 @@ from exactnn.engine.kernel.state import Array
 LANES, LINES_AT_ONCE = 4, 3
 
 
-def at(index: int) -> int:
+def at(index: Any) -> int:
     """Marks an index as not negative, which spares compiled code the test for counting from the end."""
     return index
 

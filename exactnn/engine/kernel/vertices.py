@@ -4,10 +4,13 @@ from exactnn.engine.kernel.bits import bit, lowest
 from exactnn.engine.kernel.maps import coordinates
 from exactnn.engine.kernel.marks import compiled, inlined
 from exactnn.engine.kernel.state import (
+    COUNT,
     FIRST,
     REFINED,
     ROUNDOFF,
     SAFETY,
+    SLOTS,
+    START,
     STRIDE,
     TINY,
     Array,
@@ -18,6 +21,7 @@ from exactnn.engine.kernel.state import (
 from exactnn.engine.kernel.vectors import at
 
 USABLE_RADIUS = 0.25  # beyond it the ball says too little about the scale of the generator
+_COARSE_RADIUS = 2.0**-20
 _LEAST_NORM = 0.9  # a vertex is rescaled when its largest coordinate falls below this
 
 
@@ -112,6 +116,14 @@ def refine(program: Program, stack: Stack, scratch: Scratch, vertex: int, slots:
     radius = _solution_bound(system, walls, size - 1, 4 * point[size]) + evaluation_error(size)
     if radius < point[size]:
         point[size] = radius
+
+
+@inlined
+def refine_members(program: Program, stack: Stack, scratch: Scratch, cell: Array) -> None:
+    """For bounds on values, which need narrower balls than signs do."""
+    for vertex in stack.members[cell[START] : cell[START] + cell[COUNT]]:
+        if stack.points[vertex, coordinates(stack)] > _COARSE_RADIUS and not stack.facts[vertex, REFINED]:
+            refine(program, stack, scratch, vertex, cell[SLOTS])
 
 
 @inlined

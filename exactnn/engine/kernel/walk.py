@@ -136,7 +136,7 @@ def _step(
         return _split(program, lattice, stack, scratch, cell, row, keep, is_final)
     if cell[LAYER] < program.last:
         _enter_next_layer(program, lattice, stack, scratch, cell, opens)
-    elif len(output.maps) and not emit(stack, cell, output):
+    elif len(output.maps) and not emit(program, stack, scratch, cell, output):
         return FULL
     else:
         stack.registers[CELLS] += 1

@@ -1,0 +1,147 @@
+"""Every command and its Python call, on small and large inputs that are made here from seeds.
+
+    python benchmarks/commands.py [WORD …]
+
+With words, only the jobs whose names hold one. All run on one worker. The command's time is that of the whole
+process, with its peak memory; Python's is that of the same command line inside a process that is warm.
+"""
+
+import contextlib
+import io
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from fractions import Fraction
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+import exactnn
+from exactnn import architectures, constructions
+from exactnn.cli.main import run
+
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+JOBS = {
+    "info, small": "info spirals.onnx",
+    "info, 10^6 weights, ONNX": "info million.onnx",
+    "info, 10^6 weights, JSON": "info million.json",
+    "convert, 10^6 weights": "convert million.onnx copy.json",
+    "eval, small": "eval spirals.onnx --at 1/3,0.5",
+    "eval, 10^6 weights": "eval million.onnx --at start.npy",
+    "pieces, small": "pieces spirals.onnx --from -1,0 --to 1,0 --list",
+    "pieces, 10^6 weights": "pieces million.onnx --from start.npy --to end.npy",
+    "regions, trained, small": "regions spirals.onnx --domain -1:1",
+    "regions, Gaussian 3-40x4": "regions gaussian.json --domain -1:1",
+    "regions, the same, unbounded": "regions gaussian.json",
+    "regions, the same, --linear": "regions gaussian.json --domain -1:1 --linear",
+    "regions, integer 3-40x4": "regions integer.json --domain -1:1",
+    "regions, thirds 3-40x4": "regions thirds.json --domain -1:1",
+    "regions, convolutional, a triangle": "regions convolutional.json --through a.npy b.npy c.npy",
+    "regions --out, small": "regions spirals.onnx --domain -1:1 --out regions.json",
+    "regions --out, Gaussian 2-48x3": "regions plane.json --domain -1:1 --out regions.json",
+    "range, small": "range spirals.onnx --domain -1:1",
+    "range, Gaussian 3-40x4": "range gaussian.json --domain -1:1",
+    "range, Gaussian 30-12x2": "range wide.json --domain -1:1",
+    "lipschitz, small": "lipschitz spirals.onnx --domain -1:1",
+    "lipschitz, Gaussian 3-40x4": "lipschitz gaussian.json --domain -1:1",
+    "error, small": "error square.json --target x^2 --domain 0:1",
+    "error, sup, Gaussian 3-40x4": "error gaussian.json --target x0*x1 --domain -1:1",
+    "error, sup against sin, Gaussian 2-48x3": "error plane.json --target sin(x0+x1) --domain -1:1",
+    "error, L2, Gaussian 2-48x3": "error plane.json --target x0*x1 --domain -1:1 --norm l2",
+    "error, against a rounded copy": "error plane.json --against rounded.json --domain -1:1",
+    "bound": "bound --target x^2 --domain 0:1 --error 1e-6",
+    "verify, small": "verify spirals.onnx --claim y0<100 --domain -1:1",
+    "verify, with a certificate": "verify gaussian.json --claim y<{limit} --domain -1:1 --evidence proof.json",
+    "check, that certificate": "check proof.json gaussian.json",
+    "build": "build square --accuracy 1e-9 -o built.json",
+    "plot, Gaussian 2-48x3": "plot plane.json --domain -1:1 -o plane.png",
+}
+
+
+def layers(*sizes):
+    r = np.random.default_rng(sizes)
+    return [
+        (np.float32(r.normal(0, (2 / n) ** 0.5, (m, n))), np.float32(r.normal(0, 0.1, m)))
+        for n, m in pairwise(sizes)
+    ]
+
+
+def on_grid(given, factor, step):
+    return [
+        tuple(np.rint(part * factor).astype(int).astype(object) * step for part in layer) for layer in given
+    ]
+
+
+def convolutional(r):
+    x = exactnn.Signal.input(16 * 16)
+    first = (
+        architectures.convolution_2d(r.normal(0, 0.4, (3, 3, 1, 4)), 16).of(x).apply(exactnn.activations.relu)
+    )
+    second = first.affine(r.normal(0, 0.05, (16, len(first)))).apply(exactnn.activations.relu)
+    return exactnn.Network(x, second.affine(r.normal(size=(2, 16))))
+
+
+def make_inputs():
+    r, deep, plane = np.random.default_rng(1), layers(3, 40, 40, 40, 40, 1), layers(2, 48, 48, 48, 1)
+    networks = {
+        "gaussian": exactnn.dense(deep),
+        "integer": exactnn.dense(on_grid(deep, 8, 1)),
+        "thirds": exactnn.dense(on_grid(deep, 8, Fraction(1, 3))),
+        "plane": exactnn.dense(plane),
+        "rounded": exactnn.dense(on_grid(plane, 128, Fraction(1, 128))),
+        "wide": exactnn.dense(layers(30, 12, 12, 1)),
+        "million": exactnn.dense(layers(700, 700, 700, 10)),
+        "convolutional": convolutional(r),
+        "square": constructions.square(5),
+    }
+    for name, network in networks.items():
+        exactnn.save(network, f"{name}.json")
+    exactnn.save(networks["million"], "million.onnx")
+    exactnn.save(exactnn.load(EXAMPLES / "spirals.onnx"), "spirals.onnx")
+    for name, size in (("start", 700), ("end", 700), ("a", 256), ("b", 256), ("c", 256)):
+        np.save(name, np.float32(r.random(size)))
+    return {
+        "limit": exactnn.output_range(networks["gaussian"], (-1, 1)).outputs[0].max.exact + Fraction(1, 1000)
+    }
+
+
+def as_command(arguments):
+    started = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen([sys.executable, "-m", "exactnn", *arguments], **quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, arguments
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def in_python(arguments):
+    times = []
+    while len(times) < 2 and sum(times) < 3:
+        with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.redirect_stderr(io.StringIO()):
+            started = time.perf_counter()
+            assert run(arguments) == 0, arguments
+        times.append(time.perf_counter() - started)
+    return min(times), printed.getvalue()
+
+
+def main():
+    os.environ["EXACTNN_COMPILE"] = "always"
+    values = make_inputs()
+    del os.environ["EXACTNN_COMPILE"]
+    print("| Job | Regions or pieces | Python, s | Command, s | Peak MB |\n|---|--:|--:|--:|--:|")
+    for name, line in JOBS.items():
+        if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
+            arguments = shlex.split(line.format(**values))
+            arguments += ["--workers", "1"] * (arguments[0] not in ("info", "convert", "build"))
+            (seconds, printed), (whole, memory) = in_python(arguments), as_command(arguments)
+            count = printed.split()[3] if printed.startswith("The network has") else ""
+            print(f"| {name} | {count} | {seconds:.3g} | {whole:.3g} | {memory:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        main()
