@@ -39,10 +39,18 @@ _OF_A_CONSTRUCTION = ("accuracies", "size")
     help="Of the construction.  [default: neurons]",
 )
 @click.option("--title", metavar="TEXT", help="In place of the usual one.")
+@click.option("--dpi", type=click.IntRange(20, 1200), default=200, show_default=True, help="Pixels per inch.")
 @options.reading
 @options.analysis
 def plot(
-    net: str | None, file: str, place: Place, title: str | None, models: Models, run: Run, **asked: Any
+    net: str | None,
+    file: str,
+    place: Place,
+    title: str | None,
+    dpi: int,
+    models: Models,
+    run: Run,
+    **asked: Any,
 ) -> Status:
     """Draw a network along a line or on a plane, its DAG, or a construction's errors.
 
@@ -76,7 +84,7 @@ def plot(
             target = models.load(asked["against"])
         style = {name: asked[name] for name in ("output", "color", "boundary")}
         picture = exactnn.plot(network, place.on(network), target=target, title=title, **style, **run.options)
-    picture.save(file)
+    picture.save(file, dpi)
     return run.show(picture)
 
 

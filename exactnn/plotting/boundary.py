@@ -33,7 +33,7 @@ class Boundary:
             return
         sizes = np.diff(batch.starts)[cells]
         vertices = ranges(batch.starts[cells], sizes)
-        points, suspected = batch.exact_points(vertices).tolist(), suspects[vertices]
+        points, suspected = batch.exact_points(vertices)[0].tolist(), suspects[vertices]
         for cell, (start, stop) in zip(cells, pairwise([0, *np.cumsum(sizes)])):
             ends = [points[index] for index in start + np.flatnonzero(suspected[start:stop])]
             for first, second in combinations(ends, 2):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from exactnn.analysis.function import line_of
 from exactnn.engine.kernel.state import Array
@@ -14,13 +15,14 @@ from exactnn.errors import InputError
 from exactnn.exact.quantity import Quantity
 from exactnn.job import Job
 from exactnn.network.graph import Network
-from exactnn.plotting.canvas import BLUE, GREY, ORANGE, WORST, add_legend, brief
+from exactnn.plotting.canvas import BLUE, GREY, ORANGE, RED, WORST, add_legend, brief
 from exactnn.plotting.curves import Curve, curves
 from exactnn.plotting.targets import difference, target_name, target_values
 from exactnn.plotting.views import View
 
 MAX_CURVES = 10
 
+_DASHED: dict[str, Any] = {"lw": 1.4, "ls": (0, (4, 2)), "zorder": 3}
 _MAX_DOTS = 300  # more would hide the line
 _COLUMNS = 4000  # finer than any printed picture
 
@@ -34,12 +36,13 @@ def draw_function(
     ax, own = axes[0], _along(network, view, job)
     colors = _colors(len(own))
     entries = [(_draw(ax, curve, color), name) for curve, color, name in zip(own, colors, names)]
-    errors = []
+    errors: list[Curve] = []
     if target is not None:
         aims, errors = _compared(network, own, target, view, job)
         for aim, color in zip(aims, colors if len(own) > 1 else [ORANGE]):
-            [dashes] = ax.plot(*_thinned(aim.points).T, color=color, lw=1.4, ls=(0, (4, 2)), zorder=3)
-        entries.append((dashes, target_name(target, network.inputs)))
+            ax.plot(*_thinned(aim.points).T, color=color, **_DASHED)
+        key = Line2D([], [], color=GREY if len(own) > 1 else ORANGE, **_DASHED)
+        entries.append((key, target_name(target, network.inputs)))
     if not network.is_piecewise_linear:
         _hide_poles(ax, own)
     if len(entries) > 1:
@@ -53,21 +56,28 @@ def draw_function(
     return errors
 
 
-def draw_errors(ax: Axes, errors: list[Curve], worst: Quantity, view: View) -> None:
-    ax.axhline(0, color=GREY, lw=0.8)
-    for curve, color in zip(errors, _colors(len(errors))):
-        _draw(ax, Curve(curve.points), color, width=1.1)
-    ax.set_ylabel("network − target")
+def draw_errors(axes: Sequence[Axes], errors: list[Curve], worst: Quantity, view: View) -> None:
+    """On the second axes, if there is one. The first gets a line at the worst point."""
     size = float(worst)
-    if worst.at is not None and math.isfinite(size):
-        [place] = view.coordinates(worst.at)
-        # The sup has no sign, so take the one that puts the mark on a curve.
-        points = np.concatenate([curve.points for curve in errors])
-        across = np.abs(points[:, 0] - place) / (np.nanmax(points[:, 0]) - np.nanmin(points[:, 0]))
-        nearest = np.nanargmin(across + np.abs(np.abs(points[:, 1]) - size) / (size or 1) / _COLUMNS)
-        ax.plot([place], [math.copysign(size, points[nearest, 1])], clip_on=False, **WORST)
-    reached = ", not attained" if worst.attained is False else ""
-    ax.set_title(f"sup error {brief(worst)}{reached}", loc="right", fontsize="small", color=WORST["mfc"])
+    place = view.coordinates(worst.at)[0] if worst.at is not None and math.isfinite(size) else None
+    if place is not None:
+        axes[0].axvline(place, color=RED, lw=0.8, ls=":")
+    for ax in axes[1:]:
+        ax.axhline(0, color=GREY, lw=0.8)
+        for curve, color in zip(errors, _colors(len(errors))):
+            _draw(ax, Curve(curve.points), color, width=1.1)
+        if place is not None:
+            ax.plot([place], [_signed(size, place, errors)], clip_on=False, **WORST)
+        reached = ", not attained" if worst.attained is False else ""
+        ax.set_title(f"sup error {brief(worst)}{reached}", loc="right", fontsize="small", color=RED)
+        ax.set_ylabel("network − target")
+
+
+def _signed(size: float, place: float, errors: list[Curve]) -> float:
+    """The sup has no sign, so take the one that puts its mark nearest to a curve."""
+    ts, ys = np.concatenate([curve.points for curve in errors]).T
+    across = np.abs(ts - place) / (np.nanmax(ts) - np.nanmin(ts))
+    return math.copysign(size, ys[np.nanargmin(across + np.abs(np.abs(ys) - size) / (size or 1) / _COLUMNS)])
 
 
 def _along(network: Network, view: View, job: Job) -> list[Curve]:
@@ -115,7 +125,7 @@ def _thinned(points: Array) -> Array:
     """In each narrow column only the lowest and highest points are kept, and all gaps with their ends."""
     if len(points) <= 8 * _COLUMNS:
         return points
-    ts, gaps = points[:, 0], np.isnan(points).any(axis=1)
+    ts, gaps = points[:, 0], np.isnan(points.sum(axis=1))
     columns = np.floor((ts - np.nanmin(ts)) / (np.nanmax(ts) - np.nanmin(ts)) * _COLUMNS)
     runs = np.cumsum(np.append(True, (np.diff(columns) != 0) | gaps[1:] | gaps[:-1]))
     firsts = np.flatnonzero(np.diff(runs, prepend=0))

@@ -106,7 +106,7 @@ def _fill_classes(ax: Axes, tiling: Tiling, names: list[str]) -> list[tuple[Any,
         colors: list[Any] = [_CLASS_COLORS[k] for k in present]
     else:
         colors = list(colormaps["turbo"](np.linspace(0.08, 0.92, len(present))))
-    mesh = Triangulation(*tiling.points.T, tiling.triangles())
+    mesh = Triangulation(tiling.points[:, 0], tiling.points[:, 1], tiling.triangles())
     levels = np.arange(len(present) + 1) - 0.5
     fill = ax.tricontourf(mesh, np.repeat(ranks, tiling.sizes), levels=levels, colors=colors)
     fill.set_rasterized(len(tiling.sizes) > _VECTOR_LIMIT)
@@ -129,7 +129,7 @@ def _shade(
         low, high = min(low, -high), max(high, -low)
     pad = max((high - low) * 1e-6, max(-low, high) * 1e-12) if high > low else abs(high) or 1
     levels = np.linspace(low - pad, high + pad, _SHADES)
-    mesh = Triangulation(*points.T, triangles[known[triangles].all(axis=1)])
+    mesh = Triangulation(points[:, 0], points[:, 1], triangles[known[triangles].all(axis=1)])
     pale = 1 - 0.8 * (1 - colormaps[colors](np.linspace(0, 1, 256))[:, :3])  # so that walls show everywhere
     fill = ax.tricontourf(mesh, heights, levels=levels, cmap=ListedColormap(pale))
     fill.set_rasterized(True)  # as paths, the bands would show seams

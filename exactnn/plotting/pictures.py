@@ -17,6 +17,10 @@ from exactnn.plotting.maps import COLORS, draw_error, draw_regions
 from exactnn.plotting.targets import target_name
 from exactnn.plotting.views import View, view_of
 
+_MAP_SIZE = (6.2, 5.4)  # inches
+
+Drawn = tuple[tuple[Any, ...], dict[str, Any], str]  # the axes, the facts, and a headline
+
 
 def plot(
     network: Network,
@@ -58,18 +62,15 @@ def plot(
     return Picture(axes, (f"A picture of {headline}.",), facts, (place, *network.notes))
 
 
-Drawn = tuple[tuple[Any, ...], dict[str, Any], str]  # the axes, the facts, and a headline
-
-
 def _map(
     network: Network, view: View, job: Job, output: int | None, color: str | None, boundary: bool, ax: Any
 ) -> Drawn:
     _require_regions(network)
     chosen = network.output(output)
     color = color or ("class" if chosen.outputs > 1 else "value")
-    if color in ("class", "least"):
-        network, output = chosen, None
-    axes = panels(ax, (5.2, 5.4) if color in ("class", "least") else (6.2, 5.4))
+    if color in ("class", "least") and chosen.outputs < network.outputs:
+        raise InputError("A class is decided among all outputs; leave out --output, or colour by value.")
+    axes = panels(ax, _MAP_SIZE)
     count = draw_regions(axes[0], network, view, job, color, output, boundary)
     return axes, {"activation_regions": count}, counted(count, "activation region") + _in_view(view)
 
@@ -86,15 +87,15 @@ def _comparison(network: Network, target: Any, view: View, job: Job, output: int
         if isinstance(target, Network) and target.outputs > 1 and output is not None:
             target = target.output(output).annotated(path=target.path)
     if view.dimension == 2:
-        axes = panels(ax, (6.2, 5.4))
+        axes = panels(ax, _MAP_SIZE)
         draw_error(axes[0], chosen, target, facts["error"], view, job)
         return axes, facts, f"the error against {target_name(target, network.inputs)}{_in_view(view)}"
     axes = panels(ax, (6.4, 4.0)) if target is None else panels(ax, (6.4, 5.4), (5, 3))
     name = variable_names(0, network.outputs)
     names = [name(k) for k in (range(network.outputs) if output is None else [output])]
     errors = draw_function(axes, chosen, names, view, job, target)
-    if len(axes) > 1:
-        draw_errors(axes[1], errors, facts["error"], view)
+    if target is not None:
+        draw_errors(axes, errors, facts["error"], view)
     if not chosen.is_piecewise_linear:
         return axes, facts, "a piecewise rational function" if is_rational(chosen) else "a sampled function"
     facts["pieces"] = pieces(chosen, view.domain, **_rest_of(job)).count

@@ -1,6 +1,6 @@
 """The cells of a plane as polygons of doubles, with their values, slopes and classes.
 
-The engine's float balls serve wherever they are far finer than a picture; other cells are computed exactly.
+The engine's float balls serve wherever they are far finer than a picture; the rest is computed exactly.
 """
 
 import math
@@ -104,15 +104,12 @@ class _Tiler:
             slack = batch.map_errors[:, self._output]
             self._steepest = np.fmax.reduce(np.abs(gradients).max(axis=1) - slack, initial=self._steepest)
             sharp &= (slack <= _SHADE * self._steepest)[batch.owners]
-        cells = np.unique(batch.owners[~sharp])
-        if len(cells):
-            vertices = np.flatnonzero(np.isin(batch.owners, cells))
-            vectors, (numerators, denominator) = batch.exact_points(vertices), batch.exact_maps(cells)
+        if len(vertices := np.flatnonzero(~sharp)):
+            vectors, (numerators, denominator) = batch.exact_points(vertices)
             maps = numerators[self._output]
-            totals = (maps[np.searchsorted(cells, batch.owners[vertices])] * vectors).sum(axis=1)
             points[vertices] = vectors[:, 1:] / vectors[:, :1]
-            heights[vertices] = totals / (vectors[:, 0] * denominator)
-            gradients[cells] = maps[:, 1:] / denominator
+            heights[vertices] = (maps * vectors).sum(axis=1) / (vectors[:, 0] * denominator)
+            gradients[batch.owners[vertices]] = maps[:, 1:] / denominator
         return points, heights, gradients
 
     def _classes(self, batch: Batch, scores: Array, errors: Array) -> tuple[Array, Array]:

@@ -74,7 +74,7 @@ class View:
         """Coordinates are parameters @ shape."""
         if not self.is_triangle:
             return np.identity(self.dimension)
-        sides = np.linalg.qr(self._span[1].T, "r").T
+        sides = np.linalg.qr(self._span[1].T).R.T
         return sides * np.sign(np.diag(sides))
 
     def placed(self, chart: Chart, points: Array) -> Array:
@@ -117,8 +117,8 @@ def view_of(network: Network, domain: Domain, job: Job) -> View:
 
 
 def outline(chart: Chart, job: Job) -> Region:
-    """The domain itself, as a region."""
-    return next(cells(Plan(chart, ()), job))
+    """The domain itself, as a region. Finding it is no progress to report."""
+    return next(cells(Plan(chart, ()), Job(timeout=max(0.0, job.remaining))))
 
 
 def free_vertices(region: Region) -> Array:
@@ -132,12 +132,13 @@ def check_cells(count: int) -> None:
 
 def _window(network: Network, chart: Chart, job: Job) -> Polytope:
     """An unbounded polytope, cut to a box around the places where the network bends."""
-    corners = free_vertices(outline(chart, job))
+    whole = outline(chart, job)
+    corners = free_vertices(whole)
     if network.is_piecewise_linear:
         low, high = _core(_vertices(network, chart, job))
     else:
         low, high = corners.min(axis=0) - _BEND, corners.max(axis=0) + _BEND
-    if chart.constraints:  # keep the domain's own corners in sight
+    if not whole.lines:  # the domain has corners of its own, to keep in sight
         low, high = np.minimum(low, corners.min(axis=0)), np.maximum(high, corners.max(axis=0))
     extent = high - low
     margin = np.where(extent > 0, extent / 4, extent.max() / 4 or max(1, np.abs(low).max() / 4))
