@@ -8,12 +8,12 @@ from itertools import cycle, pairwise
 
 from flint import arb, arb_series, fmpq
 
-from exactnn.errors import UnsupportedError
+from exactnn.errors import InputError, UnsupportedError
 from exactnn.exact import balls
 from exactnn.exact.algebraic import enclose
 from exactnn.exact.balls import Ball, Undefined, coefficients, ends, head
 from exactnn.exact.piecewise import Piecewise
-from exactnn.network.operations import Activation, Maximum, Operation, Product, Smooth, Softmax
+from exactnn.network.operations import Activation, Firing, Maximum, Operation, Product, Smooth, Softmax
 
 
 def enclose_layer(operation: Operation, arguments: Iterable[Ball | fmpq]) -> list[Ball]:
@@ -63,6 +63,18 @@ def _softmax(operation: Softmax, arguments: list[Ball]) -> list[Ball]:
         except Undefined:  # the sum is positive, so only the balls are too wide
             shares += [balls.rough([balls.ball(0, 1)], *scores)] * len(scores)
     return shares
+
+
+@_layer.register
+def _firing(operation: Firing, arguments: list[Ball]) -> list[Ball]:
+    lows, highs = zip(*(ends(head(argument)) for argument in arguments))
+    if -math.inf in lows or math.inf in highs:
+        raise Undefined
+    try:
+        spans = zip(*operation.bounds(lows, highs))
+    except InputError:  # a neuron may never fire
+        raise Undefined from None
+    return [balls.rough([balls.ball(*span)], *arguments) for span in spans]
 
 
 def _smooth(unit: Smooth, argument: Ball) -> Ball:

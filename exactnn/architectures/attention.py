@@ -83,7 +83,7 @@ def attention_from_convolution(
     accuracy: Number | None = None,
     base: Number | None = None,
     sharpness: Number | None = None,
-    no_padding: bool = False,
+    padding: bool = True,
 ) -> Network:
     """Attention with one head for each kernel entry, close to the convolution with zeros after the image.
 
@@ -94,14 +94,14 @@ def attention_from_convolution(
     accuracy: the largest error to allow for inputs in [0, 1].
     base: 1/q.
     sharpness: α, for q = e^−α and a softmax to the base e.
-    no_padding: hide the zeros from attention. Windows that leave the image then come out wrong.
+    padding: let attention see the zeros. Without them, windows that leave the image come out wrong.
     """
     sizes = image_shape(shape)
     weights = channelled(kernel, len(sizes))
     if sum(choice is not None for choice in (accuracy, base, sharpness)) != 1:
         raise InputError("The softmax is not determined once; give one of accuracy, base and sharpness.")
     if accuracy is not None:
-        if no_padding:
+        if not padding:
             raise InputError("Without padding no accuracy is reached at the border; give base or sharpness.")
         # The offsets along one axis weigh at most (1 + q)/(1 − q), so under 2q for each axis goes astray.
         reach = max(abs(weights).reshape(-1, weights.shape[-1]).sum(0))
@@ -109,7 +109,7 @@ def attention_from_convolution(
     alpha = Fraction(1) if sharpness is None else positive("sharpness", sharpness)
     window = weights.shape[:-2]
     heads = [Head(weights[eta], v=[-alpha, *(2 * alpha * k for k in eta)]) for eta in np.ndindex(window)]
-    padded = sizes if no_padding else tuple(size + length - 1 for size, length in zip(sizes, window))
+    padded = tuple(size + length - 1 for size, length in zip(sizes, window)) if padding else sizes
     return _attention(heads, sizes, lambda mu: [sum(k * k for k in mu), *mu], base, padded)
 
 
@@ -147,6 +147,8 @@ def _scores(head: Head, x: Signal, image: Signal, channels: int, encodings: Frac
     pixels, seen = len(x) // channels, len(image) // channels
     if encodings is not None and head.position_key is not None:
         encodings = _times("position_key", encodings, head.position_key)
+    if encodings is None and (head.position_key is not None or table("v", head.v, 1).any()):
+        raise InputError("A head weighs relative positions, and there are none; give positions.")
     widths = [table(name, getattr(head, name), 2).shape[1] for name in ("query", "key")]
     width = max(widths) if encodings is None else encodings.shape[1]
     query, key = (_channel_map(name, getattr(head, name), channels, width) for name in ("query", "key"))

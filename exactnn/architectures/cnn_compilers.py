@@ -14,7 +14,7 @@ from flint import fmpq_poly
 from exactnn.architectures.arguments import Fractions, Table, table
 from exactnn.architectures.convolutions import check_cnn, cnn, convolution
 from exactnn.architectures.filters import rational_filters, rounded_filters
-from exactnn.constructions.layered import _maps as affine_maps
+from exactnn.constructions.layered import affine_maps
 from exactnn.constructions.parameters import Number, check_size, halvings, integer, positive
 from exactnn.errors import InputError, LimitError, UnsupportedError
 from exactnn.exact.matrix import Matrix
@@ -64,7 +64,7 @@ def cnn_from_shallow(
     accuracy: Number | None = None,
     filters: Table | None = None,
     depth: int = 1,
-    no_readout: bool = False,
+    readout: bool = True,
 ) -> Network:
     """A deep CNN with one channel that computes a shallow ReLU network on [−1, 1]^d.
 
@@ -76,16 +76,16 @@ def cnn_from_shallow(
     accuracy: the largest error to allow where the filters are irrational and must be rounded.
     filters: your own, whose convolution begins with each unit's weights in reverse.
     depth: the fewest convolutions; unit filters fill up.
-    no_readout: return the last convolution, which is 0 at all other positions.
+    readout: end with the source's output layer. Without it, the other positions are 0.
     """
     ridges, degree = _Ridges.of(network), integer("kernel_size", kernel_size, least=3) - 1
     length, inputs = ridges.directions.size, network.inputs
     allowed = None if accuracy is None else positive("accuracy", accuracy)
     if filters is None:
-        factors = _factors(ridges, degree, allowed, not no_readout)
+        factors = _factors(ridges, degree, allowed, readout)
     else:
         factors = [_polynomial(row) for row in table("filters", filters, 2)]
-    deviation = ridges.deviation(factors, not no_readout)
+    deviation = ridges.deviation(factors, readout)
     if deviation > (allowed or 0) or max(factor.degree() for factor in factors) > degree:
         raise InputError("The filters are too long or do not give the source's weights; leave them out.")
     layers = max(len(factors), integer("depth", depth), -((inputs - length) // degree))
@@ -96,15 +96,15 @@ def cnn_from_shallow(
     places = list(range(inputs - 1, length, inputs))
     hidden = cnn(masks, inputs, _biases(masks, inputs, places, ridges.thresholds))
     notes = [f"Its filters are rounded: on [−1, 1]^{inputs} it is within {show(allowed or 0)} of its source."]
-    result = hidden if no_readout else ridges.read(hidden, places)
+    result = ridges.read(hidden, places) if readout else hidden
     return result.annotated(*network.notes, *notes * bool(deviation))
 
 
-def multichannel_cnn_from_shallow(network: Network, *, no_readout: bool = False) -> Network:
+def multichannel_cnn_from_shallow(network: Network, *, readout: bool = True) -> Network:
     """A CNN of ⌈log2 d⌉ convolutions, with kernel 2 and stride 2, that equals a shallow network on [−1, 1]^d.
 
     network: the source, with one hidden layer.
-    no_readout: return the last convolution, whose channel i is the source's unit i.
+    readout: end with the source's output layer. Without it, channel i is the source's unit i.
     """
     ridges, depth = _Ridges.of(network), max(1, halvings(Fraction(network.inputs)))
     units, size = len(ridges.directions), 2**depth
@@ -124,7 +124,7 @@ def multichannel_cnn_from_shallow(network: Network, *, no_readout: bool = False)
         layers.append(convolution(kernel, [2 * size >> level], stride=2, bias=bias, relu=True))
         channels = {block: number for number, block in enumerate(blocks)}
     hidden = compose(*reversed(layers)).annotated(*network.notes)
-    return hidden if no_readout else ridges.read(hidden, range(units))
+    return ridges.read(hidden, range(units)) if readout else hidden
 
 
 def _joining(blocks: Sequence[tuple[Fraction, ...]], channels: dict[tuple[Fraction, ...], int]) -> Fractions:
@@ -154,15 +154,17 @@ def _factors(ridges: _Ridges, degree: int, allowed: Fraction | None, readout: bo
 
 
 def _biases(masks: list[Fractions], inputs: int, places: list[int], thresholds: Fractions) -> list[Fractions]:
-    """Layer l holds its convolutions of x plus a shift that outweighs them: the product of the 1-norms."""
-    biases, shift, reach = [], Fraction(0), Fraction(1)
+    """A layer holds the convolved x plus a shift that outweighs them: the 1-norm of all filters so far."""
+    biases, shift, so_far = [], 0, fmpq_poly(1)
     for number, mask in enumerate(masks):
-        reach *= abs(mask).sum()
-        carried = shift * np.convolve(mask, np.ones(inputs + number * (len(mask) - 1), object))
-        wanted = np.full(len(carried), reach if number < len(masks) - 1 else -reach, object)
+        so_far *= _polynomial(mask)
+        reach = -int(-sum(map(abs, so_far.numer().coeffs())) // so_far.denom())
+        size = inputs + number * (len(mask) - 1)
+        carried = _polynomial(mask) * fmpq_poly([shift] * size)
+        wanted = np.full(size + len(mask) - 1, reach if number < len(masks) - 1 else -reach, object)
         if number == len(masks) - 1:
             wanted[places] = thresholds
-        biases.append(wanted - carried)
+        biases.append(_coefficients(_polynomial(wanted) - carried, len(wanted)))
         shift = reach
     return biases
 

@@ -6,8 +6,7 @@ from fractions import Fraction
 from typing import Unpack
 
 from exactnn.architectures.arguments import Where
-from exactnn.constructions.layered import _maps as affine_maps
-from exactnn.constructions.layered import layered_sum
+from exactnn.constructions.layered import affine_maps, layered_sum
 from exactnn.constructions.parameters import (
     Number,
     Numbers,
@@ -46,7 +45,10 @@ def quantised(network: Network, bits: int) -> Network:
         node._replace(weights={name: rounded(w) for name, w in node.weights.items()}, bias=rounded(node.bias))
         for node in network.nodes
     ]
-    return Network.from_nodes(network.inputs, nodes).annotated(*network.notes)
+    caveat = f"Its weights were then rounded to {bits} bits."  # a note may promise an accuracy
+    return Network.from_nodes(network.inputs, nodes).annotated(
+        *network.notes, *[caveat] * bool(network.notes)
+    )
 
 
 def quantisation_error(
@@ -83,7 +85,10 @@ def encode(network: Network) -> str:
 
 
 def decode(code: str) -> Network:
-    """The network that `encode` was given, weight for weight."""
+    """The network that `encode` was given, weight for weight.
+
+    code: the 0s and 1s.
+    """
     reader = _Reader(code.strip())
     if (version := reader.gamma()) != VERSION:
         raise InputError(f"The code has version {version}; give one of version {VERSION}.")
@@ -94,6 +99,8 @@ def decode(code: str) -> Network:
         rows, count, columns = reader.gamma(), reader.gamma() - 1, inputs + 1
         check_size(neurons=(neurons := neurons + rows))
         entries = [(reader.word((rows * columns - 1).bit_length()), reader.word(width)) for _ in range(count)]
+        if any(place >= rows * columns for place, _ in entries):
+            raise InputError("A weight of the code lies outside its layer; give what `encode` returned.")
         values = [Fraction(word - 2 ** (width - 1), denominator) for _, word in entries]
         places = [place // columns for place, _ in entries], [place % columns for place, _ in entries]
         layer = Matrix.sparse((rows, columns), *places, values)

@@ -1,7 +1,6 @@
 """Convolutions and convolutional networks. Images are flattened by position, and then by channel."""
 
-from collections.abc import Sequence
-from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +56,7 @@ def toeplitz(mask: Table, inputs: int, stride: int = 1) -> Matrix:
     return convolution_matrix(flipped, (integer("inputs", inputs),), integer("stride", stride), "full")
 
 
-def cnn(filters: Table, inputs: int, biases: Table | None = None) -> Network:
+def cnn(filters: Table, inputs: int, biases: Table = 0) -> Network:
     """A deep CNN with one channel: each layer is v ↦ ReLU(w * v + b), and longer than the one before.
 
     filters: one row for each layer, such as 1,2;1,-1.
@@ -66,8 +65,8 @@ def cnn(filters: Table, inputs: int, biases: Table | None = None) -> Network:
     """
     masks, inputs = table("filters", filters, 2), integer("inputs", inputs)
     check_cnn(len(masks), masks.shape[1], inputs)
-    if biases is None or isinstance(biases, str | Integral):
-        biases = fitted("biases", biases or 0, len(masks))
+    if isinstance(biases, str) or not hasattr(biases, "__len__"):
+        biases = fitted("biases", biases, len(masks))
     if len(biases) != len(masks):
         raise InputError(f"There are {len(masks)} filters and {len(biases)} biases; give one for each layer.")
     signal = x = Signal.input(inputs)
@@ -84,8 +83,8 @@ def check_cnn(depth: int, kernel_size: int, inputs: int) -> None:
     check_weights(neurons * kernel_size)
 
 
-def image_shape(shape: Numbers | int) -> Shape:
-    sizes = numbers("shape", shape if isinstance(shape, Sequence) else [shape])
+def image_shape(shape: Any) -> Shape:
+    sizes = numbers("shape", shape if hasattr(shape, "__len__") else [shape])
     if not sizes or any(size.denominator > 1 or size < 1 for size in sizes):
         raise InputError(f"The shape is {shape!s:.40}; give whole numbers above 0, such as 28,28.")
     return tuple(map(int, sizes))

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 
+import numpy as np
 from flint import arb, fmpq_poly
 
 from exactnn.exact.balls import ends, precision
-from exactnn.exact.rational import to_fmpq
+from exactnn.exact.rational import nearest_float, to_fmpq
 
 _FIRST_BITS, _MAX_BITS = 16, 2**14
 
@@ -60,5 +61,23 @@ def _packed(scale: fmpq_poly, factors: list[fmpq_poly], degree: int) -> list[fmp
             room.append(degree)
         bins[place].append(factor)
         room[place] -= factor.degree()
-    bins[-1].append(scale)
-    return [math.prod(parts) for parts in bins]
+    *filters, last = _leja_ordered([math.prod(parts, start=fmpq_poly(1)) for parts in bins])
+    return [*filters, last * scale]
+
+
+def _leja_ordered(filters: list[fmpq_poly]) -> list[fmpq_poly]:
+    """Next comes the filter that dips where the product so far is largest on the unit circle.
+
+    That keeps the partial products small, which in a bad order grow exponentially. Every order gives the
+    same product, so floats may choose it.
+    """
+    circle = np.exp(1j * np.linspace(0, np.pi, 4 * len(filters)))
+    with np.errstate(all="ignore"):
+        gains = [np.polyval([nearest_float(c) for c in f.coeffs()[::-1]], circle) for f in filters]
+        waiting = {k: np.log(np.abs(gain) + 1e-9) for k, gain in enumerate(gains)}
+        ordered, level = [], np.zeros(len(circle))
+        while waiting:
+            best = max(waiting, key=lambda k: level[waiting[k].argmin()])
+            level += waiting.pop(best)
+            ordered.append(filters[best])
+    return ordered

@@ -1,6 +1,6 @@
 """Architectures that are piecewise linear in disguise, in layers that the engine decides exactly."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from fractions import Fraction
 from itertools import combinations, cycle
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from exactnn.exact.rational import to_fmpq, to_fraction
 from exactnn.formats.files import naming
 from exactnn.network.activations import threshold as step
 from exactnn.network.graph import INPUT, Network, Node
-from exactnn.network.operations import Activation, Firing, Irrational, Operation, Product
+from exactnn.network.operations import Activation, Firing, Irrational, Maximum, Operation, Product
 from exactnn.network.signal import Signal
 
 MAX_RACING = 8  # spikes of one neuron that may come before or after it fires; each doubles its candidates
@@ -24,6 +24,16 @@ MAX_RACING = 8  # spikes of one neuron that may come before or after it fires; e
 class _Box(NamedTuple):
     lows: Sequence[Fraction]
     highs: Sequence[Fraction]
+
+
+class _Form(NamedTuple):
+    """constant + Σ factor · (entry k of a signal), over the terms (k, factor)."""
+
+    terms: list[tuple[int, Fraction]]
+    constant: Fraction
+
+    def minus(self, other: "_Form") -> "_Form":
+        return _Form(self.terms + [(k, -factor) for k, factor in other.terms], self.constant - other.constant)
 
 
 def as_piecewise_linear(network: Network, domain: Where | None = None) -> Network:
@@ -90,7 +100,7 @@ def _argument_boxes(network: Network, box: _Box) -> dict[str, _Box]:
         lows, highs = arguments[node.name] = _image(node, values)
         if isinstance(node.operation, Firing):
             with naming(f"In node {node.name!r}"):
-                values[node.name] = _firing_box(node.operation, arguments[node.name])
+                values[node.name] = _Box(*node.operation.bounds(lows, highs))
             continue
         _require_piecewise_linear(node.operation, node.name)
         if isinstance(node.operation, Activation):
@@ -111,15 +121,11 @@ def _image(node: Node, values: dict[str, _Box]) -> _Box:
     return _Box(*([to_fraction(end) for end in ends] for ends in (centre - radius, centre + radius)))
 
 
-def _firing_box(firing: Firing, arrivals: _Box) -> _Box:
-    """Early excitation and late inhibition raise the potential at all times, and so bring firing forward."""
-    ends = [(a, b) if weight > 0 else (b, a) for weight, a, b in zip(firing.weights, *arrivals)]
-    return _Box(*(firing(times) for times in zip(*ends)))
-
-
 def _firing(arrivals: Signal, firing: Firing, box: _Box) -> Signal:
-    times = []
-    for group, threshold, *span in zip(firing.groups, firing.thresholds, *_firing_box(firing, box)):
+    """Each firing time is the least of some candidates, and each candidate the largest of some forms."""
+    tests: list[list[_Form]] = []  # test k is 1 if none of its forms is positive, and follows the arrivals
+    neurons = []
+    for group, threshold, *span in zip(firing.groups, firing.thresholds, *firing.bounds(*box)):
         spikes = range(group.start, group.stop)
         sure = [k for k in spikes if box.highs[k] < span[0]]
         racing = [k for k in spikes if box.highs[k] >= span[0] and box.lows[k] < span[1]]
@@ -127,51 +133,62 @@ def _firing(arrivals: Signal, firing: Firing, box: _Box) -> Signal:
             raise LimitError(
                 f"Over {MAX_RACING} spikes may or may not reach a neuron in time; shrink the domain."
             )
-        times.append(_Race(arrivals, firing.weights, threshold, sure, racing).time(*span))
-    return Signal.concatenate(times)
+        neurons.append(_Race(firing.weights, threshold, sure, racing, *span).candidates(tests))
+    if tests:
+        arrivals = Signal.concatenate([arrivals, (-_maxima(arrivals, tests)).apply(step, "firing")])
+    candidates = _maxima(arrivals, [candidate for neuron in neurons for candidate in neuron])
+    return -_largest(-candidates, neurons)
 
 
 class _Race(NamedTuple):
     """One neuron. The sure spikes arrive before it fires, the racing ones may, and no other does."""
 
-    arrivals: Signal
     weights: Sequence[Fraction]
     threshold: Fraction
     sure: list[int]
     racing: list[int]
+    earliest: Fraction
+    latest: Fraction
 
-    def time(self, earliest: Fraction, latest: Fraction) -> Signal:
+    def candidates(self, tests: list[list[_Form]]) -> list[list[_Form]]:
         exciting = [k for k in self.racing if self.weights[k] > 0]
         inhibiting = [k for k in self.racing if self.weights[k] < 0]
         if self._slope(inhibiting) > 0 or not (self.sure or inhibiting):
-            # The potential is max over E, min over I, of the line of the spikes E and I. All those lines
-            # rise, so their crossings of the threshold combine the other way round.
+            # The potential is the maximum over E, of the minimum over I, of the line of the spikes E and I.
+            # All those lines rise, so their crossings of the threshold combine the other way round.
             rising = [early for early in _subsets(exciting) if early or self.sure]
-            return _least([-_least([-self._crossing(e + i) for i in _subsets(inhibiting)]) for e in rising])
-        rising = [early for early in _subsets(self.racing) if self._slope(early) > 0]
-        return _least([self._crossing_if_real(early, earliest, latest) for early in rising])
+            return [[self._crossing(e + i) for i in _subsets(inhibiting)] for e in rising]
+        # The time may jump. A crossing is put off until `latest` unless the spikes fall as it supposes.
+        candidates = []
+        for early in _subsets(self.racing):
+            if self._slope(early) > 0:
+                time, passed = self._crossing(early), len(self.weights) + len(tests)
+                arrivals = {k: _Form([(k, Fraction(1))], Fraction(0)) for k in self.racing}
+                wrong = [t.minus(time) if k in early else time.minus(t) for k, t in arrivals.items()]
+                tests.append([_Form([], self.earliest).minus(time), *wrong])
+                candidates.append([time, _Form([(passed, self.earliest - self.latest)], self.latest)])
+        return candidates
 
     def _slope(self, early: list[int]) -> Fraction:
         return sum((self.weights[k] for k in self.sure + early), Fraction(0))
 
-    def _crossing(self, early: list[int]) -> Signal:
+    def _crossing(self, early: list[int]) -> _Form:
         """When the neuron fires if, of the racing spikes, just these come in time."""
-        spikes, slope = self.sure + early, self._slope(early)
-        shares = [self.weights[k] / slope for k in spikes]
-        row = Matrix.sparse((1, len(self.arrivals)), [0] * len(spikes), spikes, shares)
-        return self.arrivals.affine(row, [self.threshold / slope])
-
-    def _crossing_if_real(self, early: list[int], earliest: Fraction, latest: Fraction) -> Signal:
-        """No earlier than `latest`, unless the spikes do come before and after it as supposed."""
-        time = self._crossing(early)
-        margins = [(time - self.arrivals[k]) * (1 if k in early else -1) for k in self.racing]
-        is_real = _least([time - earliest, *margins]).apply(step, "firing")
-        return Signal.maximum(time, latest - (latest - earliest) * is_real, name="firing")
+        slope = self._slope(early)
+        return _Form([(k, self.weights[k] / slope) for k in self.sure + early], self.threshold / slope)
 
 
 def _subsets(items: list[int]) -> list[list[int]]:
     return [list(subset) for size in range(len(items) + 1) for subset in combinations(items, size)]
 
 
-def _least(times: list[Signal]) -> Signal:
-    return times[0] if len(times) == 1 else Signal.minimum(*times, name="firing")
+def _maxima(signal: Signal, groups: list[list[_Form]]) -> Signal:
+    forms = [form for group in groups for form in group]
+    rows, columns, values = zip(*((row, *term) for row, form in enumerate(forms) for term in form.terms))
+    weights = Matrix.sparse((len(forms), len(signal)), rows, columns, values)
+    return _largest(signal.affine(weights, [form.constant for form in forms]), groups)
+
+
+def _largest(signal: Signal, groups: Sequence[Sized]) -> Signal:
+    """Of each consecutive group."""
+    return signal if len(signal) == len(groups) else signal.apply(Maximum(tuple(map(len, groups))), "firing")

@@ -133,8 +133,9 @@ def _affine(sources: _Spikes, weights: Matrix, bias: Matrix) -> _Spikes:
         neurons.append(_Neuron(sum(abs(s.weight) for s in synapses) * (stop - start) + 1, synapses))
         base = neurons[-1].threshold + clock.weight * start
         offset = base - constant + sum(weight * code.offset for weight, code in coded)
-        ends = [sorted((weight * code.earliest, weight * code.latest)) for weight, code in coded]
-        codes.append(_Code(offset, base + sum(low for low, _ in ends), base + sum(high for _, high in ends)))
+        middle = base + sum(weight * (code.earliest + code.latest) / 2 for weight, code in coded)
+        radius = sum((abs(weight) * (code.latest - code.earliest) / 2 for weight, code in coded), _ZERO)
+        codes.append(_Code(offset, middle - radius, middle + radius))
     return _Spikes(_fired(sources.times, neurons), codes)
 
 

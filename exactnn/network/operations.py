@@ -180,6 +180,18 @@ class Firing(Grouped):
             for group, threshold in zip(self.groups, self.thresholds)
         ]
 
+    def bounds(
+        self, lows: Sequence[Fraction], highs: Sequence[Fraction]
+    ) -> tuple[list[Fraction], list[Fraction]]:
+        """The earliest and the latest firing times, for arrivals between these bounds.
+
+        Early excitation and late inhibition raise the potential at all times, and so bring firing forward.
+        """
+        first, last = zip(
+            *((a, b) if weight > 0 else (b, a) for weight, a, b in zip(self.weights, lows, highs))
+        )
+        return self(first), self(last)
+
 
 def _firing_time(arrivals: Sequence[Fraction], weights: Sequence[Fraction], threshold: Fraction) -> Fraction:
     """The first t at which the potential Σ weight · max(t − arrival, 0) reaches the threshold."""
