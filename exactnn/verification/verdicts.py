@@ -137,7 +137,10 @@ class _AttackedJob(Job):
         super().report(message)
         while self._attack.cases and self._spent < _ATTACK_SHARE * (self.seconds - self._since - 0.05):
             started = time.perf_counter()
-            _stop_at(self._attack.round())
+            try:
+                _stop_at(self._attack.round())
+            except OutOfTime:
+                return  # the search may just have finished, and knows the time itself
             self._spent += time.perf_counter() - started
 
 

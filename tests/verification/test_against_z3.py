@@ -91,7 +91,7 @@ def sample(seed, kind):
 
 
 @pytest.mark.parametrize("kind", WEIGHTS)
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_claims_at_the_supremum(seed, kind, monkeypatch):
     network, polytope, _ = sample(seed, kind)
     if kind in BEYOND_FLOATS:

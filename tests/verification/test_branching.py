@@ -33,8 +33,10 @@ def branching(monkeypatch):
     monkeypatch.setattr(verdicts, "suits_cells", lambda polytope: False)
 
 
-def test_the_maximum_is_that_of_the_cells(problem):
+@pytest.mark.parametrize("small", [0, 10**6])
+def test_the_maximum_is_that_of_the_cells(problem, small, monkeypatch):
     network, top = problem
+    monkeypatch.setattr("exactnn.engine.branching.round._SMALL_PROGRAM", small)
     assert maximise(network, BOX, Job()).exact == top
 
 
@@ -45,6 +47,20 @@ def test_out_of_time_the_maximum_is_enclosed(problem, rounds, monkeypatch):
     reached = maximise(network, BOX, Job())
     assert reached.exact is None
     assert reached.lower <= top <= reached.upper < 1000
+
+
+def test_without_any_time_the_maximum_is_still_enclosed(problem):
+    network, top = problem
+    reached = maximise(network, BOX, Job(timeout=0))
+    assert reached.lower <= top < reached.upper < 1000
+
+
+def test_several_maxima_share_a_checkpoint(tmp_path):
+    network = random_network(0, "gaussian", 20, (4,), 2)
+    ranges = [
+        exactnn.output_range(network, (0, 1), checkpoint=path) for path in (None, *[tmp_path / "state"] * 2)
+    ]
+    assert len({tuple(end.exact for ends in found.outputs for end in ends) for found in ranges}) == 1
 
 
 def test_threads_and_checkpoints_leave_a_valid_proof(problem, branching, tmp_path, monkeypatch):

@@ -78,6 +78,15 @@ def root_bounds(layers: Layers, box: Box, job: Job) -> tuple[Bounds, list[Step]]
     return bounds, steps
 
 
+def interval_ceiling(layers: Layers, box: Box) -> float:
+    """A loose bound on all outputs, which costs one pass."""
+    with np.errstate(all="ignore"):
+        bounds = Bounds(layers, *float_box(box))
+        for layer in layers.hidden:
+            bounds.settle(layer.span, *bounds.interval(layer))
+        return float(bounds.interval(layers.output)[1].max())
+
+
 def batches(items: Indices, rows: int) -> list[Indices]:
     size = max(1, BATCH_ENTRIES // rows)
     return [items[start : start + size] for start in range(0, len(items), size)]

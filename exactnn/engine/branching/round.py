@@ -14,6 +14,7 @@ from exactnn.engine.branching.programs import Forms, Hint, Program, float_argume
 from exactnn.engine.branching.proof import Leaf, Reason
 from exactnn.engine.branching.relaxation import Multipliers, Relaxation
 from exactnn.engine.checkpoint import Task
+from exactnn.errors import LimitError
 from exactnn.exact.matrix import Floats
 from exactnn.exact.polytope import Point
 from exactnn.exact.rational import float_below
@@ -22,6 +23,8 @@ _STEPS, _FIRST_STEPS = 10, 40  # of descent, from a parent's settings and from n
 _REMEMBERED = 1 << 25  # numbers in the settings kept for warm starts
 _SMALL_PROGRAM = 100_000  # entries, up to which a linear program costs less than splitting blindly
 _EXPLAINED = 0.3  # the share of a bound that chords must explain, for a split to come before such a program
+_BARELY_EXPLAINED = 1e-3  # the same before a larger one
+_LARGEST_PROGRAM = 200_000_000  # entries in the exact forms of all units
 _NEGLIGIBLE = 1e-7  # relative; this only chooses the next method
 
 
@@ -44,6 +47,11 @@ class Search:
 
     @cached_property
     def arguments(self) -> Forms:
+        if self.relaxation.layers.size * len(self.relaxation.reduced.variables) > _LARGEST_PROGRAM:
+            raise LimitError(
+                "The claim is too close to call without a linear program, which would not fit in memory; "
+                "give it some room, or narrow the domain."
+            )
         return float_arguments(self.relaxation.reduced)
 
     @property
@@ -118,7 +126,10 @@ class Round:
         self._try(self.relaxation.reduced.inputs(self.descent.forward(self.reached)[0][:, rest]))
         values, losses = self.reached.value, self.descent.losses(self.reached).sum(axis=0)
         # Where the chords do not explain the bound, it needs better multipliers, or there is a point.
-        needs_program = ~((values > 0) & (losses > values * (_EXPLAINED if self.search.is_small else 1e-3)))
+        if self.search.is_small:
+            needs_program = ~((values > 0) & (losses > values * _EXPLAINED))
+        else:
+            needs_program = ~(losses > np.maximum(values, 0) * _BARELY_EXPLAINED)
         splits = None if needs_program[rest].all() else self.descent.best_splits(self.settings, self.reached)
         for column in rest:
             if self.best and not self.search.rising:
@@ -201,7 +212,7 @@ class Round:
             if self._try(reduced.inputs(hint.point[:, None])) and not self.search.rising:
                 return self.children.append(self.tasks[column])
             excesses = program.excesses(hint.point) * ((lower < 0) & (upper > 0))
-            if excesses.max(initial=0) > _NEGLIGIBLE * np.abs(hint.point).max():
+            if excesses.max(initial=0) > _NEGLIGIBLE * np.abs(hint.point).max(initial=0):
                 weighted = excesses * (np.split(hint.duals, [len(lower), 2 * len(lower)])[1] + _NEGLIGIBLE)
                 return self._split(column, int(weighted.argmax()))
         return self._solve_exactly(column, hint)

@@ -1,6 +1,7 @@
 """The questions that branch and bound answers: is there such a point, and how large can an output get."""
 
 import copy
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exactnn.checker.digest import digest
 from exactnn.engine.branching.fold import Branching, Findings
 from exactnn.engine.branching.layers import layers_of
 from exactnn.engine.branching.proof import Proof, trees_of
 from exactnn.engine.branching.relaxation import Relaxation
+from exactnn.engine.branching.root import enclosing_box, interval_ceiling
 from exactnn.engine.branching.round import Find, Round, Search, ceiling_of, key_of
 from exactnn.engine.branching.rows import Alternative, Rows, clamped
 from exactnn.engine.checkpoint import Task
@@ -65,24 +68,30 @@ def point_in(polytope: Polytope, job: Job) -> Point | None:
 
 
 def maximise(network: Network, polytope: Polytope, job: Job) -> Quantity:
-    """The supremum of the largest output on a bounded polytope; out of time, the enclosure reached."""
+    """The supremum of the largest output on a bounded polytope; out of time, the enclosure reached.
+
+    An analysis may need several, so each keeps its checkpoint in a file of its own beside the job's.
+    """
     start = point_in(polytope, job)
     if start is None:
         raise InputError(f"The domain is empty: no point has {polytope.text()}. Check its bounds.")
     closure = Polytope(polytope.dimension, tuple(replace(row, strict=False) for row in polytope.constraints))
-    best = Find(start, max(network(start)))
+    box, _ = enclosing_box(closure)
+    if any(None in ends for ends in box):
+        raise UnsupportedError("With this many free inputs, an extremum needs bounds on each; give them.")
+    layers, own = layers_of(network, True), copy.copy(job)
+    if job.checkpoint:
+        name = hashlib.sha256(f"{digest(network)} {polytope.text(exact=True)}".encode()).hexdigest()
+        own.checkpoint = f"{job.checkpoint}.{name[:12]}"
+    best = Find(start, max(layers.outputs(start)))
     try:
         relaxation = _relaxation(network, closure, _outputs_above(network, Fraction(0), True), job)
-        if any(None in ends for ends in relaxation.box):
-            raise UnsupportedError("With this many free inputs, an extremum needs bounds on each; give them.")
-        total, unfinished = _run(Search(relaxation, rising=True), best, job)
+        total, unfinished = _run(Search(relaxation, rising=True), best, own)
     except OutOfTime:
-        return Quantity(None, best.value, math.inf, start)
-    point, value = total.best or best
+        return _reached(best, interval_ceiling(layers, box))
+    point, value = best = total.best or best
     if unfinished:
-        ceiling = max(ceiling_of(task[0]) for task in unfinished)
-        upper = max(Fraction(ceiling), value) if math.isfinite(ceiling) else ceiling
-        return Quantity.enclosed(value, upper, at=point)
+        return _reached(best, max(ceiling_of(task[0]) for task in unfinished))
     if polytope.contains(point):
         return Quantity.of(value, at=point, attained=True)
     try:
@@ -90,6 +99,11 @@ def maximise(network: Network, polytope: Polytope, job: Job) -> Quantity:
     except OutOfTime:
         return Quantity.of(value, at=point)
     return Quantity.of(value, at=inside or point, attained=inside is not None)
+
+
+def _reached(best: Find, ceiling: float) -> Quantity:
+    upper = max(Fraction(ceiling), best.value) if math.isfinite(ceiling) else ceiling
+    return Quantity.enclosed(best.value, upper, at=best.point)
 
 
 def _outputs_above(network: Network, level: Fraction, strict: bool) -> list[Alternative]:
