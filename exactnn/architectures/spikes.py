@@ -146,7 +146,7 @@ def _relu_of_negative(sources: _Spikes) -> _Spikes:
         o = max(offset, _ONE)  # so that no delay is negative
         synapses = [_Synapse(None, 2 * _ONE, o - 1), _Synapse(source, -_ONE, o - offset)]
         neurons.append(_Neuron(2 * _ONE, synapses))
-        codes.append(_Code(o, o + max(offset - latest, 0), o + max(offset - earliest, 0)))
+        codes.append(_Code(o, o + max(offset - latest, _ZERO), o + max(offset - earliest, _ZERO)))
     return _Spikes(_fired(sources.times, neurons), codes)
 
 
