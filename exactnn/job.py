@@ -1,5 +1,6 @@
 """How one analysis runs: its clock, time limit, workers and progress reports."""
 
+import copy
 import math
 import os
 import time
@@ -7,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import ClassVar, TypedDict
 
-from exactnn.errors import InputError, OutOfTime
+from exactnn.errors import InputError, OutOfTime, UnsupportedError
 
 
 class Options(TypedDict, total=False):
@@ -59,6 +60,16 @@ class Job:
     def check_time(self) -> None:
         if self.remaining <= 0:
             raise OutOfTime
+
+    def aside(self) -> "Job":
+        """For a step on the side, which leaves the checkpoint and the scheduler to the main one."""
+        other = copy.copy(self)
+        other.checkpoint = other.scheduler = None
+        return other
+
+    def refuse_checkpoint(self) -> None:
+        if self.checkpoint:
+            raise UnsupportedError("This analysis cannot resume; run it without --checkpoint.")
 
     def report(self, message: str) -> None:
         """Say how far the analysis is. Cheap: the listener decides how often to show it."""

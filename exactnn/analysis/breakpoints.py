@@ -25,7 +25,7 @@ def count_pieces(network: Network, plan: Plan, job: Job) -> int:
     if plan.chart.dimension == 0 or not plan.program.continuous:
         return breakpoints(network, plan, job)[0]
     if chain := chains.long_chain(network):
-        return chains.count_pieces(chain, plan.chart, job)
+        return chains.count_pieces(chain, plan.chart, job.aside())
     count, previous = 1, None
     for batch in ordered_batches(network, plan, job, shapes=False):
         count += _changes_of_slope(batch, previous)

@@ -89,20 +89,22 @@ def _gates(network: Network) -> Iterator[tuple[str, tuple[Matrix, dict[str, Matr
     position = {node.name: index for index, node in enumerate(network.nodes)}
     reach = max(position[child] for child in children[INPUT])
     for index, node in enumerate(network.nodes[:-1]):
-        if reach <= index and (factors := _rank_one(children[node.name])):
-            yield node.name, factors
+        if reach <= index and (factors := _rank_one(*children[node.name].values())):
+            yield node.name, (factors[0], dict(zip(children[node.name], factors[1])))
         reach = max(reach, *(position[child] for child in children[node.name]))
 
 
-def _rank_one(matrices: dict[str, Matrix]) -> tuple[Matrix, dict[str, Matrix]] | None:
-    filled = [matrix for matrix in matrices.values() if matrix.nonzeros]
+@lru_cache(maxsize=16)
+def _rank_one(*matrices: Matrix) -> tuple[Matrix, list[Matrix]] | None:
+    filled = [matrix for matrix in matrices if matrix.nonzeros]
     if not filled or not all(_looks_rank_one(matrix) for matrix in filled):
         return None
     row = Matrix.selection(filled[0].rows[:1], filled[0].shape[0]) @ filled[0]
     _, pivot, value = next(row.entries())
-    scaled = Matrix.sparse((row.shape[1], 1), [pivot], [0], [1 / value])
-    columns = {name: matrix @ scaled for name, matrix in matrices.items()}
-    return (row, columns) if all(columns[name] @ row == matrix for name, matrix in matrices.items()) else None
+    columns = [matrix @ Matrix.ordered((row.shape[1], 1), [(pivot, 0, 1 / value)]) for matrix in matrices]
+    return (
+        (row, columns) if all(column @ row == matrix for column, matrix in zip(columns, matrices)) else None
+    )
 
 
 def _looks_rank_one(matrix: Matrix) -> bool:

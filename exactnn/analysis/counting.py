@@ -21,6 +21,7 @@ from exactnn.exact.formula import variable_names
 from exactnn.exact.rational import count_text, exact_text, show
 from exactnn.formats.domains import as_domain
 from exactnn.formats.files import whole_file
+from exactnn.formats.models import load
 from exactnn.job import Job, Options
 from exactnn.network.graph import Network
 from exactnn.results import Result
@@ -84,7 +85,7 @@ class Regions:
         return self._summaries.get(linear) or self._summaries[True]
 
     def __iter__(self) -> Iterator[Region]:
-        job = Job(**self._options)
+        job = Job(**self._options).aside()
         for plan in plans(self.network, self.domain, job):
             yield from cells(plan, job)
 
@@ -105,13 +106,15 @@ class Regions:
 
     def _count(self, linear: bool) -> RegionCount:
         network, job = self.network, Job(**self._options)
+        if linear:
+            job.refuse_checkpoint()
         parts, chain = plans(network, self.domain, job), chains.long_chain(network)
         merged: tuple[int, ...] | None = None
         if linear and any(plan.chart.dimension > 1 or not plan.program.continuous for plan in parts):
             counts, merged = zip(*(count_linear_regions(plan, job) for plan in parts))
         else:
             counts = (
-                tuple(chains.count_regions(chain, p.chart, job) for p in parts)
+                tuple(chains.count_regions(chain, p.chart, job.aside()) for p in parts)
                 if chain
                 else count_cells(parts, job)
             )
@@ -128,6 +131,7 @@ class Regions:
 
 def regions(network: Network, domain: Any = None, **options: Unpack[Options]) -> Regions:
     """The regions on which a piecewise-linear network is affine: `.count`, `.linear_count`, or iterate."""
+    network = load(network)
     return Regions(network, domain, options)
 
 
@@ -167,6 +171,7 @@ def pieces(
 
     With `listed`, the breakpoints are found at once and shown with the result.
     """
+    network = load(network)
     job, domain = Job(**options), as_domain(domain, network)
     parts = plans(network, domain, job)
     if (dimension := max(plan.chart.dimension for plan in parts)) > 1:

@@ -16,6 +16,7 @@ from exactnn.exact.polytope import Domain, Point, Polytope, point_text
 from exactnn.exact.quantity import DIGITS, Quantity, number_json, number_text
 from exactnn.exact.rational import exact_text, to_fmpq, to_fraction
 from exactnn.formats.domains import read_point
+from exactnn.formats.models import load
 from exactnn.job import Job
 from exactnn.network.graph import Network
 from exactnn.network.operations import Irrational, Operation
@@ -48,6 +49,7 @@ class Evaluation(Result):
 
 def evaluate(network: Network, point: Any, digits: int = DIGITS) -> Evaluation:
     """The outputs at a point: numbers, an array, text such as "1/3,0.5", or a .npy file."""
+    network = load(network)
     check_digits(digits)
     inputs = network.point(read_point(point))
     if not network.is_piecewise_linear:

@@ -10,6 +10,7 @@ from exactnn.exact.formula import variable_names
 from exactnn.exact.polytope import Domain
 from exactnn.exact.quantity import Quantity
 from exactnn.formats.domains import as_domain
+from exactnn.formats.models import load
 from exactnn.job import Job, Options
 from exactnn.network.graph import Network
 from exactnn.network.rectifier import has_jumps
@@ -27,21 +28,24 @@ class Extremes(NamedTuple):
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Range(Result):
     outputs: tuple[Extremes, ...]
+    output: int | None  # if only this one was asked for
     out_of_time: bool  # then some extremes are only enclosed
 
     def lines(self, exact: bool) -> list[str]:
         names, lines = variable_names(0, len(self.outputs)), []
         for index, (low, high) in enumerate(self.outputs):
-            lines.append(f"{names(index)} ranges from {low.text(exact)} to {high.text(exact)}.")
-            lines += [
-                f"  {word}{end.place_text(exact)}"
-                for word, end in (("least", low), ("greatest", high))
-                if end.at
-            ]
-        return (
-            lines
-            + ["The time ran out, so these are enclosures; allow more with --timeout."] * self.out_of_time
-        )
+            name = names(index) if self.output is None else f"y{self.output}"
+            if low.lower == low.upper and high.lower == high.upper:
+                lines.append(f"{name} ranges from {low.text(exact)} to {high.text(exact)}.")
+            else:
+                lines.append(
+                    f"The least {name} is {low.text(exact)}, and the greatest is {high.text(exact)}."
+                )
+            ends = (("least", low), ("greatest", high))
+            lines += [f"  {word}{end.place_text(exact)}" for word, end in ends if end.at]
+        if self.out_of_time:
+            lines.append("The time ran out, so these are enclosures; allow more with --timeout.")
+        return lines
 
     def fields(self) -> dict[str, Any]:
         outputs = [{"min": low.to_json(), "max": high.to_json()} for low, high in self.outputs]
@@ -57,11 +61,17 @@ def output_range(
     **options: Unpack[Options],
 ) -> Range:
     """The infimum and supremum of each output, or of one: exact, or to `digits` where units are smooth."""
+    network = load(network)
     job, domain = Job(**options), as_domain(domain, network)
     outputs = extremes(network.output(output), domain, job, digits)
     late = job.remaining <= 0 and any(end.exact is None for ends in outputs for end in ends)
     return Range(
-        outputs=tuple(outputs), out_of_time=late, domain=domain, seconds=job.seconds, notes=network.notes
+        outputs=tuple(outputs),
+        output=output,
+        out_of_time=late,
+        domain=domain,
+        seconds=job.seconds,
+        notes=network.notes,
     )
 
 

@@ -19,6 +19,7 @@ from exactnn.exact.piece import UNDEFINED, Piece
 from exactnn.exact.piecewise import Piecewise
 from exactnn.exact.polytope import Polytope
 from exactnn.formats.domains import as_domain
+from exactnn.formats.models import load
 from exactnn.job import Job, Options
 from exactnn.network.graph import Network
 from exactnn.network.operations import Activation, Maximum, Operation, Product
@@ -33,6 +34,7 @@ def function_of(
     It is undefined outside the domain, and at the poles of rational units.
     """
     job = Job(**options)
+    network = load(network)
     [polytope, *others] = as_domain(domain, network).parts
     line = None if others else line_of(polytope, job)
     if line is None:

@@ -76,7 +76,8 @@ class LowerBound(Result):
         raise TypeError('A bound has no truth value; use `.min_pieces`, or test `.verdict == "proved"`.')
 
     def lines(self, exact: bool) -> list[str]:
-        subject = self.target if self.against is None else f"output {self.output} of the network"
+        formula = str(self.target).replace("x0", "x") if self.domain.parts[0].inputs == 1 else self.target
+        subject = formula if self.against is None else f"output {self.output} of the network"
         subject = "the network" if self.against and self.against.outputs == 1 else subject
         lines = [
             f"Any piecewise-linear function within {show(self.error, exact)} of {subject} in the {self.norm} "

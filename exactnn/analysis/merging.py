@@ -10,10 +10,13 @@ import numpy as np
 
 from exactnn.engine.cells import Batch, batches
 from exactnn.engine.exact_maps import as_keys, output_forms
+from exactnn.engine.gathering import Gathering
 from exactnn.engine.kernel.state import ROUNDOFF, SAFETY, TINY, Array
 from exactnn.engine.plan import Plan
 from exactnn.engine.planning import chart_of
 from exactnn.engine.region import Region
+from exactnn.engine.tasks import spread
+from exactnn.errors import OutOfTime
 from exactnn.exact.formula import Inequality
 from exactnn.exact.polytope import Polytope
 from exactnn.job import Job
@@ -23,11 +26,33 @@ _CHUNK = 512  # cells whose exact maps are computed at once
 _ALONE = -1  # the class of a cell whose map no other cell has
 
 
+Surveyed = tuple[tuple[Array, Array, Array], ...]
+
+
+class _Survey(Gathering[Surveyed]):
+    """For each batch: its patterns, and the lower and upper ends of its projections."""
+
+    def fresh(self, known: Surveyed) -> Surveyed:
+        return ()
+
+    def of_batch(self, batch: Batch, so_far: Surveyed) -> Surveyed:
+        return ((_patterns(self.plan, batch.sides), *_projections(batch)),)
+
+    def merged(self, total: Surveyed, part: Surveyed) -> Surveyed:
+        return total + part
+
+    def progress(self, total: Surveyed) -> str:
+        return f"{sum(len(patterns) for patterns, _, _ in total):,} regions"
+
+
 class _Census:
     """All cells, known by their patterns. Two cells have the same class exactly if they have the same map."""
 
     def __init__(self, plan: Plan, job: Job) -> None:
-        surveyed = [(_patterns(plan, b.sides), *_projections(b)) for b in batches(plan, job, shapes=False)]
+        nothing: Surveyed = ()
+        surveyed, unfinished = spread(_Survey(plan, shapes=False), nothing, [()], job)
+        if unfinished:
+            raise OutOfTime
         self.patterns, lows, highs = (np.concatenate(column) for column in zip(*surveyed))
         self.classes = np.full(len(self.patterns), _ALONE)
         suspects = _overlapping(lows, highs)

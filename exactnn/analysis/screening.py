@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactnn.engine.cells import Batch, Listing
+from exactnn.engine.cells import Batch
 from exactnn.engine.checkpoint import Task
-from exactnn.engine.kernel.state import DONE, GO, Array
+from exactnn.engine.gathering import Gathering
+from exactnn.engine.kernel.state import Array
 from exactnn.engine.plan import Plan
-from exactnn.engine.tasks import Fold, spread
-from exactnn.errors import UnsupportedError
-from exactnn.job import Clock, Job
+from exactnn.engine.tasks import spread
+from exactnn.job import Job
 
 # From a batch and a value that is reached: a better such value, and per cell an upper bound or NaN.
 Bounds = Callable[[Batch, float], tuple[float, Array]]
@@ -41,8 +41,6 @@ def contenders(plan: Plan, bounds: Bounds, job: Job) -> Iterator[tuple[float, tu
 
     Out of time, the best so far come before the error does.
     """
-    if job.checkpoint:
-        raise UnsupportedError("This analysis cannot resume; run it without --checkpoint.")
     total, fold = _Shortlist(-math.inf), _Screen(plan, bounds)
     tasks: list[Task] = [()]
     while tasks:
@@ -51,31 +49,19 @@ def contenders(plan: Plan, bounds: Bounds, job: Job) -> Iterator[tuple[float, tu
         yield total.reached, total.held
 
 
-class _Screen(Fold[_Shortlist]):
+class _Screen(Gathering[_Shortlist]):
     def __init__(self, plan: Plan, bounds: Bounds) -> None:
-        self.plan, self.bounds = plan, bounds
+        super().__init__(plan)
+        self.bounds = bounds
 
-    def work(self, tasks: list[Task], known: _Shortlist, clock: Clock) -> _Shortlist:
-        part, walk = _Shortlist(known.reached), None
-        while tasks and not clock.is_over(walk is not None):
-            walk, status = walk or Listing(self.plan), GO
-            walk.start(tasks.pop())
-            while status != DONE:
-                status = walk.advance()
-                if status != GO:
-                    part = self._with(part, walk.take(status))
-                if clock.is_over(walk.has_progressed):
-                    break
-            tasks += walk.unfinished()
-        return self._with(part, walk.take(DONE)) if walk else part
+    def fresh(self, known: _Shortlist) -> _Shortlist:
+        return _Shortlist(known.reached)
 
-    def _with(self, part: _Shortlist, batch: Batch | None) -> _Shortlist:
-        if not batch:
-            return part
+    def of_batch(self, batch: Batch, so_far: _Shortlist) -> _Shortlist:
         with np.errstate(all="ignore"):
-            reached, uppers = self.bounds(batch, part.reached)
+            reached, uppers = self.bounds(batch, so_far.reached)
         found = Contenders(batch, np.arange(len(batch)), np.where(np.isnan(uppers), math.inf, uppers))
-        return self.merged(part, _Shortlist(reached, (found,), len(batch)))
+        return _Shortlist(reached, (found,), len(batch))
 
     def merged(self, total: _Shortlist, part: _Shortlist) -> _Shortlist:
         reached = max(total.reached, part.reached)
@@ -88,6 +74,3 @@ class _Screen(Fold[_Shortlist]):
 
     def progress(self, total: _Shortlist) -> str:
         return f"{total.seen:,} regions"
-
-    def identity(self) -> Iterator[object]:
-        return iter(())

@@ -22,6 +22,7 @@ from exactnn.exact.algebraic import square_root
 from exactnn.exact.polytope import Point
 from exactnn.exact.quantity import Quantity
 from exactnn.formats.domains import as_domain
+from exactnn.formats.models import load
 from exactnn.job import Job, Options
 from exactnn.network.graph import Network
 from exactnn.results import Result
@@ -77,6 +78,7 @@ def lipschitz(
 
     The norm, inf, 1 or 2, is that of the inputs, also on a flat domain.
     """
+    network = load(network)
     job, domain, norm = Job(**options), as_domain(domain, network), str(norm).lower()
     if norm not in ("inf", "1", "2"):
         raise InputError(f"There is no norm {norm!r} for a Lipschitz constant; choose inf, 1 or 2.")

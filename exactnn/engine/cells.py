@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from exactnn.engine import compiler, memory
-from exactnn.engine.driver import Subtree, Walk
+from exactnn.engine.driver import Walk
 from exactnn.engine.exact_maps import Forms, intersections, output_forms, walls_and_outputs
 from exactnn.engine.kernel.state import CELLS_OUT, COUNT, DONE, FULL, GO, TOP, VERTICES_OUT, Array, Output
 from exactnn.engine.plan import Plan
@@ -164,10 +164,11 @@ class Listing(Walk):
         self.output = memory.new_output(self.plan, self.stack, cells, cells * self._per_cell)
 
 
-def batches(plan: Plan, job: Job, shapes: bool = True, subtree: Subtree = ()) -> Iterator[Batch]:
+def batches(plan: Plan, job: Job, shapes: bool = True) -> Iterator[Batch]:
     """All cells of full dimension, in an order that is from left to right in one dimension without maxima."""
+    job.refuse_checkpoint()
     walk, status = Listing(plan, shapes), GO
-    walk.start(subtree)
+    walk.start()
     while status != DONE:
         job.check_time()
         status = walk.advance()

@@ -58,7 +58,7 @@ class GoalSearch(Fold[Total]):
         return total
 
     def work(self, tasks: list[Task], known: Total, clock: Clock) -> Total:
-        total, walk = self.fresh(known), None
+        total, walk = known, None
         while tasks and not self.is_settled(total) and not clock.is_over(walk is not None):
             current = tasks.pop(max(range(len(tasks)), key=lambda index: (tasks[index][0], index)))
             part, subtree = current[1], current[2:]
@@ -70,10 +70,6 @@ class GoalSearch(Fold[Total]):
             total = self.noted(walk, part, subtree, self._dive(walk, part, total, clock, len(tasks)))
             tasks += [task(excess, part, rest) for excess, rest in zip(walk.goals.excess, walk.unfinished())]
         return self.concluded(total)
-
-    def fresh(self, known: Total) -> Total:
-        """The total from which a slice starts."""
-        return known
 
     def concluded(self, total: Total) -> Total:
         """The total with which a slice ends."""

@@ -25,6 +25,7 @@ from exactnn.network.graph import INPUT, Network, Node
 from exactnn.network.operations import Activation, Maximum
 
 MAX_ROWS = 2**22  # in one stage; the error bounds assume it
+_MAX_COPIED = 2**22  # weights repeated for the further breakpoints of one node
 
 Line = tuple[Fraction, Fraction]  # slope and offset
 _NOTHING, _SAME = (Fraction(0), Fraction(0)), (Fraction(1), Fraction(0))
@@ -167,6 +168,11 @@ def _activation_block(node: Node, activation: Activation, weights: Matrix) -> St
     _check_width(len(rule_of))
     copies = Matrix.identity(node.size)
     if len(rule_of) > node.size:
+        if np.diff(weights.row_starts) @ (counts[function_of] - 1) > _MAX_COPIED:
+            raise LimitError(
+                f"Node {node.name!r} has {len(rule_of):,} breakpoints, too many for its inputs; "
+                "of a quantised model, analyse a copy with only its weights quantised."
+            )
         copies = Matrix.selection(np.repeat(np.arange(node.size), counts[function_of]), node.size)
     bias = copies @ node.bias
     if any(shifts):

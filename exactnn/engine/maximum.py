@@ -24,6 +24,7 @@ from exactnn.engine.peaks import (
 from exactnn.engine.plan import Plan
 from exactnn.engine.planning import charts
 from exactnn.engine.tasks import spread
+from exactnn.errors import OutOfTime
 from exactnn.exact.polytope import Domain
 from exactnn.exact.quantity import Extended, Quantity
 from exactnn.exact.rational import exact_text, float_below, parse_number
@@ -53,8 +54,11 @@ def maxima(network: Network, domain: Domain, job: Job, jointly: bool = False) ->
     fold = _Maxima([Plan(chart, lower(network)) for chart in charts(domain, job)], network.outputs, jointly)
     peaks = (Peak(-math.inf),) * (1 if jointly else network.outputs)
     if jumps:
-        for region in (region for plan in fold.plans for region in strata(network, plan, job)):
-            peaks = fold.improved(peaks, ((output, peak_of_region(region, output)) for output in outputs))
+        try:
+            for region in (region for plan in fold.plans for region in strata(network, plan, job)):
+                peaks = fold.improved(peaks, ((output, peak_of_region(region, output)) for output in outputs))
+        except OutOfTime:
+            return [_quantity(peak, math.inf) for peak in peaks]
         return [_quantity(peak, None) for peak in peaks]
     peaks = fold.improved(peaks, _at_centre(network, fold.plans[0].chart))
     best, unfinished = spread(fold, _Best(peaks), root_tasks(len(fold.plans)), job)

@@ -37,7 +37,7 @@ def plan_of(network: Network, polytope: Polytope, job: Job) -> Plan | None:
 
 def chart_of(polytope: Polytope, job: Job) -> Chart | None:
     """Solve for one parameter after another until the rest has an interior. None if the polytope is empty."""
-    if any(low is not None and high is not None and low > high for low, high in polytope.bounds):
+    if polytope.is_plainly_empty:
         return None
     solved = {
         i: Form((), low) for i, (low, high) in enumerate(polytope.bounds) if low is not None and low == high

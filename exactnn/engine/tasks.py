@@ -28,7 +28,7 @@ class Fold(ABC, Generic[Total]):
     def work(self, tasks: list[Task], known: Total, clock: Clock) -> Total:
         """Pop tasks, and push what is left of them, until the clock says to stop.
 
-        `known` is the total so far, which may help to prune; the result is to be merged into it.
+        `known` comes from `fresh`, and may help to prune; the result is to be merged into it.
         This runs on several threads at once.
         """
 
@@ -39,9 +39,13 @@ class Fold(ABC, Generic[Total]):
     def progress(self, total: Total) -> str:
         """The total in words."""
 
-    @abstractmethod
-    def identity(self) -> Iterator[object]:
-        """Values whose texts tell this job from every other, for a checkpoint."""
+    def identity(self) -> Iterator[object] | None:
+        """Values whose texts tell this job from every other, if it can have a checkpoint."""
+        return None
+
+    def fresh(self, total: Total) -> Total:
+        """What a slice is told of the total so far."""
+        return total
 
     def is_settled(self, total: Total) -> bool:
         """Whether the rest can no longer change the answer."""
@@ -72,7 +76,9 @@ class Standing(NamedTuple, Generic[Total]):
 
 def spread(fold: Fold[Total], total: Total, tasks: list[Task], job: Job) -> Standing[Total]:
     """Work until the tasks are done, the total is settled, or the time is up."""
-    checkpoint = Checkpoint(job.checkpoint, fold.identity()) if job.checkpoint else None
+    if (identity := fold.identity()) is None:
+        job.refuse_checkpoint()
+    checkpoint = Checkpoint(job.checkpoint, identity) if job.checkpoint and identity else None
     standing = Standing(total, tasks)
     if checkpoint and (resumed := checkpoint.load()):
         standing = Standing(fold.from_saved(resumed[0]), resumed[1])
@@ -96,7 +102,7 @@ def _standings(fold: Fold[Total], standing: Standing[Total], job: Job) -> Iterat
             with workers(fold.timed_work, job) as pool:
                 yield from _shared(fold, total, list(tasks), pool, job)
             return
-        part, tasks = fold.timed_work(tasks, total, seconds, job.remaining)
+        part, tasks = fold.timed_work(tasks, fold.fresh(total), seconds, job.remaining)
         total, seconds = fold.merged(total, part), _LONGEST_SLICE
         yield Standing(total, tasks)
 
@@ -113,7 +119,7 @@ def _shared(
         # Keep some back, so that a worker that runs dry need not wait for the end of another's slice.
         dealt = tasks[len(tasks) // 4 :] if idle > 0 else []
         for hand in filter(None, (dealt[start::idle] for start in range(idle))):
-            running[pool.submit(hand, total, seconds, job.remaining)] = hand
+            running[pool.submit(hand, fold.fresh(total), seconds, job.remaining)] = hand
         del tasks[len(tasks) - len(dealt) :]
         for future in wait(running, min(_LONGEST_SLICE, job.remaining), FIRST_COMPLETED).done:
             part, rest = future.result()

@@ -18,7 +18,7 @@ MAX_NORMAL_FORM = 20_000_000  # inequalities in all its alternatives together
 Names = Callable[[int], str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Inequality:
     """constant + Σ coefficient · variable ≥ 0, or > 0 if strict. Terms are nonzero and ascending."""
 
@@ -40,6 +40,9 @@ class Inequality:
 
     def __invert__(self) -> Inequality:
         return Inequality(tuple((i, -value) for i, value in self.terms), -self.constant, not self.strict)
+
+    def __repr__(self) -> str:
+        return f"<Inequality {self.text(lambda index: f'x{index}', exact=False)}>"
 
     def as_equality(self) -> tuple[Inequality, Inequality]:
         """The two closed inequalities that together say that the left side is 0."""

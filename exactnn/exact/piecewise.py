@@ -8,6 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -22,8 +23,10 @@ from exactnn.exact.quantity import DIGITS, Quantity
 from exactnn.exact.rational import to_fraction
 from exactnn.exact.supremum import Supremum
 
+_SHOWN = 6  # pieces, up to which the formula is printed
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Piecewise:
     """pieces[i] holds strictly between breakpoints i − 1 and i, and values[i] at breakpoint i.
 
@@ -93,15 +96,27 @@ class Piecewise:
 
         return to_sympy(self, symbol)
 
+    def __repr__(self) -> str:
+        if len(self.pieces) > _SHOWN:
+            return f"<Piecewise with {self.count:,} pieces>"
+        return f"<Piecewise {self.to_sympy()}>"
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.breakpoints, self.pieces, self.values))
+
     # What it is
 
-    @property
+    @cached_property
     def is_linear(self) -> bool:
         """Whether every piece is affine and every breakpoint and value rational, as the engine needs."""
         rational = all(isinstance(number, Fraction) for number in self.breakpoints + self.values)
         return rational and all(piece.line for piece in self.pieces)
 
-    @property
+    @cached_property
     def is_continuous(self) -> bool:
         """On the set where it is defined."""
         sides = zip(self.breakpoints, self.values, pairwise(self.pieces))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from typing import Any
 
 from exactnn.exact.formula import Inequality, variable_names
 from exactnn.exact.matrix import Matrix
@@ -61,6 +62,18 @@ class Polytope:
                 (lows if coefficient > 0 else highs)[index].append(-constraint.constant / coefficient)
         return tuple((max(low, default=None), min(high, default=None)) for low, high in zip(lows, highs))
 
+    @property
+    def is_plainly_empty(self) -> bool:
+        """Its bounds cross, or a constraint on fixed parameters fails. Other polytopes may be empty too."""
+        closed = [
+            (i, low, high)
+            for i, (low, high) in enumerate(self.bounds)
+            if low is not None and high is not None
+        ]
+        fixed: Any = {index: low for index, low, high in closed if low == high}
+        settled = (c for c in self.constraints if all(index in fixed for index, _ in c.terms))
+        return any(low > high for _, low, high in closed) or not all(c.holds(fixed) for c in settled)
+
     def contains(self, parameters: Sequence[Fraction]) -> bool:
         return all(constraint.holds(parameters) for constraint in self.constraints)
 
@@ -81,10 +94,13 @@ class Polytope:
     def text(self, exact: bool = False) -> str:
         if self.corners is None:
             return _conditions(self.constraints, self.dimension, exact) or "the whole space"
-        points = ", ".join(point_text(point, exact) for point in self.corners.T.tolist())
+        if exact or self.inputs <= _SHOWN:
+            points = "corners " + ", ".join(point_text(point, exact) for point in self.corners.T.tolist())
+        else:
+            points = f"the given corners, of {self.inputs:,} coordinates each"
         cuts = _conditions(self.constraints[self.dimension + 1 :], self.dimension, exact).replace("x", "t")
         shape = {1: "segment", 2: "triangle"}.get(self.dimension, "simplex")
-        return f"the {shape} with corners {points}" + (f", where {cuts}" if cuts else "")
+        return f"the {shape} with {points}" + (f", where {cuts}" if cuts else "")
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_E
 from fractions import Fraction
 from typing import Any
 
+from exactnn.errors import InputError
 from exactnn.exact.algebraic import Algebraic, Real, to_sympy
 from exactnn.exact.balls import ball, bits_for, ends, precision
 from exactnn.exact.enclosure import compile_expression
 from exactnn.exact.polytope import Point
-from exactnn.exact.rational import exact_text, show
+from exactnn.exact.rational import exact_text, plain_number, show
 from exactnn.job import Job
 
 Extended = Fraction | float  # the float is only ever ±inf
@@ -77,6 +78,26 @@ class Quantity:
     def __float__(self) -> float:
         """The middle of the enclosure, for plots and estimates."""
         return float((self.lower + self.upper) / 2)
+
+    def __format__(self, specification: str) -> str:
+        return format(float(self), specification) if specification else repr(self)
+
+    def __lt__(self, bound: Any) -> bool:
+        return self._sign_against(bound) < 0
+
+    def __le__(self, bound: Any) -> bool:
+        return self._sign_against(bound) <= 0
+
+    def __gt__(self, bound: Any) -> bool:
+        return self._sign_against(bound) > 0
+
+    def __ge__(self, bound: Any) -> bool:
+        return self._sign_against(bound) >= 0
+
+    def _sign_against(self, bound: Any) -> int:
+        if (sign := self.compare(plain_number(bound))) is None:
+            raise InputError(f"A value {self.text()} cannot be told from {bound}; ask for more digits.")
+        return sign
 
     def to_json(self) -> dict[str, Any]:
         fields = {

@@ -231,18 +231,9 @@ def _on_inputs(formula: Formula, inputs: int) -> Formula:
 
 def _union(parts: Sequence[Polytope]) -> Domain:
     """Without repeated parts, and without those whose bounds alone show them to be empty."""
-    kept = [part for part in parts if not _is_plainly_empty(part)]
+    kept = [part for part in parts if not part.is_plainly_empty]
     if not kept:
         raise InputError("The domain is empty: its constraints contradict each other; correct them.")
     if len(kept) > 1:
         kept = list({(frozenset(part.constraints), part.corners): part for part in kept}.values())
     return Domain(tuple(kept))
-
-
-def _is_plainly_empty(part: Polytope) -> bool:
-    closed = [
-        (i, low, high) for i, (low, high) in enumerate(part.bounds) if low is not None and high is not None
-    ]
-    fixed: Any = {index: low for index, low, high in closed if low == high}
-    settled = (c for c in part.constraints if all(index in fixed for index, _ in c.terms))
-    return any(low > high for _, low, high in closed) or not all(c.holds(fixed) for c in settled)

@@ -45,7 +45,7 @@ class Declared:
         return sum(math.prod(shape) for _, shape in self.output_tensors)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Specification:
     """`bad` is over the inputs of all networks in order, and then their outputs."""
 
@@ -53,6 +53,9 @@ class Specification:
     networks: tuple[Declared, ...]
     version: int
     path: Path
+
+    def __repr__(self) -> str:
+        return f"<Specification {self.path.name!r} on {self.inputs:,} inputs and {self.outputs:,} outputs>"
 
     @property
     def inputs(self) -> int:

@@ -112,6 +112,8 @@ class Network:
 
     def point(self, point: Any) -> tuple[Fraction, ...]:
         """The point as one Fraction per input."""
+        if isinstance(point, Signal | Network):
+            raise InputError("A network is called on numbers; use `network.of(signal)` or `exactnn.compose`.")
         given = np.asarray(point) if hasattr(point, "__array__") else np.array(point, object)
         if given.size != self.inputs:
             raise InputError(f"The point has {given.size} values; give one for each of {self.inputs} inputs.")
@@ -168,7 +170,8 @@ class Network:
         return Network(x, combine(*operands), notes)
 
     def __repr__(self) -> str:
-        return f"<Network {self.inputs} -> {self.outputs}, {len(self.nodes) - 1} hidden layers>"
+        neurons = sum(node.size for node in self.nodes[:-1])
+        return f"<Network {self.inputs} -> {self.outputs}, depth {self.levels[OUTPUT]}, {neurons:,} neurons>"
 
 
 def _wired(

@@ -64,6 +64,8 @@ class Activation(Operation):
         return arguments
 
     def __call__(self, arguments: Sequence[Fraction]) -> list[Fraction]:
+        if hasattr(arguments, "affine"):
+            raise InputError(f"An activation is called on numbers; write `signal.apply({self.name})`.")
         return [function(value) for function, value in zip(cycle(self.functions), arguments)]
 
     @property

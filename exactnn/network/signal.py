@@ -18,6 +18,7 @@ import numpy as np
 
 from exactnn.errors import InputError
 from exactnn.exact.matrix import Matrix, as_fmpq, rationals
+from exactnn.network.activations import absolute
 from exactnn.network.operations import Maximum, Operation, Product
 
 
@@ -122,6 +123,12 @@ class Signal:
         if np.count_nonzero(divisors) < len(divisors):
             raise InputError("A signal is divided by zero.")
         return self * (1 / as_fmpq(divisors))
+
+    def __abs__(self) -> Signal:
+        return self.apply(absolute)
+
+    def __repr__(self) -> str:
+        return f"<Signal of size {len(self)}>"
 
     def __neg__(self) -> Signal:
         return Signal({layer: -matrix for layer, matrix in self.weights.items()}, -self.bias)

@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from exactnn.errors import InputError
 from exactnn.network.graph import OUTPUT, Network
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Info:
     inputs: int
     outputs: int
@@ -32,6 +33,9 @@ class Info:
         )
         return "\n".join([sentence, *self.notes])
 
+    def __repr__(self) -> str:
+        return self.text()
+
 
 def hidden_widths(network: Network) -> list[int]:
     """Units per hidden layer. Nodes equally far from the input form one layer."""
@@ -43,6 +47,10 @@ def hidden_widths(network: Network) -> list[int]:
 
 def info(network: Network) -> Info:
     """Inputs, outputs, depth, width, neurons and connectivity."""
+    if not isinstance(network, Network):
+        raise InputError(
+            f"This is a {type(network).__name__}, not a Network; read it with `exactnn.load` first."
+        )
     widths = hidden_widths(network)
     connectivity = sum(weights.nonzeros for node in network.nodes for weights in node.weights.values())
     depth, width = network.levels[OUTPUT], max(widths, default=0)

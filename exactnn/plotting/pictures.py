@@ -8,7 +8,7 @@ from exactnn.analysis.function import is_rational
 from exactnn.errors import InputError, LimitError
 from exactnn.exact.formula import variable_names
 from exactnn.formats.domains import as_domain
-from exactnn.formats.models import without_final_squashing
+from exactnn.formats.models import load, without_final_squashing
 from exactnn.job import Job, Options
 from exactnn.network.graph import Network
 from exactnn.plotting.canvas import Picture, counted, panels, set_title
@@ -43,6 +43,7 @@ def plot(
     """
     if color not in (None, *COLORS):
         raise InputError(f"A map cannot be coloured by {color!r}; choose value, slope, class or least.")
+    network = load(network)
     job = Job(**options)
     try:
         view = view_of(without_final_squashing(network), as_domain(domain, network), job)

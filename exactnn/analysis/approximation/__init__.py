@@ -10,6 +10,7 @@ from exactnn.exact.piecewise import Piecewise
 from exactnn.exact.quantity import DIGITS, Quantity
 from exactnn.exact.rational import plain_number
 from exactnn.formats.domains import as_domain
+from exactnn.formats.models import load
 from exactnn.job import Job, Options
 from exactnn.network.graph import Network
 from exactnn.results import Verdict
@@ -32,6 +33,7 @@ def error(
     The target is text, a SymPy expression, a number, a Piecewise or another Network. With several outputs the
     largest norm counts, unless `output` picks one. What is not exact is enclosed to `digits` digits.
     """
+    network = load(network)
     job = Job(**options)
     with Job.start_up():
         from exactnn.analysis.approximation.counterexample import counterexample
