@@ -78,9 +78,8 @@ def on_grid(given, factor, step):
 
 def convolutional(r):
     x = exactnn.Signal.input(16 * 16)
-    first = (
-        architectures.convolution_2d(r.normal(0, 0.4, (3, 3, 1, 4)), 16).of(x).apply(exactnn.activations.relu)
-    )
+    convolution = architectures.convolution(r.normal(0, 0.4, (3, 3, 1, 4)), (16, 16))
+    first = convolution.of(x).apply(exactnn.activations.relu)
     second = first.affine(r.normal(0, 0.05, (16, len(first)))).apply(exactnn.activations.relu)
     return exactnn.Network(x, second.affine(r.normal(size=(2, 16))))
 

@@ -67,6 +67,12 @@ class Job:
         other.checkpoint = other.scheduler = None
         return other
 
+    def share(self, fraction: float) -> "Job":
+        """For a step that may take only this much of the time that is left."""
+        other = copy.copy(self)
+        other._deadline = time.perf_counter() + fraction * self.remaining
+        return other
+
     def refuse_checkpoint(self) -> None:
         if self.checkpoint:
             raise UnsupportedError("This analysis cannot resume; run it without --checkpoint.")

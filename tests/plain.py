@@ -4,6 +4,7 @@ It shares no idea with the engine: a region is a list of strict inequalities, an
 elimination says whether they have a solution. A form is a tuple (constant, coefficients...).
 """
 
+import math
 from fractions import Fraction
 from itertools import combinations, cycle
 
@@ -16,13 +17,17 @@ def combine(*terms):
 
 def feasible(forms):
     """Whether some point makes all forms positive."""
-    if len(forms[0]) == 1:
-        return all(form[0] > 0 for form in forms)
-    rising = {combine((1 / form[-1], form[:-1])) for form in forms if form[-1] > 0}
-    falling = {combine((-1 / form[-1], form[:-1])) for form in forms if form[-1] < 0}
-    level = [form[:-1] for form in forms if form[-1] == 0]
-    rest = level + [combine((1, low), (1, high)) for low in rising for high in falling]
-    return not rest or feasible(rest)
+    scales = [math.lcm(*(number.denominator for number in form)) for form in forms]
+    rows = {tuple(n.numerator * (scale // n.denominator) for n in form) for form, scale in zip(forms, scales)}
+    for _ in forms[0][1:]:
+        rising, falling = [row for row in rows if row[-1] > 0], [row for row in rows if row[-1] < 0]
+        sums = [
+            tuple(a * -low[-1] + b * high[-1] for a, b in zip(high, low))
+            for high in rising
+            for low in falling
+        ]
+        rows = {row[:-1] for row in [*rows, *sums] if row[-1] == 0}
+    return all(constant > 0 for (constant,) in rows)
 
 
 def pieces_of_activation(function, z, one):

@@ -1,6 +1,8 @@
 """Imports point one way, and the checker shares no code with the search."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import exactnn
@@ -48,3 +50,4 @@ def test_imports_point_down():
 
 def test_every_public_name_imports():
     assert all(getattr(exactnn, name) is not None for name in exactnn.__all__)
+    subprocess.run([sys.executable, "-c", "from exactnn import activations"], check=True)

@@ -4,20 +4,18 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Unpack
 
 from exactnn.analysis.combining import largest_of, negated
+from exactnn.engine.choice import has_box, suits_cells
 from exactnn.engine.maximum import maxima
-from exactnn.engine.planning import free_inputs
 from exactnn.exact.formula import variable_names
-from exactnn.exact.polytope import Domain
+from exactnn.exact.polytope import Domain, Polytope
 from exactnn.exact.quantity import Quantity
 from exactnn.formats.domains import as_domain
 from exactnn.formats.models import load
 from exactnn.job import Job, Options
-from exactnn.network.graph import Network
+from exactnn.network.graph import INPUT, Network
 from exactnn.network.rectifier import has_jumps
 from exactnn.network.signal import Signal
 from exactnn.results import Result
-
-MAX_BY_CELLS = 10  # free inputs of a box; beyond them, a cell is its inequalities and not its vertices
 
 
 class Extremes(NamedTuple):
@@ -64,7 +62,8 @@ def output_range(
     network = load(network)
     job, domain = Job(**options), as_domain(domain, network)
     outputs = extremes(network.output(output), domain, job, digits)
-    late = job.remaining <= 0 and any(end.exact is None for ends in outputs for end in ends)
+    is_enclosed = any(end.exact is None for ends in outputs for end in ends)
+    late = is_enclosed and (job.remaining <= 0 or network.is_piecewise_linear)
     return Range(
         outputs=tuple(outputs),
         output=output,
@@ -84,7 +83,7 @@ def extremes(network: Network, domain: Domain, job: Job, digits: int = 12) -> li
     if _fits_cells(network, domain):
         peaks = maxima(both, domain, job)
     else:
-        peaks = [largest(both[output], domain, job) for output in range(both.outputs)]
+        peaks = [largest(both[k], domain, job.share(1 / (both.outputs - k))) for k in range(both.outputs)]
     return [Extremes(negated(low), high) for high, low in zip(peaks, peaks[network.outputs :])]
 
 
@@ -92,9 +91,25 @@ def largest(network: Network, domain: Domain, job: Job) -> Quantity:
     """The supremum over all outputs of a piecewise-linear network; out of time, an enclosure."""
     if _fits_cells(network, domain):
         return maxima(network, domain, job, jointly=True)[0]
+    return largest_of([_largest_in_many_inputs(network, part, job) for part in domain.parts])
+
+
+def _largest_in_many_inputs(network: Network, part: Polytope, job: Job) -> Quantity:
+    if len(network.nodes) == 1 and all(len(row.terms) == 1 and not row.strict for row in part.constraints):
+        return _largest_at_corner(network, part)
     with Job.start_up():
         from exactnn.engine.branching import maximise
-    return largest_of([maximise(network, part, job) for part in domain.parts])
+    return maximise(network, part, job)
+
+
+def _largest_at_corner(network: Network, box: Polytope) -> Quantity:
+    """An affine output is greatest where each input is at the end that its weight favours."""
+    [node], peaks = network.nodes, []
+    for weights, [bias] in zip(node.weights[INPUT].tolist(), node.bias.tolist()):
+        corner: Any = tuple(ends[weight > 0] for weight, ends in zip(weights, box.bounds))
+        peaks.append((sum((w * x for w, x in zip(weights, corner) if w), bias), corner))
+    value, corner = max(peaks)
+    return Quantity.of(value, at=corner, attained=True)
 
 
 def with_negatives(network: Network) -> Network:
@@ -106,5 +121,4 @@ def with_negatives(network: Network) -> Network:
 
 def _fits_cells(network: Network, domain: Domain) -> bool:
     """Relaxations need bounds on every input and no jumps, so there the cells are the only way."""
-    unbounded = any(None in bounds for part in domain.parts for bounds in part.bounds)
-    return unbounded or max(map(free_inputs, domain.parts)) <= MAX_BY_CELLS or has_jumps(network)
+    return all(suits_cells(part) or not has_box(part) for part in domain.parts) or has_jumps(network)

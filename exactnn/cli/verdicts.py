@@ -1,5 +1,6 @@
 """Commands that settle claims: `verify`, `check` and `prove`."""
 
+import json
 from typing import Any
 
 import click
@@ -50,6 +51,13 @@ def _split(files: tuple[str, ...]) -> tuple[list[str], str | None]:
 @click.command()
 @click.argument("files", nargs=-1, metavar="NET… [SPEC.vnnlib]")
 @click.option("--claim", metavar="TEXT", help='Linear comparisons with and, or, not: "y0 < 1 or x0 >= 0".')
+@click.option("--robust-at", metavar="P", help="Claim that the class of P wins within --radius of it.")
+@click.option("--radius", metavar="E", help="In every input.")
+@click.option(
+    "--equivalent", metavar="E", help="Claim that two networks differ by at most E, which may be 0."
+)
+@click.option("--increasing", type=int, metavar="K", help="Claim that no output falls as input K grows.")
+@click.option("--decreasing", type=int, metavar="K", help="Claim that none rises.")
 @options.placed
 @click.option(
     "--instances", metavar="FILE.csv", help="Verify each line of a VNN-COMP list; --evidence is a folder."
@@ -59,12 +67,12 @@ def _split(files: tuple[str, ...]) -> tuple[list[str], str | None]:
 @options.analysis
 def verify(
     files: tuple[str, ...],
-    claim: str | None,
     place: Place,
     instances: str | None,
     evidence: str | None,
     models: Models,
     run: Run,
+    **wording: Any,
 ) -> Status:
     """Prove a claim, or refute it with an exact counterexample.
 
@@ -72,24 +80,62 @@ def verify(
     A VNN-LIB file describes the bad set: unsat is proved, sat is refuted. Example:
       exactnn verify examples/spirals.onnx --claim "y0 - y1 < 100" --domain -1:1
     """
+    claims = _claims(**wording)
     if instances is not None:
-        if files or claim is not None or place.is_given:
+        if files or claims or place.is_given:
             raise InputError("--instances names its own networks and claims; give nothing else to verify.")
         return _verify_all(instances, evidence, models, run)
     paths, specification = _split(files)
-    if not paths or (claim is None) == (specification is None):
-        raise InputError('Give a network, and either a .vnnlib file or --claim "y0 < 1".')
+    if not paths or len(claims) + (specification is not None) != 1:
+        raise InputError(
+            'Give a network and one claim: a .vnnlib file, --claim "y0 < 1", or a ready-made one.'
+        )
     expect_evidence(evidence, *files, place.domain)
     networks = [models.load(path) for path in paths]
-    inputs = networks[0] if len(networks) == 1 else sum(network.inputs for network in networks)
+    is_shared = len(networks) == 1 or wording["equivalent"] is not None
+    inputs = networks[0] if is_shared else sum(network.inputs for network in networks)
     domain = place.on(inputs) if place.is_given else None
-    question = claim if specification is None else exactnn.read_vnnlib(specification)
+    question = claims[0] if specification is None else exactnn.read_vnnlib(specification)
     result = exactnn.verify(networks, question, domain, certify=evidence is not None, **run.options)
     return show_with_evidence(result, evidence, run)
 
 
+def _claims(
+    claim: str | None,
+    robust_at: str | None,
+    radius: str | None,
+    equivalent: str | None,
+    increasing: int | None,
+    decreasing: int | None,
+) -> list[Any]:
+    """Those that the options make."""
+    if (robust_at is None) != (radius is None):
+        raise InputError("Robustness needs both --robust-at and --radius.")
+    makers = (
+        (claim, str),
+        (robust_at, lambda point: exactnn.robust(point, radius)),
+        (equivalent, lambda tolerance: exactnn.equivalent(tolerance)),
+        (increasing, lambda index: exactnn.monotone(index)),
+        (decreasing, lambda index: exactnn.monotone(index, decreasing=True)),
+    )
+    return [make(given) for given, make in makers if given is not None]
+
+
 def _verify_all(instances: str, evidence: str | None, models: Models, run: Run) -> Status:
-    raise NotImplementedError
+    """A line for each instance as it is decided. With --json, the summary goes to standard error."""
+    if models.logits or models.input_shape:
+        raise InputError("--instances reads each network as it is; leave out --logits and --input-shape.")
+    batch = exactnn.verify_instances(instances, evidence, units=models.units, **run.options)
+    for instance in batch:
+        run.progress.clear()
+        click.echo(json.dumps(instance.to_json()) if run.as_json else instance.text())
+    run.progress.clear()
+    click.echo(batch.summary(), err=run.as_json)
+    if any(instance.is_fault for instance in batch):
+        return Status.FAULT
+    return (
+        Status.BAD_INPUT if batch.counts["errors"] else Status.DONE if batch.all_decided else Status.UNKNOWN
+    )
 
 
 @click.command()

@@ -11,14 +11,13 @@ from exactnn.engine.driver import Walk
 from exactnn.engine.exact_maps import Forms, intersections, output_forms, walls_and_outputs
 from exactnn.engine.kernel.state import CELLS_OUT, COUNT, DONE, FULL, GO, TOP, VERTICES_OUT, Array, Output
 from exactnn.engine.plan import Plan
-from exactnn.engine.planning import plan_of
+from exactnn.engine.planning import chart_of
 from exactnn.engine.program import from_words
 from exactnn.engine.region import Region
 from exactnn.exact.formula import Inequality
 from exactnn.exact.integers import Integers
 from exactnn.exact.polytope import Polytope
 from exactnn.job import Job
-from exactnn.network.graph import Network
 
 _BATCH_BYTES = 2**22
 _FIRST_BATCH = 64  # cells; batches grow, so that the first cell comes at once
@@ -185,7 +184,7 @@ def cells(plan: Plan, job: Job) -> Iterator[Region]:
             yield batch.region(index)
 
 
-def strata(network: Network, plan: Plan, job: Job) -> Iterator[Region]:
+def strata(plan: Plan, job: Job) -> Iterator[Region]:
     """The activation regions, and then regions of lower dimension on the jumps.
 
     Every point of the domain is included in one of them at least, whose map gives its value.
@@ -202,7 +201,8 @@ def strata(network: Network, plan: Plan, job: Job) -> Iterator[Region]:
                 key = frozenset(region.generators[index] for index in _on_wall(region, jump)), region.lines
                 if key not in seen:
                     seen.add(key)
-                    pending += filter(None, [plan_of(network, face, job)])
+                    if chart := chart_of(face, job):
+                        pending.append(Plan(chart, plan.network_stages))
 
 
 def _on_wall(region: Region, wall: Inequality) -> list[int]:

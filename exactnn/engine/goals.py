@@ -3,6 +3,7 @@
 import math
 import struct
 from abc import abstractmethod
+from bisect import insort
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
@@ -32,7 +33,7 @@ def excess_of(task: Task) -> float:
 
 
 def root_tasks(parts: int) -> list[Task]:
-    return [task(math.inf, part) for part in reversed(range(parts))]
+    return [task(math.inf, part) for part in range(parts)]
 
 
 class GoalSearch(Fold[Total]):
@@ -59,16 +60,20 @@ class GoalSearch(Fold[Total]):
 
     def work(self, tasks: list[Task], known: Total, clock: Clock) -> Total:
         total, walk = known, None
+        tasks.sort()
         while tasks and not self.is_settled(total) and not clock.is_over(walk is not None):
-            current = tasks.pop(max(range(len(tasks)), key=lambda index: (tasks[index][0], index)))
+            current = tasks.pop()
             part, subtree = current[1], current[2:]
             if walk is None or walk.plan is not self.plans[part]:
+                if walk is not None:
+                    walk.plan.release()
                 walk = Listing(self.plans[part])
                 walk.aim(self.equipped(memory.new_goals(walk.stack, self.goals[part]), walk.plan))
             walk.start(subtree)
             walk.goals.excess[0] = excess_of(current)
             total = self.noted(walk, part, subtree, self._dive(walk, part, total, clock, len(tasks)))
-            tasks += [task(excess, part, rest) for excess, rest in zip(walk.goals.excess, walk.unfinished())]
+            for excess, rest in zip(walk.goals.excess, walk.unfinished()):
+                insort(tasks, task(excess, part, rest))
         return self.concluded(total)
 
     def concluded(self, total: Total) -> Total:

@@ -55,7 +55,7 @@ def maxima(network: Network, domain: Domain, job: Job, jointly: bool = False) ->
     peaks = (Peak(-math.inf),) * (1 if jointly else network.outputs)
     if jumps:
         try:
-            for region in (region for plan in fold.plans for region in strata(network, plan, job)):
+            for region in (region for plan in fold.plans for region in strata(plan, job)):
                 peaks = fold.improved(peaks, ((output, peak_of_region(region, output)) for output in outputs))
         except OutOfTime:
             return [_quantity(peak, math.inf) for peak in peaks]

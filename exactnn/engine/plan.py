@@ -10,7 +10,7 @@ import numpy as np
 from exactnn.engine import lattice
 from exactnn.engine.chart import Chart
 from exactnn.engine.exact_maps import PathForms
-from exactnn.engine.kernel.state import FIRST, TESTS, Array
+from exactnn.engine.kernel.state import FIRST, TESTS, Array, Program
 from exactnn.engine.lowering import Stage
 from exactnn.engine.program import pack
 
@@ -22,13 +22,20 @@ class Plan:
     """What all walks of one job share. The tables for exact zeros are made when the first one is met."""
 
     def __init__(self, chart: Chart, network_stages: Sequence[Stage]) -> None:
-        self.chart = chart
+        self.chart, self.network_stages = chart, tuple(network_stages)
         self.stages = (*chart.stages, *network_stages)
-        self.program = pack(self.stages)
         self.residues = lattice.no_residues()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Plan, (self.chart, self.stages[len(self.chart.stages) :])
+        return Plan, (self.chart, self.network_stages)
+
+    @cached_property
+    def program(self) -> Program:
+        return pack(self.stages)
+
+    def release(self) -> None:
+        """Free the copy of the weights, for a job with thousands of plans. It is made again if need be."""
+        vars(self).pop("program", None)
 
     @cached_property
     def forms(self) -> PathForms:

@@ -12,7 +12,7 @@ from exactnn.engine.driver import Subtree
 from exactnn.engine.goals import GoalSearch, root_tasks
 from exactnn.engine.kernel.pruning import CLOSED, LISTED
 from exactnn.engine.kernel.state import LOGGED, Goals
-from exactnn.engine.lowering import lower
+from exactnn.engine.lowering import Stage, lower
 from exactnn.engine.plan import Plan
 from exactnn.engine.planning import chart_of
 from exactnn.engine.region import Region
@@ -49,14 +49,14 @@ def search(network: Network, cases: Sequence[Case], job: Job, record: bool = Fal
     """Raises OutOfTime unless it finds a point or shows that there is none."""
     jumps = has_jumps(network)
     network = network if jumps else rectified(network)
-    parts = {}
+    parts, variables = {}, _Variables(network, cases)
     for number, case in enumerate(cases):
         job.check_time()
         if case.alternatives and (chart := chart_of(case.polytope, job)):
-            parts[number] = _Part(network, case, chart)
+            parts[number] = _Part(variables, case, chart)
     trees = [[LISTED if case.alternatives else CLOSED] for case in cases]
     if jumps:
-        found = (part.point_in(r) for part in parts.values() for r in strata(part.slacks, part.plan, job))
+        found = (part.point_in(r) for part in parts.values() for r in strata(part.plan, job))
         return Outcome(next(filter(None, found), None), trees)
     fold = _Search(list(parts.values()), record)
     (point, fragments), unfinished = spread(fold, _Progress(None, ()), root_tasks(len(parts)), job)
@@ -69,16 +69,38 @@ def search(network: Network, cases: Sequence[Case], job: Job, record: bool = Fal
     return Outcome(point, trees if record else [])
 
 
-class _Part:
-    """A case as a network whose outputs, its `slacks`, are the left sides of the inequalities."""
+class _Variables:
+    """The values that the inequalities speak of, lowered once for all cases: the outputs, and inputs if need be."""
 
-    def __init__(self, network: Network, case: Case, chart: Chart) -> None:
+    def __init__(self, network: Network, cases: Sequence[Case]) -> None:
+        rows = (row for case in cases for alternative in case.alternatives for row in alternative)
+        self.first = (
+            0 if any(row.terms and row.terms[0][0] < network.inputs for row in rows) else network.inputs
+        )
+        x = Signal.input(network.inputs)
+        self.network = network if self.first else Network(x, Signal.concatenate([x, network.of(x)]))
+
+    def stages(self, rows: Sequence[Inequality]) -> tuple[Stage, ...]:
+        """Of the network whose outputs are the left sides of these inequalities."""
+        *hidden, last = lower(self.network)
+        entries = [(k, index - self.first, value) for k, row in enumerate(rows) for index, value in row.terms]
+        matrix = Matrix.ordered((len(rows), last.width), entries)
+        constants = Matrix.column([row.constant for row in rows])
+        return (*hidden, Stage.carrying(matrix @ last.weights, matrix @ last.bias + constants))
+
+    def at(self, point: Point) -> Point:
+        return (*point[: self.first], *self.network(point))
+
+
+class _Part:
+    """A case as a plan whose outputs are the left sides of its inequalities, and goals that list them."""
+
+    def __init__(self, variables: _Variables, case: Case, chart: Chart) -> None:
         alternatives = [alternative or (_ALWAYS,) for alternative in case.alternatives]
         self.rows = list(dict.fromkeys(row for alternative in alternatives for row in alternative))
         numbers = {row: number for number, row in enumerate(self.rows)}
         self.goals = [[numbers[row] for row in alternative] for alternative in alternatives]
-        self.slacks = slack_network(network, self.rows)
-        self.plan = Plan(chart, lower(self.slacks))
+        self.variables, self.plan = variables, Plan(chart, variables.stages(self.rows))
 
     def confirmed(self, coordinates: Sequence[float]) -> Point | None:
         """The input at these chart coordinates, if it is a solution."""
@@ -86,13 +108,13 @@ class _Part:
         parameters = chart.to_parameters([scale, *(round(Fraction(u) * scale) for u in coordinates)])
         if not chart.polytope.contains(parameters):
             return None
-        values = self.slacks(point := chart.polytope.to_inputs(parameters))
-        holds = [value > 0 if row.strict else value >= 0 for row, value in zip(self.rows, values)]
+        values = self.variables.at(point := chart.polytope.to_inputs(parameters))
+        holds = [row.holds(values) for row in self.rows]
         return point if any(all(holds[row] for row in goal) for goal in self.goals) else None
 
     def point_among(self, batch: Batch) -> Point | None:
         values, errors = batch.values()
-        possible = np.logical_or.reduceat(~(values + errors < 0), batch.starts[:-1])
+        possible = np.logical_or.reduceat(~(-values > errors), batch.starts[:-1])
         for cell, rows in enumerate(possible):
             goals = [goal for goal in self.goals if rows[goal].all()]
             if goals and (point := self.point_in(batch.region(cell), goals)):
@@ -114,20 +136,6 @@ class _Part:
 
 def _is_reached(form: Inequality, region: Region) -> bool:
     return not region.is_bounded or any(form.holds(vertex) for vertex in region.vertices)
-
-
-def slack_network(network: Network, rows: Sequence[Inequality]) -> Network:
-    """The left sides of inequalities over the inputs and outputs."""
-    x = Signal.input(network.inputs)
-    entries = [(number, index, value) for number, row in enumerate(rows) for index, value in row.terms]
-    matrix = Matrix.sparse(
-        (len(rows), network.inputs + network.outputs), *(zip(*entries) if entries else [()] * 3)
-    )
-    on_outputs = matrix @ Matrix.selection(np.arange(network.outputs) + network.inputs, matrix.shape[1]).T
-    slacks = network.of(x).affine(on_outputs, [row.constant for row in rows])
-    if (matrix.columns < network.inputs).any():
-        slacks += x.affine(matrix @ Matrix.selection(np.arange(network.inputs), matrix.shape[1]).T)
-    return Network(x, slacks)
 
 
 class _Progress(NamedTuple):

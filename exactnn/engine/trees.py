@@ -1,11 +1,11 @@
 """Puts the logs of a search's slices together into the tree that a certificate holds."""
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from exactnn.engine.driver import Subtree
 from exactnn.engine.kernel.pruning import RULED_OUT, SPLIT
-from exactnn.engine.kernel.state import FIRST
 from exactnn.engine.plan import Plan
 from exactnn.network.graph import Network
 
@@ -33,7 +33,7 @@ def tree(
         fragment = fragments[part, pending.pop()]
         log += fragment.log
         pending += reversed(fragment.rest)
-    decisions, position = _decisions(network, plan), 0
+    decisions, position = _decisions(network, plan) if SPLIT in log else {}, 0
     while position < len(log):
         if log[position] == SPLIT:
             log[position + 1] = decisions[log[position + 1]]
@@ -47,9 +47,10 @@ def tree(
 def _decisions(network: Network, plan: Plan) -> dict[int, int]:
     """From the kernel's decisions to the certificate's."""
     decisions, number = {}, 0
+    firsts = list(accumulate((stage.width for stage in plan.stages), initial=0))
     for node in network.nodes[:-1]:
         layer = len(plan.chart.stages) + network.levels[node.name] - 1
         for row in plan.stages[layer].readout[node.name].columns.tolist():
-            unit, number = int(plan.program.layers[layer, FIRST]) + row + 1, number + 1
+            unit, number = firsts[layer] + row + 1, number + 1
             decisions[unit], decisions[-unit] = number, -number
     return decisions

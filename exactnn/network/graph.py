@@ -90,7 +90,7 @@ class Network:
             if node.operation and not node.operation.is_piecewise_linear:
                 raise UnsupportedError(
                     f"Node {node.name!r} ({node.operation.kind}) is not piecewise linear, as this analysis "
-                    "needs; `eval`, `range` and `error` can enclose such networks."
+                    f"needs; {node.operation.advice}."
                 )
 
     def propagate(

@@ -18,6 +18,8 @@ class Irrational(UnsupportedError):
 
 
 class Operation(ABC):
+    advice = "`eval`, `range` and `error` can enclose such networks"  # where the engine cannot take it
+
     @property
     @abstractmethod
     def kind(self) -> str:
@@ -160,6 +162,8 @@ class Firing(Grouped):
 
     That is piecewise linear, but it may jump by any amount, so the engine takes it only on a bounded box.
     """
+
+    advice = "rewrite it on a box with `build as-piecewise-linear` first"
 
     weights: tuple[Fraction, ...]  # one for each argument; a negative one inhibits
     thresholds: tuple[Fraction, ...]

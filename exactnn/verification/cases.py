@@ -1,23 +1,17 @@
-"""A question as cases, each an input polytope with alternatives, and the search that suits each."""
+"""A question as cases, each an input polytope with alternatives."""
 
 from collections.abc import Iterator
 
 from exactnn.engine.branching import point_in
-from exactnn.engine.branching.root import enclosing_box
-from exactnn.engine.planning import MAX_BOUNDED, free_inputs
 from exactnn.engine.search import Case
 from exactnn.errors import InputError
 from exactnn.exact.formula import And, Formula, Inequality, alternatives
-from exactnn.exact.polytope import Polytope
 from exactnn.job import Job
 from exactnn.verification.questions import Question
 
-FEW_INPUTS = 7  # up to which listing cells beats branch and bound
-FEW_UNBOUNDED = 12  # the same where there is no box, and so no relaxation
-
 
 def cases_of(question: Question, job: Job) -> tuple[Case, ...]:
-    """Without those whose bounds cross. An empty domain is an error, but a claim may exclude all of one."""
+    """Without those that are plainly empty. An empty domain is an error, but a claim may exclude all of one."""
     inputs = question.network.inputs
 
     def is_on_inputs(part: Formula) -> bool:
@@ -40,18 +34,7 @@ def cases_of(question: Question, job: Job) -> tuple[Case, ...]:
     if all(point_in(part, job) is None for part in parts):
         which = "the file's constraints on the inputs" if question.specification else question.domain.text()
         raise InputError(f"The domain is empty: no point meets {which}. Check its bounds.")
-    return tuple(case for case in cases if not _is_plainly_empty(case.polytope))
-
-
-def suits_cells(polytope: Polytope) -> bool:
-    """Whether there are so few dimensions that the engine should list cells."""
-    free = free_inputs(polytope)
-    if polytope.corners is not None or free <= FEW_INPUTS:
-        return True
-    closed = {row for row in polytope.constraints if len(row.terms) > 1 and not row.strict}
-    dimension = free - sum(row.as_equality()[1] in closed for row in closed) // 2
-    is_bounded = all(None not in ends for ends in enclosing_box(polytope)[0])
-    return free <= MAX_BOUNDED and dimension <= (FEW_INPUTS if is_bounded else FEW_UNBOUNDED)
+    return tuple(case for case in cases if not case.polytope.is_plainly_empty)
 
 
 def _conjuncts(formula: Formula) -> Iterator[Formula]:
@@ -60,8 +43,3 @@ def _conjuncts(formula: Formula) -> Iterator[Formula]:
             yield from _conjuncts(part)
     else:
         yield formula
-
-
-def _is_plainly_empty(polytope: Polytope) -> bool:
-    crosses = any(low is not None and high is not None and low > high for low, high in polytope.bounds)
-    return crosses or any(not row.terms and not row.holds(()) for row in polytope.constraints)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, Unpack
 
 from exactnn.engine.branching import decide
+from exactnn.engine.choice import suits_cells
 from exactnn.engine.search import Case, search
 from exactnn.errors import OutOfTime
 from exactnn.exact.polytope import Point
@@ -18,7 +19,7 @@ from exactnn.network.graph import Network
 from exactnn.network.rectifier import has_jumps
 from exactnn.results import Result, Verdict
 from exactnn.verification.attack import Attack
-from exactnn.verification.cases import cases_of, suits_cells
+from exactnn.verification.cases import cases_of
 from exactnn.verification.counterexamples import Counterexample, counterexample_near
 from exactnn.verification.questions import Question, question_of
 

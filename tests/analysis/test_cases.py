@@ -181,3 +181,10 @@ def test_a_plateau_has_one_place_however_it_is_reached():
 def test_too_many_free_inputs_are_refused():
     with pytest.raises(exactnn.LimitError, match="segment"):
         exactnn.regions(exactnn.dense([([[1] * 30], 0)]), (0, 1)).summary()
+
+
+def test_the_range_of_an_affine_map_of_many_inputs():
+    weights = [F((-1) ** k * k, 7) for k in range(200)]
+    low, high = ends(exactnn.dense([([weights], 1)]), (-1, 2))
+    assert high.exact == 1 + sum(max(-w, 2 * w) for w in weights)
+    assert low.exact == 1 + sum(min(-w, 2 * w) for w in weights)

@@ -55,7 +55,7 @@ def decide(
 
 def point_in(polytope: Polytope, job: Job) -> Point | None:
     """Parameters that meet all constraints, strict ones too; None if the polytope is empty."""
-    if any(low is not None and high is not None and low > high for low, high in polytope.bounds):
+    if polytope.is_plainly_empty:
         return None
     middle = tuple(
         clamped(Fraction(0), (low, high)) if low is None or high is None else (low + high) / 2
@@ -64,7 +64,7 @@ def point_in(polytope: Polytope, job: Job) -> Point | None:
     if polytope.contains(middle):
         return middle
     x = Signal.input(polytope.dimension)
-    return decide(Network(x, x[0]), replace(polytope, corners=None), [()], _aside(job)).point
+    return decide(Network(x, x[0]), replace(polytope, corners=None), [()], job.aside()).point
 
 
 def maximise(network: Network, polytope: Polytope, job: Job) -> Quantity:
@@ -95,7 +95,7 @@ def maximise(network: Network, polytope: Polytope, job: Job) -> Quantity:
     if polytope.contains(point):
         return Quantity.of(value, at=point, attained=True)
     try:
-        inside = decide(network, polytope, _outputs_above(network, value, False), _aside(job)).point
+        inside = decide(network, polytope, _outputs_above(network, value, False), job.aside()).point
     except OutOfTime:
         return Quantity.of(value, at=point)
     return Quantity.of(value, at=inside or point, attained=inside is not None)
@@ -109,13 +109,6 @@ def _reached(best: Find, ceiling: float) -> Quantity:
 def _outputs_above(network: Network, level: Fraction, strict: bool) -> list[Alternative]:
     outputs = range(network.inputs, network.inputs + network.outputs)
     return [(Inequality(((output, Fraction(1)),), -level, strict),) for output in outputs]
-
-
-def _aside(job: Job) -> Job:
-    """For a search on the side, which leaves the job's checkpoint to the main one."""
-    other = copy.copy(job)
-    other.checkpoint = other.scheduler = None
-    return other
 
 
 def _relaxation(

@@ -1,0 +1,24 @@
+"""Which search suits a polytope: cells with their vertices, or branch and bound on inequalities."""
+
+from exactnn.engine.planning import MAX_BOUNDED, free_inputs
+from exactnn.exact.polytope import Polytope
+from exactnn.job import Job
+
+FEW_INPUTS = 7  # up to which listing cells beats branch and bound
+FEW_UNBOUNDED = 12  # the same where there is no box, and so no relaxation
+
+
+def suits_cells(polytope: Polytope) -> bool:
+    free = free_inputs(polytope)
+    if polytope.corners is not None or free <= FEW_INPUTS:
+        return True
+    closed = {row for row in polytope.constraints if len(row.terms) > 1 and not row.strict}
+    dimension = free - sum(row.as_equality()[1] in closed for row in closed) // 2
+    return free <= MAX_BOUNDED and dimension <= (FEW_INPUTS if has_box(polytope) else FEW_UNBOUNDED)
+
+
+def has_box(polytope: Polytope) -> bool:
+    """Whether its constraints plainly bound every input."""
+    with Job.start_up():
+        from exactnn.engine.branching.root import enclosing_box
+    return all(None not in ends for ends in enclosing_box(polytope)[0])
