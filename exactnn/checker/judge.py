@@ -68,7 +68,7 @@ def _of_cases(statement: Statement, cases: list[schema.Case], job: Job) -> Itera
                 yield partial(cells().check, polytope, excluded, forks, range(start, start + _SHARE))
     for polytope, conjunctions in _needed_cases(statement, job):
         if not covered.get((polytope.corners, frozenset(polytope.constraints)), set()) >= conjunctions:
-            require(_is_plainly_empty(polytope), f"The cases do not cover the claim on {polytope.text()}.")
+            require(polytope.is_plainly_empty, f"The cases do not cover the claim on {polytope.text()}.")
 
 
 def _needed_cases(statement: Statement, job: Job) -> Iterator[tuple[Polytope, set[frozenset[Inequality]]]]:
@@ -83,11 +83,6 @@ def _needed_cases(statement: Statement, job: Job) -> Iterator[tuple[Polytope, se
             job.check_time()
             statement.spend(part.dimension + len(part.constraints) + len(on_inputs))
             yield part.cut(on_inputs), conjunctions
-
-
-def _is_plainly_empty(polytope: Polytope) -> bool:
-    crossed = any(low is not None and high is not None and low > high for low, high in polytope.bounds)
-    return crossed or any(not row.terms and not row.holds(()) for row in polytope.constraints)
 
 
 def _of_polynomial(statement: Statement, job: Job) -> Iterator[Obligation]:
