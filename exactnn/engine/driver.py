@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 import numpy as np
 
 from exactnn.engine import compiler, memory
@@ -38,7 +40,7 @@ from exactnn.exact.integers import Integers
 
 Subtree = tuple[int, ...]  # the decisions ±(unit + 1) that all its cells share
 
-_WORK = 200_000  # per call of the kernel: a few milliseconds
+_WORK, _MOMENT = 200_000, 0.02  # at most, per call of the kernel; in its own units and in seconds
 _ZEROS_BEFORE_RESIDUES = 4  # a few exact zeros cost less one by one than the tables would
 
 
@@ -53,7 +55,7 @@ class Walk:
         self.output = memory.new_output(plan, self.stack, cells=0, vertices=0)
         self.aim(memory.new_goals(self.stack, ()))
         self._fit_lattice()
-        self._zeros = 0
+        self._zeros, self._work = 0, _WORK // 16
 
     def aim(self, goals: Goals) -> None:
         """Prune the cells in which no goal can be met. The network must have ReLU units only."""
@@ -87,7 +89,11 @@ class Walk:
             self.goals,
             self.zonotope,
         )
-        status = compiler.run(walk, compiled, *arrays, work=_WORK)
+        started = time.perf_counter()
+        status = compiler.run(walk, compiled, *arrays, work=self._work)
+        # A step costs more in wide layers and large cells than the kernel can tell, so the clock sets the pace.
+        pace = _MOMENT / max(time.perf_counter() - started, _MOMENT / 4)
+        self._work = max(1, min(int(self._work * pace), _WORK if status == state.GO else self._work))
         if status in (state.GO, state.DONE, state.FULL):
             return status
         if status == state.UNDECIDED:
@@ -157,7 +163,7 @@ class Walk:
     def _decide_signs(self) -> None:
         """Settle the undecided signs of the top cell exactly, and tighten the balls that failed."""
         stack, cell = self.stack, self.stack.frames[self.stack.registers[TOP]]
-        layer = self.program.layers[cell[LAYER]]
+        layer, deadline = self.program.layers[cell[LAYER]], time.perf_counter() + 10 * _MOMENT
         forms = self.plan.forms.up_to(cell[LAYER], stack.sides)
         walls = self.plan.forms.walls(forms, stack.path[: cell[SLOTS]])
         columns = slice(2 * layer[FIRST_WORD], 2 * (layer[FIRST_WORD] + layer[WORDS]))
@@ -168,6 +174,8 @@ class Walk:
                 point = generator(walls, tight, int(stack.facts[vertex, GAUGE]))
                 self._write_signs(forms[cell[LAYER]], point, positive, negative)
                 self._tighten_vertex(vertex, point)
+                if time.perf_counter() > deadline:
+                    break  # the kernel will ask again
         self._tighten_map(forms[cell[LAYER]], stack.maps[cell[LAYER]], layer[STRIDE])
 
     def _write_signs(self, forms: Forms, point: Integers, positive: Array, negative: Array) -> None:
