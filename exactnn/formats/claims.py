@@ -36,6 +36,11 @@ def parse_claim(text: str, inputs: int, outputs: int) -> Formula:
         return _Reader(inputs, outputs).formula(tree)
 
 
+def parse_constant(text: str) -> Fraction:
+    """Arithmetic on numbers, such as 1/3 + 10^-9."""
+    return _linear(_Reader(0, 0).value(parse(text))).get(ONE, Fraction(0))
+
+
 @dataclass(frozen=True)
 class _Reader:
     inputs: int

@@ -3,7 +3,9 @@
 import io
 import math
 import os
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
@@ -80,7 +82,21 @@ def _coordinates(source: Any) -> Rationals:
         raise InputError("The point has no coordinates; give one for each input.")
     if values.dtype.kind in "fiub" and np.isfinite(values).all():
         return rationals(values)
-    return rationals([plain_number(value) for value in values])
+    return rationals([_number(value) for value in values])
+
+
+def _number(value: Any) -> Fraction:
+    """As text it may also be a sum or a product, such as 1/3 + 10^-9."""
+    try:
+        return plain_number(value)
+    except InputError:
+        # "1 -2" could be two numbers with the comma left out.
+        if isinstance(value, str) and not re.search(r"[\d.)]\s+[-+−]?[\d.(]", value):
+            from exactnn.formats.claims import parse_constant
+
+            with suppress(InputError):
+                return parse_constant(value)
+        raise
 
 
 def _read_array(path: Any) -> Any:
@@ -192,7 +208,7 @@ def _box(ends: Sequence[Sequence[Any]]) -> Polytope:
 
 
 def _fixed(value: Any) -> Bounds:
-    number = None if value is None else plain_number(value)
+    number = None if value is None else _number(value)
     return number, number
 
 
@@ -208,7 +224,7 @@ def _end(value: Any, side: int) -> Fraction | None:
                 f"The domain is empty: it {'starts' if side < 0 else 'ends'} at {value}; swap the ends."
             )
         return None
-    return None if value is None else plain_number(value)
+    return None if value is None else _number(value)
 
 
 def _input_constraints(path: Any) -> Domain:

@@ -52,8 +52,21 @@ def read_text(path: PathLike) -> str:
 
 
 @contextmanager
-def whole_file(path: PathLike) -> Iterator[BinaryIO]:
-    """A binary file that takes the place of `path` only if the block ends without an exception."""
+def whole_file(path: PathLike) -> Iterator[BinaryIO | gzip.GzipFile]:
+    """A binary file that takes the place of `path` only if the block ends without an exception.
+
+    It is gzipped if the name ends in `.gz`.
+    """
+    with _replacing(path) as file:
+        if _is_packed(path):
+            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
+                yield packed
+        else:
+            yield file
+
+
+@contextmanager
+def _replacing(path: PathLike) -> Iterator[BinaryIO]:
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or terminal cannot be replaced
             with open(path, "wb") as file:
@@ -74,10 +87,9 @@ def whole_file(path: PathLike) -> Iterator[BinaryIO]:
 
 
 def write_whole(path: PathLike, content: str | bytes) -> None:
-    """Write text as UTF-8, or bytes; gzipped if the name ends in `.gz`."""
-    data = content.encode() if isinstance(content, str) else content
+    """Write text as UTF-8, or bytes."""
     with whole_file(path) as file:
-        file.write(gzip.compress(data, mtime=0) if _is_packed(path) else data)
+        file.write(content.encode() if isinstance(content, str) else content)
 
 
 @contextmanager

@@ -8,16 +8,14 @@ from fractions import Fraction
 from functools import reduce
 from itertools import islice, pairwise, product
 from pathlib import Path
-from typing import Any
 
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.exact.formula import And, Formula, Or
 from exactnn.formats import linear
+from exactnn.formats.bindings import Term, without_lets
 from exactnn.formats.files import PathLike, naming, printable, read_text
 from exactnn.formats.limits import check_nesting, check_shape, file_number
 from exactnn.formats.linear import ONE, Linear, connected
-
-Term = Any  # a word, or a list of terms
 
 _TOKEN = re.compile(r'[()]|;[^\r\n]*|"(?:[^"\\]|\\.)*"|[^\s();"\[]*\[[^\[\]()]*\]|[^\s();"]+|"')
 _INDEXED = re.compile(r"([^\[]*)(?:\[([0-9\s,]*)\])?")
@@ -98,6 +96,8 @@ def read_vnnlib(path: PathLike) -> Specification:
             raise InputError("It needs assertions, and either declare-const or declare-network; complete it.")
         networks = _networks(declarations) if declarations else (_only_network(constants),)
         reader = _Reader(networks)
+        if "let" in text:
+            assertions = without_lets(assertions)
         bad = connected(And, (reader.formula(term) for [term] in assertions))
     return Specification(bad, networks, 2 if declarations else 1, Path(path))
 

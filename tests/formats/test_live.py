@@ -1,8 +1,9 @@
 import warnings
+from operator import attrgetter
 
 import numpy as np
 import pytest
-from formats.onnx_helpers import in_floats
+from formats.onnx_helpers import flat, in_floats
 
 from exactnn import InputError, load
 
@@ -106,3 +107,45 @@ def test_scikit_learn(activation):
         np.testing.assert_allclose(in_floats(load(classifier), x[0]), expected)
     with pytest.raises(InputError, match="fit"):
         load(networks.MLPRegressor())
+
+
+@pytest.mark.parametrize("inplace", [False, True])
+def test_threshold(torch, inplace):
+    network = load(torch.nn.Sequential(torch.nn.Threshold(0.5, -2.0, inplace)), input_shape=[3])
+    assert network.is_piecewise_linear
+    assert network([0, 0.5, 0.75]) == (-2, -2, 0.75)
+
+
+def test_a_recurrent_module(torch):
+    module = torch.nn.RNN(2, 3, 2, nonlinearity="relu", batch_first=True, bidirectional=True)
+    x, network = torch.randn(1, 4, 2), load(module, input_shape=(4, 2))
+    assert network.is_piecewise_linear
+    np.testing.assert_allclose(in_floats(network, x), flat(y.detach() for y in module(x)), atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+@pytest.mark.parametrize(
+    "name",
+    [
+        "weight_norm",
+        "spectral_norm",
+        "parametrizations.weight_norm",
+        "parametrizations.spectral_norm",
+        "prune",
+    ],
+)
+def test_computed_weights(torch, name):
+    from torch.nn.utils import prune
+
+    module, x = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.LeakyReLU()), torch.randn(1, 3)
+    if name == "prune":
+        prune.l1_unstructured(module[0], "weight", 0.5)
+    else:
+        attrgetter(name)(torch.nn.utils)(module[0])
+    module(x)
+    with torch.no_grad():  # as a step of training does, which leaves the last computed weight stale
+        for parameter in module.parameters():
+            parameter += torch.rand_like(parameter)
+    network = load(module, input_shape=[3])
+    np.testing.assert_allclose(in_floats(network, x), module.eval()(x).detach()[0], atol=1e-5)
+    assert bool(network.notes) == (name != "prune")

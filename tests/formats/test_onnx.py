@@ -217,3 +217,27 @@ def test_real_files_agree_with_onnxruntime(data, folder):
         content.ir_version = min(content.ir_version, 9)
         x, y = run_onnxruntime(content.SerializeToString(), np.random.default_rng(0))
         np.testing.assert_allclose(in_floats(load(path), x), y, rtol=1e-3, atol=1e-3, err_msg=path.name)
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes"),
+    [("LpPool", {"kernel_shape": [2, 3], "strides": [2, 1], "pads": [1, 0, 0, 1]}), ("GlobalLpPool", {})],
+)
+def test_pooling_by_the_1_norm(name, attributes):
+    content = model([(name, "x", "y", attributes | {"p": 1})], [1, 2, 4, 4])
+    agrees(content)
+    assert load(content).is_piecewise_linear
+
+
+@pytest.mark.parametrize("name", ["DynamicQuantizeLinear", "QGemm", "QLinearAdd"])
+def test_other_quantisations_are_told_which_one_is_read(name):
+    with pytest.raises(InputError, match=f"{name}.*QuantFormat.QDQ"):
+        load(model([(name, "x", "y", {})], [1, 2]))
+
+
+def test_an_input_shape_picks_one_sample_of_a_fixed_batch_and_contradicts_no_other_axis():
+    content = model([("Relu", "x", "y", {})], [32, 2])
+    assert (load(content).inputs, load(content, input_shape=[2]).inputs) == (64, 2)
+    for shape in ([3], [0], [1, 1, 2]):
+        with pytest.raises(InputError, match="does not fit"):
+            load(content, input_shape=shape)

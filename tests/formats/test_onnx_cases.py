@@ -18,7 +18,7 @@ DISPUTED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mod
 OUTSIDE = re.compile(
     "training mode|NaN or infinite|not a finite|no values|at least one output|text or complex"
     "|no rational value|A cast of|Quantising to|whole exponents|further outputs"
-    "|tf_crop_and_resize|The reduction|irrational"
+    "|tf_crop_and_resize|The reduction|irrational|only with p = 1"
 )
 
 
@@ -76,7 +76,8 @@ def test_each_case_of_a_supported_operator_agrees_or_is_refused_for_a_reason():
         else:
             wrong.append((case.name, "differs"))
     assert wrong == []
-    assert OPERATORS.keys() - agreed <= {"IsNaN", "IsInf"}  # their cases are about what is no real number
+    # The cases of these are about what is no real number, or have p > 1.
+    assert OPERATORS.keys() - agreed <= {"IsNaN", "IsInf", "LpPool", "GlobalLpPool"}
 
 
 def test_the_manual_lists_every_operator_under_its_kind():

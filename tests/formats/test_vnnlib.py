@@ -95,3 +95,25 @@ def test_both_versions_of_the_acas_xu_properties_agree(data):
 def test_the_examples_of_the_standard(data):
     paths = [path for path in (data / "vnnlib2").glob("*.vnnlib") if path.stem != "initialized"]
     assert {read_vnnlib(path).inputs for path in paths} == {3, 4, 8, 12, 15, 784}
+
+
+def test_let_binds_in_parallel_and_shadows(read):
+    inner = "(let ((a (+ a 1)) (X_0 a)) (and big (>= Y_0 (+ a X_0))))"
+    named = read(f"{ONE}(assert (let ((a (* 2 X_0)) (big (> X_0 1))) {inner}))")
+    assert named.bad == read(f"{ONE}(assert (and (> X_0 1) (>= Y_0 (+ (* 4 X_0) 1))))").bad
+
+
+@pytest.mark.parametrize(
+    ("term", "cause"),
+    [
+        ("(let ((a 1) (a 2)) (> Y_0 a))", "malformed"),
+        ("(let (a 1) (> Y_0 a))", "malformed"),
+        ("(and (let ((a 1)) (> Y_0 a)) (> Y_0 a))", "no declared"),
+        ("(let ((a X_0)) " + "(let ((a (+ a a))) " * 60 + "(> Y_0 a)" + ")" * 61, "words"),
+        ("(let ((a X_0)) " + "(let ((a (- (- (- a))))) " * 60 + "(> Y_0 a)" + ")" * 61, "nested"),
+    ],
+    ids=range(5),
+)
+def test_a_bad_or_vast_let_is_refused(read, term, cause):
+    with pytest.raises(InputError, match=cause):
+        read(f"{ONE}(assert {term})")

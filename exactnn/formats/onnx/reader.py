@@ -18,7 +18,7 @@ from exactnn.errors import InputError, LimitError, UnsupportedError
 from exactnn.exact.rational import check_digits, to_fraction
 from exactnn.formats.files import naming, printable, read_bytes
 from exactnn.formats.limits import MAX_WEIGHTS, check_shape, check_weights
-from exactnn.formats.onnx import casts, indexing, reductions, resizing  # noqa: F401 (they fill the table)
+from exactnn.formats.onnx import casts, indexing, recurrent, reductions, resizing  # noqa: F401 (fill the table)
 from exactnn.formats.onnx.table import OPERATORS, Step, operator
 from exactnn.formats.onnx.tensor import Tensor, check_growth, scalar
 from exactnn.formats.onnx.writer import NOTE_KEY
@@ -76,13 +76,20 @@ def from_model(
 
 
 def _input_shape(value: onnx.ValueInfoProto, given: Sequence[int] | None) -> list[int]:
-    """An open first axis is the batch, of which one sample is read."""
+    """An open first axis is the batch, of which one sample is read. So is a fixed one, given a sample's shape."""
     kind, types = value.type.tensor_type, onnx.TensorProto
     if kind.elem_type not in (types.FLOAT, types.DOUBLE, types.FLOAT16, types.BFLOAT16):
         raise UnsupportedError(f"The input {value.name!r} is not a tensor of floats; export it as one.")
     shape = [max(axis.dim_value, 0) for axis in kind.shape.dim]
     if given is not None:
-        shape = [1, *given] if len(given) == len(shape) - 1 else list(given)
+        asked = [1, *given] if len(given) == len(shape) - 1 else list(given)
+        fits = len(asked) == len(shape) and all(size in (0, wish) for size, wish in zip(shape[1:], asked[1:]))
+        if min(given, default=1) < 1 or (kind.HasField("shape") and not fits):
+            declared = ", ".join(str(size or "any") for size in shape)
+            raise InputError(
+                f"The input shape {list(given)} does not fit the model's [{declared}]; correct it."
+            )
+        shape = asked
     elif not kind.HasField("shape") or 0 in shape[1:]:
         raise InputError(f"The input {value.name!r} has no fixed shape; give `input_shape` or export it so.")
     shape = [size or 1 for size in shape]
@@ -122,7 +129,7 @@ class _Reader:
 
     def _operate(self, node: onnx.NodeProto, name: str, inputs: list[Any], scope: Scope) -> list[Tensor]:
         if node.domain not in _STANDARD or node.op_type not in OPERATORS:
-            raise UnsupportedError("This operator is not supported; docs/formats.md lists those that are.")
+            raise UnsupportedError(f"This operator is not supported; {_advice(str(node.op_type))}.")
         if node.op_type in _WRAPPING and any(map(_may_wrap, inputs)):
             raise UnsupportedError("Arithmetic on short integers may wrap around; dequantise them first.")
         step = Step(name, self.opset, len([key for key in node.output if key]), self.notes)
@@ -220,6 +227,19 @@ def _in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
         raise InputError(
             f"Node {node.name or node.output[0]!r} lies on a cycle; a network has none."
         ) from None
+
+
+def _advice(op_type: str) -> str:
+    """For the operators that onnxruntime's quantisers and optimiser, and PyTorch's weight_norm, leave behind."""
+    if op_type.startswith("DynamicQuantize"):
+        return "its scale depends on the input, so use quantize_static with QuantFormat.QDQ"
+    if op_type.startswith(("QLinear", "QGemm", "MatMulNBits", "MatMulIntegerToFloat")):
+        return "quantise with quant_format=QuantFormat.QDQ, which writes standard operators"
+    if op_type.startswith("Fused"):
+        return "give the model as it was before onnxruntime optimised it"
+    if op_type == "ReduceL2":
+        return "if it comes from weight_norm, remove that before exporting, or load the live module"
+    return "docs/formats.md lists those that are"
 
 
 def _may_wrap(x: Tensor | None) -> bool:

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from exactnn.errors import InputError
+from exactnn.errors import InputError, UnsupportedError
 from exactnn.exact.matrix import as_fmpq
 from exactnn.formats.limits import MAX_WEIGHTS, check_shape
 from exactnn.formats.onnx.table import Step, operator
 from exactnn.formats.onnx.tensor import Array, Shape, Tensor, integers, weighted_sum
 from exactnn.formats.sliding import Sliding, grid, reading
+from exactnn.network.activations import absolute
 from exactnn.network.operations import Maximum
 
 
@@ -95,6 +96,20 @@ def average_pool(step: Step, x: Tensor, count_include_pad: int = 0, **sliding: A
     padded = np.all([places < end for places, end in zip(grid(tables), ends)], axis=0)
     shares = 1 / as_fmpq((padded if count_include_pad else inside).sum(1, keepdims=True))
     return weighted_sum(windows, np.where(inside, shares, 0), 1).reshape(*x.shape[:2], *map(len, tables))
+
+
+@operator("LpPool")
+def norm_pool(step: Step, x: Tensor, p: float = 2, **sliding: Any) -> Tensor:
+    if p != 1:
+        raise UnsupportedError(
+            "It is read only with p = 1, where it is piecewise linear; pool in another way."
+        )
+    tables, _ = Sliding(**sliding).positions(x.shape[2:])
+    windows, inside = _windows(x.apply(absolute, step.name), tables)
+    return weighted_sum(windows, inside, 1).reshape(*x.shape[:2], *map(len, tables))
+
+
+operator("GlobalLpPool")(lambda step, x, p=2: norm_pool(step, x, p, kernel_shape=x.shape[2:]))
 
 
 @operator("Col2Im")
