@@ -3,7 +3,7 @@
 import json
 import re
 from fractions import Fraction
-from typing import Annotated, Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,8 @@ from exactnn.formats.domains import as_domain
 from exactnn.formats.files import naming
 from exactnn.network.graph import Network
 
-Table = Annotated[Any, "text"]  # an array or nested lists; as text, "1,2;3,4" or "[[1,2],[3,4]]"
-Where = Annotated[Any, "text"]  # a domain, as every analysis takes it
+Table: TypeAlias = Any  # an array or nested lists; as text, "1,2;3,4" or "[[1,2],[3,4]]"
+Where: TypeAlias = Any  # a domain, as every analysis takes it
 Fractions = NDArray[Any]
 
 

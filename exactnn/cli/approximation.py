@@ -52,7 +52,7 @@ def error(
     Example:
       exactnn error examples/spirals.onnx --target "x0*x1" --domain -1:1 --output 0
     """
-    expect_evidence(evidence, net, against, place.domain)
+    expect_evidence(evidence)
     network, reference = models.load(net), _reference(target, against, models)
     result = exactnn.error(network, reference, place.on(network), **question, **run.options)
     return show_with_evidence(result, evidence, run)
@@ -86,7 +86,7 @@ def bound(
     Example:
       exactnn bound --target "x^2" --domain 0:1 --error 1e-6 --width 10 --depth 3
     """
-    expect_evidence(evidence, against, place.domain)
+    expect_evidence(evidence)
     reference = _reference(target, against, models)
     if target is None or place.where:
         domain = place.on(reference if target is None else _inputs(target, place))

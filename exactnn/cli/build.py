@@ -1,25 +1,20 @@
 """`build`: one subcommand for each construction, made from its signature."""
 
-from __future__ import annotations
-
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import exactnn
 from exactnn.cli import options
+from exactnn.cli.builders import Builder, Parameter, builders
+from exactnn.cli.examples import example
 from exactnn.cli.running import Run, Status
-
-if TYPE_CHECKING:
-    from exactnn.constructions.registry import Builder, Parameter
 
 
 @cache
 def _builders() -> dict[str, Builder]:
-    from exactnn.constructions.registry import builders
-
-    return builders(exactnn.constructions, exactnn.architectures)
+    return builders("constructions", "architectures")
 
 
 def _option(parameter: Parameter) -> click.Option:
@@ -38,7 +33,9 @@ def _option(parameter: Parameter) -> click.Option:
 
 
 def _command(builder: Builder) -> click.Command:
-    @click.command(builder.name, help=builder.description, params=[_option(p) for p in builder.parameters])
+    words = "\n  ".join([f"{builder.description}\n\n\b\nExample:", *example(builder.name)])
+
+    @click.command(builder.name, help=words, params=[_option(p) for p in builder.parameters])
     @click.option("-o", "--out", "file", required=True, metavar="FILE", help="A .json or .onnx file.")
     @click.option(
         "--round", "may_round", is_flag=True, help="For .onnx: round the weights that no double holds."
@@ -46,7 +43,7 @@ def _command(builder: Builder) -> click.Command:
     @options.printing
     def construct(file: str, may_round: bool, run: Run, **values: Any) -> Status:
         paths = {p.name: values[p.name] for p in builder.parameters if p.kind == "network" and values[p.name]}
-        options.spare(file, *paths.values())
+        options.spare(file)
         network = builder.build(**values | {name: exactnn.load(path) for name, path in paths.items()})
         exactnn.save(network, file, round=may_round)
         return run.show(exactnn.info(network))
@@ -54,12 +51,17 @@ def _command(builder: Builder) -> click.Command:
     return construct
 
 
-class _Constructions(click.Group):
+class _Constructions(options.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_builders())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _command(_builders()[cmd_name]) if cmd_name in _builders() else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """With whole summaries, which click would cut."""
+        with formatter.section("Constructions"):
+            formatter.write_dl([(name, builder.summary) for name, builder in _builders().items()], col_max=20)
 
 
 @click.group(cls=_Constructions, subcommand_metavar="NAME [PARAMETERS] -o FILE")

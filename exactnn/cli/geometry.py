@@ -39,7 +39,7 @@ def regions(net: str, place: Place, linear: bool, out: str | None, models: Model
     Example:
       exactnn regions examples/spirals.onnx --domain -1:1 --linear
     """
-    options.spare(out, net, place.domain, run.checkpoint)
+    options.spare(out)
     network = models.load(net)
     domain = place.on(network)
     counted = exactnn.regions(network, domain, **run.options).summary(linear)

@@ -8,12 +8,14 @@ from typing import NoReturn
 
 import click
 
-from exactnn.cli import approximation, build, geometry, networks, plot, verdicts
+from exactnn.cli import approximation, build, geometry, networks, options, plot, verdicts
 from exactnn.cli.running import Status, complain
 from exactnn.errors import InputError
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=options.Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(package_name="exactnn")
 def exactnn() -> None:
     """Exact regions, ranges, approximation errors and verdicts for neural networks.

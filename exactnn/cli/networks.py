@@ -51,7 +51,7 @@ def convert(net: str, file: str, may_round: bool, models: Models, run: Run) -> S
     Example:
       exactnn convert examples/spirals.onnx spirals.json
     """
-    options.spare(file, net)
+    options.spare(file)
     network = models.load(net)
     exactnn.save(network, file, round=may_round)
     return run.show(exactnn.info(network))

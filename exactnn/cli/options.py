@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,21 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Status]
 Decorator = Callable[[Command], Command]
+
+
+class Group(click.Group):
+    """Refuses an option that is given twice. Click would keep the last, and so drop a claim or a domain."""
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None:
+            trial = click.Context(command, ctx, name, resilient_parsing=True)
+            for option, count in Counter(command.make_parser(trial).parse_args(list(rest))[2]).items():
+                if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+                    raise click.UsageError(f"{option.opts[0]} is given {count} times; give it once.", trial)
+        return name, command, rest
 
 
 def _bundle(name: str, make: Callable[..., Any], *options: Callable[[Any], Any]) -> Decorator:
@@ -84,16 +100,30 @@ class Place:
         return self.domain if self.through is None else exactnn.triangle(*self.through)
 
 
-def spare(output: str | None, *inputs: str | None) -> None:
-    """Refuse, before any work, an output that would overwrite an input or has no folder."""
+def spare(output: str | None) -> None:
+    """Refuse, before any work, an output that cannot be written or that the command line also names otherwise."""
     if output is None:
         return
-    if os.path.exists(output) and any(
-        p and os.path.exists(p) and os.path.samefile(output, p) for p in inputs
-    ):
+    values = click.get_current_context().params.values()
+    words = [word for value in values for word in (value if isinstance(value, tuple) else [value])]
+    if sum(isinstance(word, str) and _is_same_file(word, output) for word in words) > 1:
         raise InputError(f"{output!r} is an input of this command; choose another name for the output.")
+    if os.path.isdir(output or "."):
+        raise InputError(f"{output!r} is a folder; give the name of a file.")
     if not os.path.isdir(os.path.dirname(os.path.abspath(output))):
         raise InputError(f"The folder of {output!r} does not exist; make it, or choose another path.")
+
+
+def _is_same_file(first: str, second: str) -> bool:
+    if os.path.exists(first) and os.path.exists(second):
+        return os.path.samefile(first, second)
+    return os.path.abspath(first) == os.path.abspath(second)
+
+
+def _seconds(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not value >= 0:
+        raise click.BadParameter(f"{value} is not a number of seconds, 0 or more.")
+    return value
 
 
 _PRINTING = (
@@ -107,8 +137,10 @@ analysis = _bundle(
     "run",
     Run,
     *_PRINTING,
-    click.option("--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Give up after this long."),
-    click.option("--workers", type=int, metavar="N", help="Cores to use.  [default: all]"),
+    click.option(
+        "--timeout", type=float, callback=_seconds, metavar="SECONDS", help="Give up after this long."
+    ),
+    click.option("--workers", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]"),
     click.option(
         "--checkpoint", metavar="FILE", help="Keep the state of a count or search here, and resume from it."
     ),

@@ -64,7 +64,7 @@ def plot(
     from exactnn.plotting.canvas import file_format
 
     file_format(file)
-    options.spare(file, net, asked["against"], place.domain)
+    options.spare(file)
     if (net is None) == (asked["construction"] is None):
         raise InputError("Give either a network or --construction NAME.")
     if net is None:

@@ -16,13 +16,13 @@ evidence_option = click.option(
 )
 
 
-def expect_evidence(path: str | None, *inputs: str | None) -> None:
+def expect_evidence(path: str | None) -> None:
     """Refuse a bad name before the search, not after it."""
     if path is not None:
         from exactnn.verification.evidence import check_ending
 
         check_ending(path)
-        options.spare(path, *inputs)
+        options.spare(path)
 
 
 def show_with_evidence(result: Any, path: str | None, run: Run) -> Status:
@@ -90,7 +90,7 @@ def verify(
         raise InputError(
             'Give a network and one claim: a .vnnlib file, --claim "y0 < 1", or a ready-made one.'
         )
-    expect_evidence(evidence, *files, place.domain)
+    expect_evidence(evidence)
     networks = [models.load(path) for path in paths]
     is_shared = len(networks) == 1 or wording["equivalent"] is not None
     inputs = networks[0] if is_shared else sum(network.inputs for network in networks)

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from numbers import Integral
-from typing import Annotated, Any
+from typing import Any, TypeAlias
 
 from exactnn.errors import InputError, LimitError
 from exactnn.exact.rational import plain_number
 from exactnn.formats.files import naming
 
-# The word is the kind of command-line option that `registry` makes of such a parameter.
-Number = Annotated[int | Fraction | float | str, "number"]
-Numbers = Annotated[Sequence[int | Fraction | float | str] | str, "numbers"]  # as text, with commas
-Target = Annotated[Any, "text"]  # a formula in x, or x0, x1, …: text or SymPy
+# These names tell `exactnn build` which kind of option to make of a parameter.
+Number: TypeAlias = int | Fraction | float | str
+Numbers: TypeAlias = Sequence[int | Fraction | float | str] | str  # as text, with commas
+Target: TypeAlias = Any  # a formula in x, or x0, x1, …: text or SymPy
 
 MAX_DEPTH = 5_000
 MAX_NEURONS = 500_000

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from exactnn import Matrix, Network, architectures, dense, error, evaluate, load, save
-from exactnn.constructions.registry import builders
+from exactnn.cli.builders import builders
 from exactnn.ledger.worker import claims_of
 
 PROOFS = Path(__file__).resolve().parents[2] / "proofs"
-BUILDERS = builders(architectures)
+BUILDERS = builders("architectures")
 TINY = Fraction(1, 2**70)  # no float would notice; a bound with slack needs more
 SHALLOW = dense([([(1, 2), (2, 1)], (0, "-1/3")), ([(1, -1)], None)])
 

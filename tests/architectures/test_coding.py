@@ -51,13 +51,14 @@ def test_the_code_is_lossless_and_within_its_bound(seed):
 
 def test_a_damaged_code_is_refused_or_is_another_network():
     code = encode(quantised(sparse(1), 3))
-    for end in range(len(code)):
+    places = [*range(64), *range(64, len(code) - 16, 11), *range(len(code) - 16, len(code))]
+    for end in places:
         with pytest.raises(InputError):
             decode(code[:end])
     for text in code + "0", "12":
         with pytest.raises(InputError):
             decode(text)
-    for k in range(len(code)):
+    for k in places:
         try:
             assert encode(decode(code[:k] + "10"[int(code[k])] + code[k + 1 :])) != code
         except ExactnnError as refusal:

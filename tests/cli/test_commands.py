@@ -1,7 +1,9 @@
 """The contract of the command line: JSON keys, exit statuses, and what goes to which stream."""
 
+import gzip
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -13,6 +15,7 @@ import samples
 
 import exactnn
 from exactnn import Network, Signal, activations
+from exactnn.cli.builders import builders
 from exactnn.cli.main import run
 
 SPIRALS = Path(__file__).resolve().parents[2] / "examples" / "spirals.onnx"
@@ -115,6 +118,15 @@ def test_a_batch(command):
         ("error tent.json --domain 0:1", "--target"),
         ("error tent.json --domain 0:1 --target 9^9^9", "digits"),
         ("verify tent.json", "--claim"),
+        ("verify tent.json --claim y<0 --claim y<=1", "--claim is given 2 times"),
+        ("range tent.json --domain 0:1 --domain=2:3", "--domain is given 2 times"),
+        ("build square --steps 1 --steps 2 -o x.json", "--steps is given 2 times"),
+        ("regions tent.json --timeout nan", "seconds"),
+        ("regions tent.json --out .", "folder"),
+        ("regions tent.json --out state.json --checkpoint ./state.json", "is an input"),
+        ("build quantised --network tent.json --bits 1 -o tent.json", "is an input"),
+        ("verify tent.json --claim y<1 --evidence tent.json", "is an input"),
+        (f"info {SPIRALS} --input-shape 3", "does not fit"),
         ("build nonsense -o x.json", "nonsense"),
     ],
 )
@@ -172,3 +184,38 @@ def test_progress_then_ctrl_c(tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.communicate() == ("", "exactnn: Interrupted.\n")
     assert process.returncode == 130
+
+
+@pytest.mark.parametrize("name", builders("constructions", "architectures"))
+def test_the_example_in_the_help_of_a_construction_runs(command, name):
+    for number in (1, 2):
+        exactnn.save(
+            exactnn.dense([([[number]], 0), ([[1]], 0)], activations.smooth("cos")), f"cos{number}.json"
+        )
+    lines = [
+        line for line in command(f"build {name} --help")[1].splitlines() if line.startswith("    exactnn")
+    ]
+    assert [run(shlex.split(line)[1:]) for line in lines] == [0] * len(lines)
+    assert Path(f"{name}.json").exists()
+
+
+def test_the_list_of_constructions_cuts_no_summary(command):
+    listed = "".join(command("build --help")[1].split())
+    assert all("".join(builder.summary.split()) in listed for builder in builders("constructions").values())
+
+
+def test_a_point_file_is_not_overwritten(command):
+    np.save("p.npy", [0.5, 0.25])
+    assert command("regions plane.json --through p.npy 1,0 0,1 --out ./p.npy")[0] == 2
+    assert np.load("p.npy").tolist() == [0.5, 0.25]
+
+
+def test_a_streamed_file_is_gzipped_as_its_name_says(command):
+    assert command("regions tent.json --out regions.json.gz")[0] == 0
+    assert len(json.loads(gzip.decompress(Path("regions.json.gz").read_bytes()))["regions"]) == 3
+
+
+def test_ends_and_points_may_be_sums(command):
+    assert command("eval tent.json --at 1/4+10^-9 --json")[1]["output"] == ["250000001/500000000"]
+    assert command("verify tent.json --claim y<1 --domain", "0:1/2 - 10^-30")[0] == 0
+    assert [command("eval tent.json --at", text)[0] for text in ("1 -2", "1 2", "1+x", "1/2 (3)")] == [2] * 4

@@ -11,10 +11,10 @@ import sympy
 
 import exactnn
 from exactnn import InputError, LimitError, activations, constructions, dense, info
+from exactnn.cli.builders import builders
 from exactnn.constructions import box_sum, layered_pair, layered_sum, monomial, product, square
-from exactnn.constructions.registry import builders
 
-BUILDERS = builders(constructions)
+BUILDERS = builders("constructions")
 
 
 def points(inputs, low=0, high=1, count=12):
@@ -181,7 +181,7 @@ def test_bad_parameters_name_their_cause(name, parameters, cause):
         BUILDERS[name].build(**parameters)
 
 
-def test_the_registry_reads_signatures_and_docstrings():
+def test_builders_read_signatures_and_docstrings():
     found = [(p.name, p.kind, p.required, p.default) for p in BUILDERS["reciprocal"].parameters]
     assert found == [
         ("accuracy", "number", True, None),
@@ -193,10 +193,13 @@ def test_the_registry_reads_signatures_and_docstrings():
         assert not any(parameter.help in builder.description for parameter in builder.parameters)
 
 
-def test_the_registry_does_not_import_sympy():
+def test_help_does_not_import_numpy_nor_building_sympy():
     code = """
-import sys, exactnn.constructions.registry
-exactnn.constructions.registry.builders(exactnn.constructions)["product"].build(accuracy="0.01")
+import sys
+from exactnn.cli.builders import builders
+product = builders("constructions")["product"]
+assert "numpy" not in sys.modules
+product.build(accuracy="0.01")
 sys.exit("sympy" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

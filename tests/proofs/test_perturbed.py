@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from exactnn import Matrix, constructions, dense
-from exactnn.constructions.registry import builders
+from exactnn.cli.builders import builders
 from exactnn.ledger.worker import claims_of
 
 PROOFS = Path(__file__).resolve().parents[2] / "proofs"
@@ -57,4 +57,4 @@ def test_the_proof_fails(monkeypatch, name, script, id, change):
 
 
 def test_every_construction_is_perturbed():
-    assert {case[0].replace("_", "-") for case in CASES} == set(builders(constructions))
+    assert {case[0].replace("_", "-") for case in CASES} == set(builders("constructions"))
