@@ -16,6 +16,7 @@ from torch.nn.utils.weight_norm import WeightNorm
 from exactnn.errors import InputError
 from exactnn.formats.files import printable
 from exactnn.formats.onnx.reader import from_model
+from exactnn.formats.traceable import require_traceable
 from exactnn.network.graph import Network
 
 _SINGLE_ATTRIBUTES = ("LeakyRelu", "HardSigmoid", "Elu", "Selu", "Celu", "BatchNormalization")
@@ -35,6 +36,7 @@ def from_torch(module: Any, input_shape: Sequence[int] | None, example: Any) -> 
             twin.to("cpu", wide)
             # Folding would merge batch normalisation into rounded weights.
             samples = tuple(torch.zeros(shape, dtype=wide) for shape in shapes)
+            require_traceable(twin, samples)
             with _Exportable():
                 torch.onnx.export(
                     twin, samples, file, dynamo=False, do_constant_folding=False, opset_version=20
@@ -43,6 +45,8 @@ def from_torch(module: Any, input_shape: Sequence[int] | None, example: Any) -> 
                 # A trace follows one branch. Tensors without data fail if that choice depends on the input.
                 with torch.device("meta"):
                     twin.to("meta")(*(sample.to("meta") for sample in samples))
+    except InputError:
+        raise
     except Exception as error:  # the module's own code runs here, and may raise anything
         raise InputError(
             f"PyTorch cannot export the module for inputs of shape {shapes} ({printable(str(error))[:200]}); "

@@ -149,3 +149,41 @@ def test_computed_weights(torch, name):
     network = load(module, input_shape=[3])
     np.testing.assert_allclose(in_floats(network, x), module.eval()(x).detach()[0], atol=1e-5)
     assert bool(network.notes) == (name != "prune")
+
+
+def around(torch, change):
+    """A module that makes this change in place to a hidden value x, which has the earlier slice `part`."""
+
+    class Changing(torch.nn.Linear):
+        def forward(self, x):
+            x = super().forward(x)
+            part = x[:, :2]
+            change(x)
+            return torch.cat([x, part], 1)
+
+    return Changing(2, 4)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x: x.view(2, 2)[1].relu_(),
+        lambda x: x.detach()[:, 2:].relu_(),
+        lambda x: x.relu_(),
+        lambda x: x.__setitem__((0, 1), 0),
+        lambda x: x.data.relu_(),
+        lambda x: setattr(x, "data", x.sign()),
+    ],
+)
+def test_a_change_that_a_trace_misses_is_refused(torch, change):
+    with pytest.raises(InputError, match="a trace misses"):
+        load(around(torch, change))
+
+
+def test_a_change_that_a_trace_follows_is_read(torch):
+    def change(x):
+        x[:, 2] *= 2
+        x[:, 3] = x[:, 2].relu()
+
+    module, x = around(torch, change), torch.randn(1, 2)
+    np.testing.assert_allclose(in_floats(load(module), x), module(x).detach()[0], atol=1e-6)
