@@ -24,6 +24,7 @@ from exactnn.network.rectifier import has_jumps
 
 _NUDGE = fmpq(1, 2**48)  # of the line's length: how near to an open end or a jump a point may be
 _INTEGRAL_DIGITS = 20
+_MAX_BITS = 1 << 16
 
 
 class Polyline:
@@ -114,12 +115,12 @@ def curve_of(subject: Any, line: Line, bits: int, job: Job) -> Polyline | Curve:
 
 
 def middle(value: arb) -> fmpq:
+    """The midpoint; or a number nearer to 0, if that is absurdly large or small."""
     mantissa, exponent = value.mid().man_exp()
-    return mantissa * fmpq(2) ** int(exponent) if abs(exponent) < 1 << 16 else to_fmpq(_clamped(value))
-
-
-def _clamped(value: arb) -> Fraction:
-    return Fraction(0) if abs(value) < 1 else Fraction((1 if value > 0 else -1) << (1 << 16))
+    size = exponent + mantissa.bit_length()
+    if size < -_MAX_BITS:
+        return fmpq(0)
+    return mantissa * fmpq(2) ** int(exponent - max(0, size - _MAX_BITS))
 
 
 def _usable(interval: Interval) -> tuple[fmpq, fmpq]:

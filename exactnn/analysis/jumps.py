@@ -17,7 +17,7 @@ def borders(network: Network, plan: Plan, job: Job) -> Iterator[tuple[Region, Re
 
     The network is continuous on the domain if and only if the two maps of each pair agree on the second.
     """
-    for region in strata(network, plan, job) if has_jumps(network) else ():
+    for region in strata(plan, job) if has_jumps(network) else ():
         for jump in region.jumps:
             face = region.domain.dimension, (*region.domain.constraints, *region.walls, *jump.as_equality())
             if on_face := plan_of(network, Polytope(*face, region.domain.corners), job):

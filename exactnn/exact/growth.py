@@ -1,5 +1,6 @@
 """How an expression in t behaves on a whole tail [start, ∞), where no ball reaches."""
 
+import math
 from fractions import Fraction
 from functools import reduce
 from typing import Any, NamedTuple
@@ -72,7 +73,15 @@ def forms(expression: Any) -> list[Any]:
     )
     flipped = fading.replace(sympy.log(1 + sympy.exp(u)), u + sympy.log(1 + sympy.exp(-u)))
     top, bottom = sympy.fraction(sympy.together(fading))
-    return [expression, sympy.expand_mul(flipped), sympy.expand_mul(top) / bottom]
+    radicals = expression.replace(_is_radical, lambda power: sympy.cancel(power.base) ** power.exp)
+    return [*dict.fromkeys([expression, sympy.expand_mul(flipped), sympy.expand_mul(top) / bottom, radicals])]
+
+
+def _is_radical(node: Any) -> bool:
+    """A root of a rational function of low degree, such as sqrt(1 − x²) at an end of its domain."""
+    if not (node.is_Pow and not node.exp.is_Integer and node.base.is_rational_function(T)):
+        return False
+    return math.prod(abs(p.exp) for p in node.base.atoms(sympy.Pow) if p.exp.is_Integer) <= _MAX_REWRITTEN
 
 
 def growth(equal_forms: list[Any], start: Fraction) -> Growth:

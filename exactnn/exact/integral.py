@@ -10,10 +10,10 @@ from flint import acb, acb_poly, arb, fmpq, fmpq_poly
 
 from exactnn.errors import InputError
 from exactnn.exact.algebraic import Algebraic, Real, enclose, square_root, to_sympy
-from exactnn.exact.balls import bits_for, ends, precision
+from exactnn.exact.balls import ball, bits_for, ends, precision
 from exactnn.exact.interval import is_finite
 from exactnn.exact.piece import Piece
-from exactnn.exact.quantity import DIGITS, Quantity
+from exactnn.exact.quantity import DIGITS, Extended, Quantity
 from exactnn.exact.rational import to_fmpq, to_fraction
 from exactnn.job import Job
 
@@ -74,16 +74,33 @@ class Integral:
         ):
             total = sum(terms, rational)
             return Quantity.of(square_root(total) if root else total, digits)
-        exact = None if self._logarithmic else _formula([rational, *terms], root)
+        exact = None if self._logarithmic else _formula([rational, *terms])
         for bits in (bits_for(digits) << doublings for doublings in range(8)):
             with precision(bits):
                 total = sum(map(enclose, terms), enclose(rational))
                 total += sum(_logarithms(*part) for part in self._logarithmic)
-                total = total.nonnegative_part().sqrt() if root else total
                 lower, upper = ends(total)
             if total.rel_accuracy_bits() > bits_for(digits) - 64:
                 break
+        return root_of(lower, upper, 2 if root else 1, digits, exact)
+
+
+def root_of(lower: Extended, upper: Extended, power: int, digits: int, exact: Any = None) -> Quantity:
+    """A number between two bounds or, for the power 2, its square root. `exact` is the number in SymPy."""
+    if exact is not None and exact.is_Rational:  # its radicals have cancelled
+        return Quantity.of(to_fraction(exact) if power == 1 else square_root(to_fraction(exact)), digits)
+    if power == 1:
         return Quantity.enclosed(lower, upper, digits, exact)
+    if exact is not None:
+        import sympy
+
+        exact = sympy.Pow(exact, sympy.S.Half, evaluate=False)
+    with precision(bits_for(digits)):
+        lower, upper = (
+            end if end == math.inf else ends(ball(end).sqrt())[side]
+            for side, end in enumerate((max(lower, Fraction(0)), upper))
+        )
+    return Quantity.enclosed(lower, upper, digits, exact)
 
 
 def balanced_sum(terms: list[fmpq]) -> fmpq:
@@ -93,11 +110,10 @@ def balanced_sum(terms: list[fmpq]) -> fmpq:
     return terms[0] if terms else fmpq(0)
 
 
-def _formula(terms: list[Real], root: bool) -> Any:
+def _formula(terms: list[Real]) -> Any:
     with Job.start_up():
         import sympy
-    total = sympy.Add(*map(to_sympy, terms))
-    return sympy.Pow(total, sympy.S.Half, evaluate=False) if root else total
+    return sympy.Add(*map(to_sympy, terms))
 
 
 def _hermite_reduction(piece: Piece) -> tuple[Piece, Piece]:

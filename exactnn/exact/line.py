@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from exactnn.exact.algebraic import Real, between, enclose
+from exactnn.exact.algebraic import Real, between
 from exactnn.exact.interval import Interval, is_finite
 from exactnn.exact.matrix import Matrix
 from exactnn.exact.polytope import Point, Polytope
-from exactnn.exact.quantity import DIGITS, Quantity, as_number
+from exactnn.exact.quantity import DIGITS, Quantity, as_number, near_text
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,4 @@ class Line:
         """For a message about a tail, or a very short part: " near x = 0.333333333"."""
         if not (is_finite(low) and is_finite(high)):
             return self.place_text(high if is_finite(low) else low)
-        shown = [f"{float(enclose(value)):.9g}" for value in self.point(low)[:8]] + ["…"] * (
-            len(self.origin) > 8
-        )
-        return f" near x = {shown[0] if len(shown) == 1 else '(' + ', '.join(shown) + ')'}"
+        return near_text(self.point(low))

@@ -9,6 +9,7 @@ from flint import arb
 from exactnn.errors import UnsupportedError
 from exactnn.exact.algebraic import Real, enclose
 from exactnn.exact.balls import Undefined, bits_for, coefficients, ends, integer_power, precision, variable
+from exactnn.exact.integral import root_of
 from exactnn.exact.interval import is_finite
 from exactnn.exact.line import Line
 from exactnn.exact.quantity import Quantity
@@ -33,12 +34,10 @@ def enclosed_norm(spans: list[Span], power: int, line: Line, digits: int, job: J
                 total += integral(span, "|f|" if power == 1 else "f^2", line, digits, bits, job)
                 if total == arb.pos_inf():
                     return Quantity.of(math.inf)
-            lower, upper = ends(
-                total if power == 1 else total.lower().max(arb(0)).sqrt().union(total.upper().sqrt())
-            )
+            lower, upper = ends(total)
             if total.rad() * 10**digits <= abs(total) or total.rad() > arb((1, -bits // 2)):
                 break  # tight, or loose for another reason than the precision
-    return Quantity.enclosed(max(lower, Fraction(0)), upper, digits)
+    return root_of(max(lower, Fraction(0)), upper, power, digits)
 
 
 def integral(span: Span, integrand: Integrand, line: Line, digits: int, bits: int, job: Job) -> arb:

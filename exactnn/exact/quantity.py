@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
 from typing import Any
+
+from flint import fmpz
 
 from exactnn.errors import InputError
 from exactnn.exact.algebraic import Algebraic, Real, to_sympy
 from exactnn.exact.balls import ball, bits_for, ends, precision
 from exactnn.exact.enclosure import compile_expression
 from exactnn.exact.polytope import Point
-from exactnn.exact.rational import exact_text, plain_number, show
+from exactnn.exact.rational import exact_text, nearest_float, plain_number, show
 from exactnn.job import Job
 
 Extended = Fraction | float  # the float is only ever ±inf
 
 DIGITS = 12  # significant digits of an enclosure, unless more are asked for
 _GUARD_DIGITS = 4
+_LONG_BITS = 4_000
 _SHORT_FORMULA = 72  # characters; a longer one is shown only on request
 
 
@@ -154,6 +158,13 @@ def number_text(value: Fraction | Quantity, exact: bool = False) -> str:
     return value.text(exact) if isinstance(value, Quantity) else show(value, exact)
 
 
+def near_text(point: Sequence[Real]) -> str:
+    """For a message: " near x = 0.333333333"."""
+    rationals = (ends(x.ball())[0] if isinstance(x, Algebraic) else x for x in point[:8])
+    shown = ", ".join([f"{nearest_float(round(x, 15)):.9g}" for x in rationals] + ["…"] * (len(point) > 8))
+    return f" near x = {shown if len(point) == 1 else f'({shown})'}"
+
+
 def _place(point: tuple[Fraction | Quantity, ...], exact: bool) -> str:
     shown = [number_text(value, exact) for value in (point if exact else point[:8])]
     text = ", ".join(shown + ["…"] * (len(point) > len(shown)))
@@ -195,4 +206,11 @@ def _agreeing_digits(lower: Extended, upper: Extended) -> int:
 
 def _decimal(value: Extended, digits: int, rounding: str) -> Decimal:
     numerator, denominator = value.as_integer_ratio()
-    return Context(digits, rounding, MIN_EMIN, MAX_EMAX).divide(Decimal(numerator), Decimal(denominator))
+    context, size = Context(digits, rounding, MIN_EMIN, MAX_EMAX), numerator.bit_length()
+    if max(size, denominator.bit_length()) <= _LONG_BITS + 4 * digits:
+        return context.divide(Decimal(numerator), Decimal(denominator))
+    # Decimal reads an integer in quadratic time. A few more digits, and one for any remainder, round alike.
+    shift = digits + 3 - math.floor((size - denominator.bit_length()) * math.log10(2))
+    top, bottom = (int(fmpz(10) ** max(0, side * shift)) for side in (1, -1))
+    whole, rest = divmod(numerator * top, denominator * bottom)
+    return context.scaleb(Decimal(10 * whole + bool(rest)), -shift - 1)

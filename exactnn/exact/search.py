@@ -36,9 +36,10 @@ def enclosed_supremum(
             lower, upper, attained = ends(search.lower)[0], ends(search.upper)[1], search.attained
             if search.is_unbounded:
                 lower = upper = math.inf
+            has_no_bound = search.upper == arb.pos_inf()
             if search.is_unbounded or search.is_tight(digits) or search.is_spent:
                 break
-    if upper == math.inf and not search.is_unbounded:
+    if has_no_bound and not search.is_unbounded:
         place = line.part_text(*search.parts[0][3:5])
         raise UnsupportedError(
             f"The error cannot be bounded{place}; give a bounded domain without that place."

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import sympy
 from flint import arb
 
-from exactnn.exact import balls, growth
+from exactnn.exact import balls, calculus, growth
 from exactnn.exact.algebraic import Real, between, enclose, to_sympy
-from exactnn.exact.balls import Ball, Undefined, coefficients, variable
+from exactnn.exact.balls import Ball, Undefined, coefficients, head, variable
 from exactnn.exact.enclosure import Compiled, compile_expression
 from exactnn.exact.interval import Interval, is_finite
 from exactnn.exact.piece import Part, Piece
@@ -28,6 +28,7 @@ class Formula:
     """An expression in X that is proved to be defined wherever it is used."""
 
     expression: Any
+    is_slope: bool = False  # then only its limits count where it jumps
 
     @cached_property
     def compiled(self) -> Compiled:
@@ -35,13 +36,11 @@ class Formula:
 
     @cached_property
     def may_jump(self) -> bool:
-        return self.expression.has(sympy.Piecewise, sympy.sign, sympy.Heaviside)
+        return calculus.may_jump(self.expression)
 
     @cached_property
     def derivative(self) -> Formula:
-        # SymPy would differentiate |u| as if u were complex.
-        real = self.expression.replace(sympy.Abs, lambda u: sympy.Max(u, -u, evaluate=False))
-        return Formula(real.diff(X))
+        return Formula(calculus.derivative(self.expression, {X: 1}), is_slope=True)
 
 
 class Survey(NamedTuple):
@@ -66,15 +65,14 @@ class Span:
 
     def at(self, x: Real) -> arb | None:
         """The value or limit at x. None at infinity, or where the formula does not extend to x."""
+        if not is_finite(x):
+            return None
+        # A series speaks of a neighbourhood, so it encloses the limits where the formula itself jumps at x.
+        is_limit = self.formula.may_jump and (self.formula.is_slope or not self.interval.holds(x))
         try:
-            return self(enclose(x)) if is_finite(x) else None
+            return head(self(variable(enclose(x), 2))) if is_limit else self(enclose(x))
         except Undefined:
             return None
-
-    def range_on(self, low: Real, high: Real) -> arb:
-        """One ball around the values on a bounded part, or at a point."""
-        survey = self.survey(low, high)
-        return survey.lower.union(survey.upper)
 
     @property
     def expression(self) -> Any:

@@ -9,13 +9,14 @@ from exactnn.exact.line import Line
 from exactnn.exact.piece import Part, Piece, value_of
 from exactnn.exact.quantity import Quantity
 
+BOTH = (1, -1)  # the signs for the supremum of |f|
 _SCREEN_BITS = 192
 
 
 class Supremum:
     """The largest of sign · f, over the given signs and all that it is shown of f.
 
-    Signs (1, −1) give the supremum of |f|. Among ties it keeps the first that is attained.
+    Among ties it keeps the first that is attained.
     """
 
     def __init__(self, signs: tuple[int, ...] = (1,)) -> None:

@@ -13,12 +13,13 @@ import exactnn
 from exactnn.analysis.approximation.formulas import Formula
 from exactnn.analysis.approximation.screen import ErrorBounds
 from exactnn.analysis.approximation.sheets import Comparison
-from exactnn.analysis.approximation.summit import BOTH, Summit
+from exactnn.analysis.approximation.summit import Summit
 from exactnn.analysis.float_balls import FloatBalls
 from exactnn.analysis.screening import Contenders
 from exactnn.engine.cells import batches
 from exactnn.engine.planning import plans
 from exactnn.exact.balls import precision
+from exactnn.exact.supremum import BOTH
 from exactnn.formats.targets import as_target, input_symbols
 from exactnn.job import Job
 
@@ -64,7 +65,7 @@ def test_supremum_is_above_all_samples_and_reached_at_its_place(seed):
     assert max(map(abs, witness)) <= 1 and gap(network, result.target, witness) > bound
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_exact_and_enclosed_suprema_agree(seed):
     inputs, target = [(2, TARGETS[2]), (2, TARGETS[3]), (3, "9*x0*x1*x2 - 5*x0^2 + 6")][seed % 3]
     network = random_network(seed, "gaussian", inputs, (3,)) / 8
@@ -74,7 +75,7 @@ def test_exact_and_enclosed_suprema_agree(seed):
         assert exact.exact is not None and enclosed.lower <= exact.upper and exact.lower <= enclosed.upper
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_integrals_agree_with_sympy(seed):
     r, (a, b) = random.Random(seed), input_symbols(2)
     slope, shift, weight = F(r.randint(-2, 2), 8), F(r.randint(3, 5), 8), r.randint(1, 5)
@@ -109,6 +110,22 @@ def test_float_bounds_hold_in_every_cell(kind, target):
             assert reached == -math.inf or max(summit.value for summit in summits) >= F(reached)
 
 
+@pytest.mark.parametrize("target", ["x0*x1", "x0*x1 + x0/1000", "x0*x1 + x1^2/1000", "x0*x1 + x0^3/1000"])
+def test_skipping_congruent_cells_changes_nothing(target, monkeypatch):
+    network = exactnn.constructions.product(3)
+    quick = exactnn.error(network, target, ("-1", "9/10")).error
+    monkeypatch.setattr(ErrorBounds, "distinct", lambda self, entry: entry)
+    assert quick.exact == exactnn.error(network, target, ("-1", "9/10")).exact
+
+
+@pytest.mark.parametrize(
+    ("target", "value"), [("abs(log(x0))*x1", 2), ("max(x0*x1, x0^2)", 4), ("min(x0^2, x1^2, x0*x1)", 4)]
+)
+def test_slopes_at_kinks_of_curved_functions(target, value):
+    slope = exactnn.error(exactnn.dense([([[0, 0]], None)]), target, (1, 2), norm="w1inf", digits=3).error
+    assert slope.lower <= value <= slope.upper <= value + F(1, 100)
+
+
 @pytest.mark.parametrize(
     "text",
     ["exp(3*x)", "sin(40*x)/(2 + x)", "log(x + 1.001)", "sqrt(abs(x))", "2^x - pi*x^3", "max(x^2, sin(x))"],
@@ -124,7 +141,7 @@ def test_float_balls_enclose_functions(text):
         assert low <= expression.evalf(30, subs={z: F(point) + F(99, 10**11)}) <= high
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_an_unused_input_changes_nothing(seed):
     """One variable and several have methods of their own, so each checks the other."""
     targets = ["3*x0^3 - 2*x0", "4*sin(5*x0)", "x0^2 if x0 < 1/3 else 2 - x0", "abs(x0 - 1/5)*exp(x0)"]

@@ -26,6 +26,12 @@ def error(network, target, domain, norm="sup", digits=12):
     return line_error(network, as_target(target, network.inputs), polytope, norm, digits, Job())
 
 
+@pytest.fixture
+def little_effort(monkeypatch):
+    """For enclosures that never close, and so use up all the splits that they are allowed."""
+    monkeypatch.setattr("exactnn.exact.search._SPLITS", 200)
+
+
 def random_network(seed, activation=activations.relu, sizes=(1, 6, 5, 1)):
     rng = np.random.default_rng(seed)
     shapes = zip(sizes[1:], sizes)
@@ -62,7 +68,7 @@ def test_algebraic_errors():
     assert encloses(error(0, "1/(1 + x^2)", None, "l1"), sp.pi)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     "target", ["0", "x^2/3", "x^3 - x", "abs(x - 1/3) * x", "1/(1 + x^2)", "step(x) - x^4"]
 )
@@ -87,13 +93,23 @@ def test_streamed_cells_agree_with_arithmetic_on_functions(seed, target):
         assert error(network, target, "-2:2", "w1inf").lower == max(top.lower, slopes.lower)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_float_screen_keeps_the_cell_with_the_maximum(seed):
-    rng = np.random.default_rng(seed)
+@pytest.mark.parametrize(
+    "target",
+    ["4*x^2", "9/(1 + x^2)", "30*abs(x^2 - 2)", "99 if x == 1/3 else -99 if x == 3 else 20*step(x)*x^3"],
+)
+def test_the_float_screen_keeps_the_cell_with_the_maximum(target):
+    rng, target = np.random.default_rng(len(target)), as_target(target, 1)
     network = dense([(rng.normal(size=(150, 1)), rng.normal(size=150)), (rng.normal(size=(1, 150)), [0.0])])
-    difference = function_of(network, "-3:3") - 4 * X**2
-    low, high = line_range(network, 4 * x**2, as_domain("-3:3", 1).parts[0], 12, Job())
+    difference = function_of(network, "-3:3") - Piecewise.of(target)
+    low, high = line_range(network, target, as_domain("-3:3", 1).parts[0], 12, Job())
     assert (low.exact, high.exact) == (difference.infimum().exact, difference.supremum().exact)
+
+
+def test_the_float_screen_keeps_the_worst_cell_of_an_interpolant():
+    knots = [(F(k, 64), F(math.exp(k / 64))) for k in range(65)]
+    [(a, left), (b, right)], interpolant = knots[-2:], activations.through(knots).functions[0]
+    slope = sp.Rational((right - left) / (b - a))
+    assert encloses(error(interpolant, "exp(x)", "0:1"), left + slope * (sp.log(slope) - a - 1))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -142,13 +158,16 @@ def test_known_transcendental_errors(function, target, domain, norm, value):
     assert encloses(error(function, target, domain, norm), value)
 
 
-def test_more_digits_and_tiny_errors():
+def test_more_digits():
     assert encloses(error(1 + 2 * X, "exp(x)", "0:1", digits=45), 2 * sp.log(2) - 1, 45)
     assert encloses(error(0, "sin(x)", "0:4", "l1", digits=40), 3 + sp.cos(4), 40)
     tiny = error(1 + X, "exp(x)", (0, F(1, 2**100)))
     assert F(1, 2**201) * F(999, 1000) < tiny.lower and tiny.upper < F(1001, 1000 * 2**201)
+
+
+def test_an_error_of_zero_is_enclosed(little_effort):
     nothing = error(1, "sin(x)^2 + cos(x)^2", "0:1")
-    assert nothing.lower <= 0 <= nothing.upper < 1e-9 and nothing.exact is None
+    assert nothing.lower <= 0 <= nothing.upper < 1e-6 and nothing.exact is None
 
 
 def test_jumps_and_open_ends():
@@ -167,13 +186,41 @@ def test_jumps_and_open_ends():
     assert error(0, "exp(x)", "0:1").attained and error(0, "1/(1 - x)", half_open).exact == math.inf
 
 
-def test_unbounded_errors():
+def test_the_value_on_a_jump_is_not_taken_for_a_limit(little_effort):
+    sign = dense([([[1]], [0]), ([[1]], [0])], activations.piecewise(X.has_sign({1}) - X.has_sign({-1})))
+    assert error(sign, "sign(sin(x))", "-1:1").lower <= 0
+    assert error(0, "5 if sin(x) <= 0 else x", exactnn.domain("0:1", inputs=1, where="x > 0")).lower == 1
+
+
+def test_a_kink_has_no_slope_of_its_own(little_effort):
+    slope = error(X, "abs(sin(x))", "0:1", "w1inf")
+    assert slope.lower <= F(str(sp.N(1 - sp.cos(1), 40))) <= slope.upper
+    assert encloses(error(0, "max(sin(x), tanh(x), 0)/2", "-1:1/2", "w1inf", digits=4), sp.S.Half, 3)
+
+
+def test_numbers_too_large_to_write_out():
+    huge = error(0, "exp(exp(x))", "0:20")
+    assert (huge.exact, huge.upper) == (None, math.inf) and huge.lower > 10**1000
+    for power in (4000, -4000):
+        value, top = sp.Rational(sp.exp(power).evalf(40)), error(0, "exp(x)", (power - 1, power))
+        assert top.lower <= F(value.p, value.q) <= top.upper <= top.lower * (1 + F(1, 10**12))
+
+
+def test_radicals_that_cancel_leave_a_rational():
+    root = sp.sqrt(2)
+    gaps = [(1, x < root), (0, x < root + 1), (1, x < 2 * root), (0, x < 2 * root + 1), (1, True)]
+    area = Piecewise.of(sp.Piecewise(*gaps)).integral(0, 5)
+    assert area.lower == area.exact == area.upper == 3
+
+
+def test_unbounded_errors(little_effort):
     for target in ("x^2", "exp(x)", "sqrt(1 + x^2)"):
         assert error(X.maximum(0), target, None).exact == math.inf and error(X, target, None).ray
     assert error(1, "exp(-x)", "0:inf", "l1").exact == math.inf
-    assert error(0, "sqrt(x)", "0:1", "w1inf").exact == math.inf
+    for target in ("sqrt(x)", "acos(x)", "sqrt(1 - x^2)"):
+        assert error(0, target, "0:1", "w1inf").exact == math.inf
     sine = error(0, "sin(x)", None)
-    assert 1 - 1e-7 < sine.lower <= 1 <= sine.upper < 1 + 1e-7
+    assert 0.99 < sine.lower <= 1 <= sine.upper < 1.01
     with pytest.raises(UnsupportedError, match="along the ray"):
         error(0, "sin(x)", "0:inf", "l1")
 

@@ -68,7 +68,7 @@ class _Finder:
 
     def _samples(self, inner: Network, part: Polytope, box: tuple[Inequality, ...]) -> Iterator[Point]:
         plan = plan_of(inner, part.cut(box), self.job)
-        for region in strata(inner, plan, self.job) if plan else ():
+        for region in strata(plan, self.job) if plan else ():
             yield (middle := region.inner_point())
             yield from (tuple((x + y) / 2 for x, y in zip(middle, vertex)) for vertex in region.vertices[:16])
 

@@ -30,7 +30,7 @@ def require_defined(features: Features, polytope: Polytope, job: Job) -> None:
     if not (features.target.has(sympy.Piecewise) or any(requirements(features.target))):
         return
     plan = plan_of(features.network, polytope, job)
-    for region in strata(features.network, plan, job) if plan else ():
+    for region in strata(plan, job) if plan else ():
         cell, branch = Cell(region), features.branch(region.map.bias)
         with precision(_BITS):
             if branch.has(sympy.nan):

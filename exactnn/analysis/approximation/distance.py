@@ -13,7 +13,6 @@ from exactnn.analysis.approximation.integrals import disjoint_parts, norm_of, no
 from exactnn.analysis.approximation.line import line_error
 from exactnn.analysis.approximation.peaks import supremum
 from exactnn.analysis.approximation.sheets import Comparison
-from exactnn.analysis.approximation.summit import BOTH
 from exactnn.analysis.combining import largest_of
 from exactnn.analysis.extrema import largest, with_negatives
 from exactnn.analysis.function import is_rational
@@ -25,6 +24,7 @@ from exactnn.errors import OutOfTime
 from exactnn.exact.piecewise import Piecewise
 from exactnn.exact.polytope import Domain
 from exactnn.exact.quantity import Quantity
+from exactnn.exact.supremum import BOTH
 from exactnn.formats.targets import input_symbols
 from exactnn.job import Job
 from exactnn.network.graph import Network

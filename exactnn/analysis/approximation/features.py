@@ -12,7 +12,7 @@ from typing import Any
 
 import sympy
 
-from exactnn.analysis.approximation.formulas import Formula
+from exactnn.analysis.approximation.formulas import OUTPUT, Formula
 from exactnn.exact.enclosure import RELATIONS, as_cases
 from exactnn.exact.piecewise import Piecewise
 from exactnn.exact.rational import to_fraction
@@ -20,8 +20,6 @@ from exactnn.formats.targets import input_symbols
 from exactnn.network import activations
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
-
-OUTPUT = sympy.Symbol("y", real=True)
 
 
 class Features:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache, reduce
 from typing import Any
 
@@ -14,13 +15,17 @@ from flint import arb, fmpq_mpoly
 
 from exactnn.analysis.float_balls import FloatBalls
 from exactnn.engine.kernel.state import ROUNDOFF, SAFETY, TINY
+from exactnn.exact import calculus
 from exactnn.exact.balls import ends
 from exactnn.exact.enclosure import Compiled, compile_expression
 from exactnn.exact.rational import to_fmpq, to_fraction
+from exactnn.exact.simplex import ring
 from exactnn.exact.subdivision import taylor
 
+OUTPUT = sympy.Symbol("y", real=True)
+
 _MAX_TERMS = 5_000  # a polynomial that may have more is enclosed like any other function
-_TABLE_TERMS = 5
+_TABLE_TERMS = 6
 _MAX_BUCKETS = 256
 _Z = sympy.Symbol("z", real=True)
 
@@ -44,7 +49,7 @@ class Formula:
 
     @cached_property
     def may_jump(self) -> bool:
-        return self.expression.has(sympy.Piecewise, sympy.sign, sympy.Heaviside)
+        return calculus.may_jump(self.expression)
 
     @cached_property
     def curved(self) -> list[bool]:
@@ -62,8 +67,16 @@ class Formula:
     def derivative(self) -> Formula:
         """The directional derivative. Its arguments are a point and then a direction."""
         rates = [sympy.Symbol(f"d{symbol}", real=True) for symbol in self.symbols]
-        terms = (self.expression.diff(symbol) * rate for symbol, rate in zip(self.symbols, rates))
-        return Formula(sympy.Add(*terms), (*self.symbols, *rates))
+        slope = calculus.derivative(self.expression, dict(zip(self.symbols, rates)))
+        return Formula(slope, (*self.symbols, *rates))
+
+    @cached_property
+    def quadratic(self) -> fmpq_mpoly | None:
+        """As a polynomial in its symbols, if it is one of degree 2 at most."""
+        with suppress(NotPolynomial):
+            polynomial = self.on_polynomials(ring(len(self.symbols)).gens())
+            return polynomial if polynomial.total_degree() <= 2 else None
+        return None
 
     def on_polynomials(self, arguments: Sequence[fmpq_mpoly]) -> fmpq_mpoly:
         """Raises NotPolynomial."""

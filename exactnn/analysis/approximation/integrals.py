@@ -14,14 +14,12 @@ from exactnn.engine.chart import Chart
 from exactnn.engine.plan import Plan
 from exactnn.engine.planning import chart_of
 from exactnn.errors import OutOfTime, UnsupportedError
-from exactnn.exact.algebraic import square_root
 from exactnn.exact.balls import bits_for, ends, precision
 from exactnn.exact.cubature import Cubature
 from exactnn.exact.formula import Inequality
-from exactnn.exact.integral import Integral, balanced_sum
+from exactnn.exact.integral import Integral, balanced_sum, root_of
 from exactnn.exact.polytope import Polytope
 from exactnn.exact.quantity import Quantity
-from exactnn.exact.rational import to_fraction
 from exactnn.exact.simplex import Simplex, mean
 from exactnn.job import Job
 
@@ -80,21 +78,10 @@ def norm_of(norms: Sequence[Quantity], power: int, digits: int) -> Quantity:
         return Quantity.of(math.inf)
     exact = None
     if all(norm.exact is not None for norm in norms):
-        total = sympy.Add(*(sympy.sympify(norm.exact) ** power for norm in norms))
-        if total.is_Rational:
-            return Quantity.of(to_fraction(total) if power == 1 else square_root(to_fraction(total)), digits)
-        exact = total if power == 1 else sympy.Pow(total, sympy.S.Half, evaluate=False)
-    with precision(bits_for(digits)):
-        lower, upper = _root_of(sum(n.lower**power for n in norms), sum(n.upper**power for n in norms), power)
-    return Quantity.enclosed(lower, upper, digits, exact)
-
-
-def _root_of(lower: Fraction | float, upper: Fraction | float, power: int) -> tuple[Fraction | float, ...]:
-    """Bounds on the power-th root of a number that is not negative, at the working precision."""
-    return tuple(
-        end if power == 1 or end == math.inf else ends(arb(fmpq(*end.as_integer_ratio())).sqrt())[side]
-        for side, end in enumerate((max(lower, Fraction(0)), upper))
-    )
+        exact = sympy.Add(*(sympy.sympify(norm.exact) ** power for norm in norms))
+    lower = sum(max(norm.lower, Fraction(0)) ** power for norm in norms)
+    upper = math.inf if any(n.upper == math.inf for n in norms) else sum(n.upper**power for n in norms)
+    return root_of(lower, upper, power, digits, exact)
 
 
 class _Total:
@@ -140,9 +127,9 @@ class _Total:
             return total.quantity(self.digits, root=self.power == 2)
         known = sum(map(arb, self.terms), arb(0))
         lower, upper = ends(known + self.rest.total())
-        bounds = max(lower, ends(known)[0]), upper if is_complete else math.inf
-        lower, upper = _root_of(*bounds, self.power)
-        return Quantity.enclosed(lower, upper, self.digits)
+        return root_of(
+            max(lower, ends(known)[0]), upper if is_complete else math.inf, self.power, self.digits
+        )
 
     def _add_absolute(self, sheet: Sheet, polynomial: fmpq_mpoly) -> None:
         """The sign changes only at factors of odd multiplicity. Simplices are cut at the affine ones."""

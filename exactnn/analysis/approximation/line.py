@@ -30,31 +30,23 @@ from exactnn.exact.polytope import Polytope
 from exactnn.exact.quadrature import enclosed_norm
 from exactnn.exact.quantity import Quantity
 from exactnn.exact.search import enclosed_supremum
-from exactnn.exact.span import Formula, Span, X, span_of
-from exactnn.exact.supremum import Supremum
+from exactnn.exact.span import Span, X, span_of
+from exactnn.exact.supremum import BOTH, Supremum
 from exactnn.formats.targets import input_symbols
 from exactnn.job import Job
 from exactnn.network.graph import Network
 from exactnn.network.rectifier import has_jumps
 
 Signs = tuple[int, ...]
-_BOTH = (1, -1)
-
-
-def is_line(polytope: Polytope, job: Job) -> bool:
-    """Whether this domain is a point, an interval or a segment. An empty one is an error."""
-    return line_of(polytope, job) is not None
 
 
 def line_error(
     network: Network, target: Any, polytope: Polytope, norm: str, digits: int, job: Job
 ) -> Quantity:
     """‖network − target‖ in the norm sup, l1, l2 or w1inf, for one output. On a point, all agree."""
-    if norm not in ("sup", "l1", "l2", "w1inf"):
-        raise InputError(f"There is no norm {norm!r}; choose sup, l1, l2 or w1inf.")
     error = _comparison(network, target, polytope, digits, job)
     if norm == "sup" or error.line.interval.low == error.line.interval.high:
-        return error.supremum(_BOTH)
+        return error.supremum(BOTH)
     if norm != "w1inf":
         return error.integral(1 if norm == "l1" else 2)
     if (jump := error.first_jump()) is not None:  # its weak derivative is no function
@@ -115,12 +107,12 @@ class _Exact(_Comparison):
         return self._largest_value(signs).quantity(self.line, self.digits)
 
     def sobolev(self) -> Quantity:
-        found = self._largest_value(_BOTH)
+        found = self._largest_value(BOTH)
         if self.is_streamed:
             stream = linear_pieces(self.network, self.line, self.job)
             slopes = (cells._replace(slopes=0 * cells.slopes, intercepts=cells.slopes) for cells in stream)
             parts = self._left_over(
-                slopes, self.target.derivative(), lambda d: d.contenders(_BOTH, False), closed=False
+                slopes, self.target.derivative(), lambda d: d.contenders(BOTH, False), closed=False
             )
         else:
             parts = (self.function - self.target).derivative().parts()
@@ -157,10 +149,7 @@ class _Exact(_Comparison):
     def _largest_value(self, signs: Signs) -> Supremum:
         if not self.is_streamed:
             return self._scanned(Supremum(signs), (self.function - self.target).parts())
-        negated = Partition(
-            (part, span_of(part, Formula(sympy.S.Zero), -piece)) for part, piece in self.target.parts()
-        )
-        stream = contending_cells(self.network, negated, signs, self.line, self.job)
+        stream = contending_cells(self.network, Partition(self.target.parts()), signs, self.line, self.job)
         return self._scanned(
             Supremum(signs), self._left_over(stream, self.target, lambda d: d.contenders(signs, True))
         )
@@ -204,8 +193,9 @@ class _Enclosed(_Comparison):
     def supremum(self, signs: Signs) -> Quantity:
         if not self.is_streamed:
             return enclosed_supremum(self._all_spans, signs, self.line, self.digits, self.job)
-        negated = Partition((part, Span(part, formula)) for part, formula in self.target.parts)
-        spans = self._spans(self._cells(contending_cells(self.network, negated, signs, self.line, self.job)))
+        spans = self._spans(
+            self._cells(contending_cells(self.network, self.target, signs, self.line, self.job))
+        )
         return enclosed_supremum(spans, signs, self.line, self.digits, self.job)
 
     def sobolev(self) -> Quantity:
@@ -216,7 +206,7 @@ class _Enclosed(_Comparison):
                 Interval(low, high, *(end in self.line.interval[:2] for end in (low, high))) & span.interval
             )
             slopes.append(Span(inner, span.formula.derivative, span.piece.derivative()))
-        return enclosed_supremum(self._all_spans + slopes, _BOTH, self.line, self.digits, self.job)
+        return enclosed_supremum(self._all_spans + slopes, BOTH, self.line, self.digits, self.job)
 
     def first_jump(self) -> Real | None:
         doubt = any(span.formula.may_jump for span in self._proper_spans)

@@ -1,128 +1,128 @@
 """Rule out, by the engine's float balls, the cells on a line that cannot hold the largest error."""
 
-import heapq
 import math
 from collections.abc import Iterator
-from fractions import Fraction
-from itertools import chain
+from functools import cache
+from typing import Any
 
 import numpy as np
-from flint import arb
+import sympy
 
+from exactnn.analysis.approximation.formulas import OUTPUT, Formula
+from exactnn.analysis.approximation.vertex_errors import VertexErrors, at_vertices
+from exactnn.analysis.float_balls import FloatBalls
 from exactnn.analysis.function import plan_along
+from exactnn.analysis.screening import Contenders
 from exactnn.engine.cells import Batch
+from exactnn.engine.kernel.state import Array
 from exactnn.engine.line import Intervals, exact_intervals, ordered_batches
 from exactnn.engine.region import Region
-from exactnn.exact.balls import Undefined, ball, precision
-from exactnn.exact.interval import Interval, Partition
+from exactnn.exact.algebraic import Real, enclose
+from exactnn.exact.balls import ends
+from exactnn.exact.interval import Partition
 from exactnn.exact.line import Line
-from exactnn.exact.matrix import Floats
-from exactnn.exact.span import Span
+from exactnn.exact.matrix import ranges
+from exactnn.exact.piece import Piece
+from exactnn.exact.span import X
+from exactnn.exact.symbolic import piece_to_sympy
 from exactnn.job import Job
 from exactnn.network.graph import Network
 
-_BITS = 64
-_SPLITS = 48  # of one batch
-_TRIAL_SPLITS = 6  # if so many rule out nothing, the network follows the target too closely
+_FEW = 8  # cells; for fewer on one branch of the target, a screen costs more than it saves
 _CELLS_PER_REGION = 16  # a whole batch is made exact this much more cheaply, per cell, than a single cell
 _MAX_WAITING = 6  # batches
 
-_Block = tuple[arb, int, int]  # an upper bound for the cells from one index up to another
-
 
 def contending_cells(
-    network: Network, negated_target: Partition[Span], signs: tuple[int, ...], line: Line, job: Job
+    network: Network, target: Partition[Any], signs: tuple[int, ...], line: Line, job: Job
 ) -> Iterator[Intervals]:
-    """Cells of a continuous network, among which are all that reach the largest sign · (network − target)."""
-    screen = _Screen(negated_target, signs)
-    waiting: list[tuple[Batch, list[_Block]]] = []  # later batches may still rule these out
+    """Cells of a continuous network, among which are all that reach the largest sign · (network − target).
+
+    The target has a `Piece` or a `span.Formula` on each part that is more than a point.
+    """
+    screen = _Screen(target, signs)
+    waiting: list[Contenders] = []  # later batches may still rule these out
     for batch in ordered_batches(network, plan_along(network, line, job), job):
-        with precision(_BITS):
-            waiting.append((batch, screen.blocks(batch)))
-        waiting = [(held, blocks) for held, blocks in waiting if screen.survivors(blocks)]
+        waiting.append(screen.look(Contenders(batch, np.arange(len(batch)), np.full(len(batch), math.inf))))
+        waiting = [kept for entry in waiting if len((kept := entry.reaching(screen.reached)).cells)]
         if len(waiting) > _MAX_WAITING:
-            yield from _exactly(*waiting.pop(0), screen, job)
-    for batch, blocks in waiting:
-        yield from _exactly(batch, blocks, screen, job)
+            yield from _exactly(waiting.pop(0), job)
+    waiting = [screen.look(entry, job) for entry in waiting]
+    for entry in waiting:
+        yield from _exactly(entry.reaching(screen.reached), job)
 
 
-def _exactly(batch: Batch, blocks: list[_Block], screen: "_Screen", job: Job) -> Iterator[Intervals]:
-    survivors = screen.survivors(blocks)
-    if sum(map(len, survivors)) * _CELLS_PER_REGION > len(batch):
-        job.check_time()
-        yield exact_intervals(batch)
+def _exactly(entry: Contenders, job: Job) -> Iterator[Intervals]:
+    job.check_time()
+    batch, cells, _ = entry
+    if len(cells) * _CELLS_PER_REGION > len(batch):
+        whole, first, stop = exact_intervals(batch), cells[0], cells[-1] + 1
+        maps = whole.slopes[:, first:stop], whole.intercepts[:, first:stop]
+        yield Intervals(
+            whole.tops[first : stop + 1], whole.bottoms[first : stop + 1], *maps, whole.denominator
+        )
         return
-    for cell in chain(*survivors):
+    for cell in cells.tolist():
         job.check_time()
         yield _as_intervals(batch.region(cell))
 
 
 class _Screen:
-    def __init__(self, negated_target: Partition[Span], signs: tuple[int, ...]) -> None:
-        self.target, self.signs = negated_target, signs
-        self.reached = arb.neg_inf()  # a lower bound on the supremum
+    def __init__(self, target: Partition[Any], signs: tuple[int, ...]) -> None:
+        self.signs, self.reached = signs, -math.inf  # a lower bound on the supremum
+        # Floats on both sides of each change of formula. No cell goes beyond the outermost parts.
+        changes = [_float_bounds(interval.low) for interval, _ in target.parts[1:]]
+        self.belows = np.minimum.accumulate([math.inf, *(below for below, _ in changes[::-1])])[::-1]
+        self.aboves = np.maximum.accumulate([-math.inf, *(above for _, above in changes)])
+        self.formula = cache(lambda index: _difference(target.parts[index][1]))
 
-    def survivors(self, blocks: list[_Block]) -> list[range]:
-        return [range(first, stop) for bound, first, stop in blocks if not bound < self.reached]
-
-    def blocks(self, batch: Batch) -> list[_Block]:
-        """Runs of cells that may exceed what is reached, each with its upper bound."""
-        places, values = _vertex_bounds(batch)
-        chart = batch.plan.chart
-        [centre], [scale] = chart.centres, chart.scales
-
-        def entry(first: int, stop: int) -> tuple[arb, int, int]:
-            vertices = slice(batch.starts[first], batch.starts[stop])
-            low, high = places[0, vertices].min(), places[1, vertices].max()
-            if not np.isfinite([low, high]).all() or not np.isfinite(values[:, vertices]).all():
-                return arb.neg_inf(), first, stop
-            window = Interval(centre + scale * Fraction(low), centre + scale * Fraction(high), True, True)
-            return -self._bound(window, values[:, vertices]), first, stop
-
-        heap, single = [entry(0, len(batch))], []
-        for done in range(_SPLITS):
-            if done == _TRIAL_SPLITS and not any(-bound < self.reached for bound, _, _ in heap):
-                break
-            while heap and heap[0][2] - heap[0][1] == 1:
-                single.append(heapq.heappop(heap))
-            if not heap or -heap[0][0] < self.reached:
-                break
-            _, first, stop = heapq.heappop(heap)
-            heapq.heappush(heap, entry(first, (first + stop) // 2))
-            heapq.heappush(heap, entry((first + stop) // 2, stop))
-        return [(-bound, first, stop) for bound, first, stop in single + heap if not -bound < self.reached]
-
-    def _bound(self, window: Interval, values: Floats) -> arb:
-        """An upper bound for cells within the window, whose vertices have values within these bounds."""
-        try:
-            ranges = [span.range_on(part.low, part.high) for part, span in self.target.meeting(window)]
-        except Undefined:
-            return arb.pos_inf()
-        bound = arb.neg_inf() if ranges else arb.pos_inf()
-        for sign in self.signs if ranges else ():
-            inner, outer = (float((sign * side).max()) for side in values[::sign])
-            self.reached = max(self.reached, min((sign * part + ball(inner)).lower() for part in ranges))
-            bound = max(bound, *((sign * part + ball(outer)).upper() for part in ranges))
-        return bound
-
-
-def _vertex_bounds(batch: Batch) -> tuple[Floats, Floats]:
-    """[lower or upper, vertex] for the coordinate u and for the output. NaN where there are none."""
-    values, errors = batch.values()
-    weights = _outwards(batch.points[:, 0] - batch.radii, batch.points[:, 0] + batch.radii)
-    weights[:, ~(weights[0] > 0)] = math.nan
-
-    def quotients(middles: Floats, radii: Floats) -> Floats:
+    def look(self, entry: Contenders, job: Job | None = None) -> Contenders:
+        """Better bounds for the cells that lie within one part of the target. With a job, it looks closely."""
+        batch, cells, uppers = entry.reaching(self.reached)
+        if len(cells) < _FEW:
+            return Contenders(batch, cells, uppers)
+        counts = np.diff(batch.starts)[cells]
+        starts = np.cumsum(counts) - counts
         with np.errstate(all="ignore"):
-            corners = _outwards(middles - radii, middles + radii)[:, None] / weights
-            return _outwards(corners.min(axis=(0, 1)), corners.max(axis=(0, 1)))
+            values, places = _values_and_places(batch, cells, counts)
+            lows, highs = np.minimum.reduceat(places.lower, starts), np.maximum.reduceat(places.upper, starts)
+            parts = np.searchsorted(self.aboves[1:], lows)
+            parts[~(highs < self.belows[parts])] = -1
+            for part, size in zip(*np.unique(parts[parts >= 0], return_counts=True)):
+                if size >= _FEW:
+                    own = np.flatnonzero(parts == part)
+                    vertices = ranges(starts[own], counts[own])
+                    found = self._uppers(int(part), values[vertices], places[vertices], counts[own], job)
+                    uppers[own] = np.fmin(uppers[own], found)
+        return Contenders(batch, cells, uppers)
 
-    return quotients(batch.points[:, 1], batch.radii), quotients(values[:, 0], errors[:, 0])
+    def _uppers(
+        self, part: int, values: FloatBalls, places: FloatBalls, counts: Array, job: Job | None
+    ) -> Array:
+        errors = VertexErrors(self.formula(part), [places], 1, [values], self.signs, counts)
+        self.reached = errors.largest.best_lower(self.reached)
+        if job is None:
+            return errors.uppers(math.inf)
+        self.reached, uppers = errors.refined(self.reached, 1, job)
+        return uppers
 
 
-def _outwards(lower: Floats, upper: Floats) -> Floats:
-    """Bounds that were each rounded once."""
-    return np.array([np.nextafter(lower, -math.inf), np.nextafter(upper, math.inf)])
+def _difference(branch: Any) -> Formula:
+    expression = piece_to_sympy(branch, X) if isinstance(branch, Piece) else branch.expression
+    return Formula(sympy.Add(OUTPUT, -expression, evaluate=False), (OUTPUT, X))
+
+
+def _float_bounds(x: Real) -> tuple[float, float]:
+    near = FloatBalls.between(*ends(enclose(x)))
+    with np.errstate(all="ignore"):
+        return np.fmax(near.lower, -math.inf), np.fmin(near.upper, math.inf)
+
+
+def _values_and_places(batch: Batch, cells: Array, counts: Array) -> tuple[FloatBalls, FloatBalls]:
+    """The output and the line's parameter at each vertex of these cells."""
+    [values], [u] = at_vertices(batch, cells, counts, outputs=1, coordinates=1)
+    [centre], [scale] = batch.plan.chart.centres, batch.plan.chart.scales
+    return values, u * FloatBalls.of(scale) + FloatBalls.of(centre)
 
 
 def _as_intervals(region: Region) -> Intervals:

@@ -57,7 +57,7 @@ def _regions(comparison: Comparison, plan: Plan, summit: Summit, derivatives: bo
     """All that may matter. Each branch of a target that jumps is screened on a domain of its own."""
     job, features = summit.job, comparison.features
     if comparison.heads or has_jumps(comparison.trunk):
-        yield from strata(comparison.inner, plan, job)
+        yield from strata(plan, job)
         return
     for part, outputs in _branches(comparison, plan, job):
         is_full = part.chart.dimension == plan.chart.dimension
@@ -76,7 +76,7 @@ def _best_first(
         entry = entry.reaching(reached)
         if len(entry.cells) and summit.job.remaining > 0:
             reached, entry = bounds.sharpened(entry, reached, summit.job)
-        batch, cells, uppers = entry.reaching(reached)
+        batch, cells, uppers = bounds.distinct(entry.reaching(reached))
         ranked += zip(uppers.tolist(), cells.tolist(), repeat(batch))
     # Near ties stay in the order of the walk, in which neighbours share most of their exact maps.
     for upper, cell, batch in sorted(ranked, key=lambda entry: -float(f"{entry[0]:.2g}")):
@@ -90,7 +90,7 @@ def _branches(comparison: Comparison, plan: Plan, job: Job) -> Iterator[tuple[Pl
         yield plan, network([0] * network.inputs)  # any switches are constant
         return
     own = plan_of(network, plan.chart.polytope, job)
-    for region in strata(network, own, job) if own else ():
+    for region in strata(own, job) if own else ():
         constraints = (*region.domain.constraints, *region.walls, *region.open_walls)
         if part := plan_of(
             comparison.inner, Polytope(region.domain.dimension, constraints, region.domain.corners), job

@@ -13,13 +13,13 @@ from exactnn.errors import UnsupportedError
 from exactnn.exact.algebraic import Algebraic, Real
 from exactnn.exact.balls import ends
 from exactnn.exact.critical import Site, critical_points, quadratic_peak
-from exactnn.exact.quantity import Quantity
-from exactnn.exact.rational import nearest_float, to_fmpq
+from exactnn.exact.quantity import Quantity, near_text
+from exactnn.exact.rational import to_fmpq
 from exactnn.exact.simplex import Simplex, Vertex, affine, echelon_frame, mean, restricted
 from exactnn.exact.subdivision import Search
+from exactnn.exact.supremum import BOTH
 from exactnn.job import Job
 
-BOTH = (1, -1)
 _BERNSTEIN_SPLITS = 24  # for each dimension past the first, before a face's equations are solved
 
 
@@ -35,9 +35,8 @@ class Summit:
         self._place: tuple[Cell, Site] | None = None
         self._floor: fmpq | None = None  # a rational that is at most the value
         self._ray: Vertex | None = None
-        self._unseen: Real = (
-            -math.inf
-        )  # no curve of stationary points, which might attain the value, is higher
+        # No curve of stationary points, which might attain the value, is higher than this.
+        self._unseen: Real = -math.inf
 
     @property
     def is_unbounded(self) -> bool:
@@ -69,9 +68,8 @@ class Summit:
         value = max(value if sign > 0 else -value for sign in self.signs)
         if value < self.value or (self.attained and value == self.value):
             return
-        if not (
-            attained := cell.includes(site)
-        ):  # the value is the same along the rays, which may lead inside
+        attained = cell.includes(site)
+        if not attained:  # the value is the same along the rays, which may lead inside
             rays = cell.directions[: len(cell.region.rays)]
             moved = Site(
                 tuple(sum(column[1:], column[0]) for column in zip(site.coordinates, *rays)), site.root
@@ -151,9 +149,7 @@ def cannot_bound(cell: Cell, point: Vertex) -> NoReturn:
 
 
 def near(cell: Cell, point: Vertex) -> str:
-    [inputs] = cell.inputs([point])
-    shown = ", ".join([f"{nearest_float(round(x, 15)):.9g}" for x in inputs[:8]] + ["…"] * (len(inputs) > 8))
-    return f" near x = {shown if len(inputs) == 1 else f'({shown})'}"
+    return near_text(*cell.inputs([point]))
 
 
 class _PolynomialScan:
