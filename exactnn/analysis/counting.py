@@ -18,7 +18,7 @@ from exactnn.engine.planning import plans
 from exactnn.engine.region import Region
 from exactnn.errors import InputError
 from exactnn.exact.formula import variable_names
-from exactnn.exact.rational import count_text, exact_text, show
+from exactnn.exact.rational import count_text, counted, exact_text, show
 from exactnn.formats.domains import as_domain
 from exactnn.formats.files import whole_file
 from exactnn.formats.models import load
@@ -44,9 +44,9 @@ class RegionCount(Result):
     bounds: dict[str, int]
 
     def lines(self, exact: bool) -> list[str]:
-        sentence = f"The network has {_counted(sum(self.activation_regions), 'activation region', exact)}"
+        sentence = f"The network has {counted(sum(self.activation_regions), 'activation region', exact)}"
         if self.linear_regions is not None:
-            sentence += f" and {_counted(sum(self.linear_regions), 'linear region', exact)}"
+            sentence += f" and {counted(sum(self.linear_regions), 'linear region', exact)}"
         parts = " + ".join(count_text(count, exact) for count in self.activation_regions)
         apart = [f"Each part of the domain is counted apart: {parts}."] * (len(self.activation_regions) > 1)
         return [f"{sentence}.", *apart, *_bounds_line(self.bounds, exact)]
@@ -152,7 +152,7 @@ class Pieces(Result):
 
     def lines(self, exact: bool) -> list[str]:
         lines = [
-            f"The network has {_counted(self.count, 'piece', exact)}.",
+            f"The network has {counted(self.count, 'piece', exact)}.",
             *_bounds_line(self.bounds, exact),
         ]
         if self.listed:
@@ -201,10 +201,6 @@ def pieces(
 def _listed(network: Network, parts: list[Plan], job: Job) -> tuple[int, list[Fraction]]:
     counts, points = zip(*(breakpoints(network, plan, job) for plan in parts))
     return sum(counts), points[0] if len(parts) == 1 else sorted({point for part in points for point in part})
-
-
-def _counted(count: int, thing: str, exact: bool) -> str:
-    return f"{count_text(count, exact)} {thing}{'' if count == 1 else 's'}"
 
 
 def _bounds_line(bounds: dict[str, int], exact: bool) -> list[str]:

@@ -149,6 +149,10 @@ def count_text(count: int, exact: bool = False) -> str:
     return f"{count:,}" if count < 10**_SHORT_TEXT else show(count, exact)
 
 
+def counted(count: int, thing: str, exact: bool = False) -> str:
+    return f"{count_text(count, exact)} {thing}{'' if count == 1 else 's'}"
+
+
 def _rounded(value: Fraction, digits: int) -> Decimal:
     context = Context(prec=digits, Emax=MAX_EMAX, Emin=MIN_EMIN)
     return context.divide(Decimal(value.numerator), Decimal(value.denominator))

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from exactnn.errors import InputError
+from exactnn.exact.rational import counted
 from exactnn.network.graph import OUTPUT, Network
 
 
@@ -29,7 +30,7 @@ class Info:
     def text(self, exact: bool = False) -> str:
         sentence = (
             f"A network from R^{self.inputs} to R^{self.outputs} of depth {self.depth:,} and width "
-            f"{self.width:,}, with {self.neurons:,} neurons and {self.connectivity:,} nonzero weights."
+            f"{self.width:,}, with {counted(self.neurons, 'neuron')} and {counted(self.connectivity, 'nonzero weight')}."
         )
         return "\n".join([sentence, *self.notes])
 

@@ -20,6 +20,7 @@ from exactnn.formats.vnnlib import Specification, read_vnnlib
 from exactnn.job import Job
 from exactnn.network.graph import Network
 from exactnn.verification.squashing import in_logits
+from exactnn.verification.subjects import declared_networks
 
 _SHORT_WORDS = 300  # characters
 
@@ -111,35 +112,13 @@ def _domain(domain: Any, networks: Sequence[Network]) -> Domain:
 
 def _specified(networks: tuple[Network, ...], specification: Specification, domain: Any) -> Question:
     require_units(*networks)
-    name, networks = repr(printable(specification.path.name)), _declared(networks, specification)
-    for network, declared in zip(networks, specification.networks):
-        if (network.inputs, network.outputs) != (declared.inputs, declared.outputs):
+    chosen = declared_networks(networks, specification)
+    named = {declared.name: network for declared, network in zip(specification.networks, chosen)}
+    for declared in specification.networks:
+        if declared.equal_to is not None and digest(named[declared.name]) != digest(named[declared.equal_to]):
             raise InputError(
-                f"{name} speaks of {declared.inputs} inputs and {declared.outputs} outputs, and the network "
-                f"has {network.inputs} and {network.outputs}; give the network that it was written for."
+                f"{declared.name!r} is declared equal to {declared.equal_to!r}, and the two networks "
+                "differ; give only the first."
             )
-    words = f"no input meets the assertions of {name}"
-    return Question.of(networks, specification.bad, _domain(domain, networks), words, None, specification)
-
-
-def _declared(given: tuple[Network, ...], specification: Specification) -> tuple[Network, ...]:
-    """One for each declaration. A network that is declared equal to an earlier one may be left out."""
-    declarations = specification.networks
-    own = [declared for declared in declarations if declared.equal_to is None]
-    if len(given) not in (len(own), len(declarations)):
-        raise InputError(
-            f"{specification.path.name!r} declares {len(own)} distinct network{'s' * (len(own) > 1)}, not "
-            f"{len(given)}; give one for each, in its order."
-        )
-    named = dict(
-        zip((declared.name for declared in (own if len(given) == len(own) else declarations)), given)
-    )
-    for declared in declarations:
-        if declared.equal_to is not None:
-            original = named[declared.equal_to]
-            if digest(named.setdefault(declared.name, original)) != digest(original):
-                raise InputError(
-                    f"{declared.name!r} is declared equal to {declared.equal_to!r}, and the two networks "
-                    "differ; give only the first."
-                )
-    return tuple(named[declared.name] for declared in declarations)
+    words = f"no input meets the assertions of {printable(specification.path.name)!r}"
+    return Question.of(tuple(chosen), specification.bad, _domain(domain, chosen), words, None, specification)

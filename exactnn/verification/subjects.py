@@ -46,19 +46,27 @@ class Subjects:
         """The property, with a network for each one that it declares."""
         if self.specification is None or not self.networks:
             raise InputError("A VNN-COMP result file names no network or property; give both after it.")
-        declarations, rest = self.specification.networks, iter(self.networks)
-        each = len(self.networks) == len(declarations)
-        chosen: dict[str, Any] = {}
-        for declared in declarations:
-            chosen[declared.name] = (
-                chosen[declared.equal_to] if declared.equal_to and not each else next(rest, None)
-            )
-        sizes = [f and (f.inputs, f.outputs) for f in (*chosen.values(), *rest)]
-        if sizes != [(declared.inputs, declared.outputs) for declared in declarations]:
+        return self.specification, declared_networks(self.networks, self.specification)
+
+
+def declared_networks(given: Sequence[Network], specification: Specification) -> list[Network]:
+    """One for each declaration. A network that is declared equal to an earlier one may be left out."""
+    declarations, name = specification.networks, repr(printable(specification.path.name))
+    own = [declared for declared in declarations if declared.equal_to is None]
+    if len(given) not in (len(own), len(declarations)):
+        raise InputError(
+            f"{name} declares {len(own)} distinct network{'s' * (len(own) > 1)}, not {len(given)}; "
+            "give one for each, in its order."
+        )
+    named = dict(zip((d.name for d in (own if len(given) == len(own) else declarations)), given))
+    for declared in declarations:
+        network = named.get(declared.name) or named.setdefault(declared.name, named[declared.equal_to or ""])
+        if (network.inputs, network.outputs) != (declared.inputs, declared.outputs):
             raise InputError(
-                "The networks do not fit the VNN-LIB file; give those that it declares, in order."
+                f"{name} speaks of {declared.inputs} inputs and {declared.outputs} outputs, and the network "
+                f"has {network.inputs} and {network.outputs}; give the network that it was written for."
             )
-        return self.specification, list(chosen.values())
+    return [named[declared.name] for declared in declarations]
 
 
 def names_of(networks: Sequence[Network], digests: Sequence[str]) -> list[str]:
