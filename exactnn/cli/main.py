@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 import traceback
 from typing import NoReturn
@@ -40,6 +41,14 @@ for command in (
     exactnn.add_command(command)
 
 
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM unwinds as Ctrl-C does: workers end, drafts go, and a checkpoint is saved."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated
+
+
 def run(arguments: list[str]) -> int:
     """Carry out one command line. Nothing but a result gives the status 0 or 1."""
     try:
@@ -57,6 +66,8 @@ def run(arguments: list[str]) -> int:
         return complain(f"{error.format_message()} See `{path} --help`.", Status.BAD_INPUT)
     except InputError as error:
         return complain(str(error), Status.BAD_INPUT)
+    except _Terminated:
+        return complain("Terminated.", Status.TERMINATED)
     except KeyboardInterrupt:
         return complain("Interrupted.", Status.INTERRUPTED)
     except MemoryError:
@@ -73,4 +84,7 @@ def main() -> NoReturn:
     sys.set_int_max_str_digits(0)  # a count may have more digits than Python prints by default
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, _terminate)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     sys.exit(run(sys.argv[1:]))

@@ -22,7 +22,8 @@ _GRACE_SECONDS = 0.7  # for an analysis to notice its time limit and say what it
 
 
 class Status(IntEnum):
-    DONE, REFUTED, BAD_INPUT, UNKNOWN, FAULT, INTERRUPTED, CLOSED_PIPE = 0, 1, 2, 3, 70, 130, 141
+    DONE, REFUTED, BAD_INPUT, UNKNOWN, FAULT = 0, 1, 2, 3, 70
+    INTERRUPTED, CLOSED_PIPE, TERMINATED = 130, 141, 143  # 128 + the signal, as shells have it
 
 
 def complain(message: str, status: Status) -> Status:

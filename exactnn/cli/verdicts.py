@@ -148,6 +148,7 @@ def check(evidence: str, files: tuple[str, ...], models: Models, run: Run) -> St
 
     \b
     If networks or a VNN-LIB file are given, the evidence must be about exactly those. Example:
+      exactnn verify examples/spirals.onnx --claim "y0 < 100" --domain -1:1 --evidence proof.json
       exactnn check proof.json examples/spirals.onnx
     """
     paths, specification = _split(files)

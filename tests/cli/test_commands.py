@@ -219,3 +219,14 @@ def test_ends_and_points_may_be_sums(command):
     assert command("eval tent.json --at 1/4+10^-9 --json")[1]["output"] == ["250000001/500000000"]
     assert command("verify tent.json --claim y<1 --domain", "0:1/2 - 10^-30")[0] == 0
     assert [command("eval tent.json --at", text)[0] for text in ("1 -2", "1 2", "1+x", "1/2 (3)")] == [2] * 4
+
+
+def test_sigterm_leaves_no_worker(tmp_path):
+    (tmp_path / "slow.py").write_text("import os, time; print(os.getpid(), flush=True); time.sleep(30)")
+    line = [sys.executable, "-m", "exactnn", "prove", tmp_path]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
+        worker = next(int(text) for text in process.stderr if text.strip().isdigit())
+        process.terminate()
+        assert process.wait() == 143
+    with pytest.raises(ProcessLookupError):
+        os.kill(worker, 0)

@@ -114,7 +114,7 @@ operator("GlobalLpPool")(lambda step, x, p=2: norm_pool(step, x, p, kernel_shape
 
 @operator("Col2Im")
 def fold(step: Step, x: Tensor, image_shape: Tensor, block_shape: Tensor, **sliding: Any) -> Tensor:
-    sizes, kernel = integers(image_shape), integers(block_shape)
+    sizes, kernel = tuple(integers(image_shape)), tuple(integers(block_shape))
     shape = (x.shape[0], x.shape[1] // math.prod(kernel), *sizes)
     check_shape(shape)
     image = Tensor(np.arange(math.prod(shape)).reshape(shape))
