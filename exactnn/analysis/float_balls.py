@@ -46,6 +46,12 @@ class FloatBalls:
     def lower(self) -> Any:
         return self.middle - FloatBalls.rounded(self.middle, self.radius).radius
 
+    @property
+    def ends(self) -> tuple[Any, Any]:
+        """`lower` and `upper`, for the cost of one."""
+        reach = FloatBalls.rounded(self.middle, self.radius).radius
+        return self.middle - reach, self.middle + reach
+
     def __getitem__(self, index: Any) -> FloatBalls:
         return FloatBalls(self.middle[index], self.radius[index])
 

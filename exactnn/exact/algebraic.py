@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
-from flint import arb, arb_poly, ctx, fmpq_mat, fmpq_mpoly_ctx, fmpq_poly, fmpz_poly
+from flint import arb, arb_poly, ctx, fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz_poly
 
 from exactnn.exact.balls import ball, ends, precision
 from exactnn.exact.rational import to_fmpq, to_fraction
@@ -46,17 +47,19 @@ class Algebraic:
 
     def image(self, top: fmpq_poly, bottom: fmpq_poly = _ONE) -> Real:
         """The value of top/bottom here."""
-        modulus = self.polynomial
-        common, inverse, _ = (bottom % modulus).xgcd(modulus)
-        if common != 1:
+        modulus = self.polynomial / self.coefficients[-1]
+        top, bottom = top % modulus, bottom % modulus
+        if bottom.is_zero():
             raise ZeroDivisionError
-        element = top * inverse % modulus
-        if element.degree() < 1:
-            return to_fraction(element[0])
-        # The value is an eigenvalue of multiplication by it in the number field.
-        rows = [element.left_shift(k) % modulus for k in range(self.degree)]
-        matrix = fmpq_mat([[row[k] for k in range(self.degree)] for row in rows])
-        return _root_within(matrix.charpoly(), lambda: arb_poly(element)(self.ball()))
+        ratio = top.leading_coefficient() / bottom.leading_coefficient()
+        if top == bottom * ratio:
+            return to_fraction(ratio)
+        # The value is a root of Π (y · bottom − top) over the conjugates. As a characteristic polynomial
+        # this is a hundred times slower at degree 100.
+        norms = [modulus.resultant(y * bottom - top) for y in range(self.degree + 1)]
+        return _root_within(
+            _interpolated(norms), lambda: arb_poly(top)(self.ball()) / arb_poly(bottom)(self.ball())
+        )
 
     def sqrt(self) -> Real:
         return _root_within(self.polynomial(_X * _X), lambda: self.ball().sqrt())
@@ -220,9 +223,18 @@ def _root_within(polynomial: fmpq_poly, enclosure: Callable[[], arb]) -> Real:
     while len(roots) > 1:
         with precision(bits):
             target = enclosure()
-            roots = [root for root in roots if enclose(root).overlaps(target)]
+            roots = [root for root in roots if not target.is_finite() or enclose(root).overlaps(target)]
         bits *= 2
     return roots[0]
+
+
+def _interpolated(values: list[fmpq]) -> fmpq_poly:
+    """The polynomial with these values at 0, 1, 2, …, by Newton's forward differences."""
+    total, binomial = fmpq_poly(), _ONE
+    for k in range(len(values)):
+        total, binomial = total + binomial * values[0], binomial * (_X - k) / (k + 1)
+        values = [after - before for before, after in pairwise(values)]
+    return total
 
 
 def _eliminated(first: Algebraic, second: Algebraic, monomial: Callable[[Any, Any, int], Any]) -> fmpq_poly:

@@ -20,7 +20,7 @@ from exactnn.exact.line import Line
 from exactnn.exact.piece import UNDEFINED, Part, monomial
 from exactnn.exact.piece import Piece as Piece
 from exactnn.exact.quantity import DIGITS, Quantity
-from exactnn.exact.rational import to_fraction
+from exactnn.exact.rational import plain_number, to_fraction
 from exactnn.exact.supremum import Supremum
 
 _SHOWN = 6  # pieces, up to which the formula is printed
@@ -68,16 +68,17 @@ class Piecewise:
         """From (slope, intercept) pairs. Without `values`, a breakpoint belongs to the piece on its right."""
         points = tuple(map(to_fraction, breakpoints))
         pieces = tuple(Piece((intercept, slope)) for slope, intercept in lines)
-        return cls(points, pieces, tuple(values or (piece(x) for piece, x in zip(pieces[1:], points))))
+        on_the_right = (piece(x) for piece, x in zip(pieces[1:], points))
+        return cls(points, pieces, tuple(on_the_right if values is None else values))
 
     @classmethod
     def of(cls, value: Any) -> Piecewise:
-        """From a number, a `Piece`, or a SymPy expression in one symbol."""
+        """From a number, a `Piece`, or a SymPy expression in one symbol. The float 0.1 is 1/10."""
         if isinstance(value, Piecewise):
             return value
         if hasattr(value, "free_symbols"):
             return cls.from_sympy(value)
-        return cls((), (value if isinstance(value, Piece) else Piece.constant(value),), ())
+        return cls((), (value if isinstance(value, Piece) else Piece.constant(plain_number(value)),), ())
 
     @classmethod
     def identity(cls) -> Piecewise:
@@ -218,9 +219,14 @@ class Piecewise:
     def minimum(self, other: Any) -> Piecewise:
         return (self - other).has_sign({-1}).choose(self, other)
 
-    def has_sign(self, signs: Container[int]) -> Piecewise:
-        """1 where its sign is among these (of −1, 0 and 1), and 0 elsewhere."""
-        return Piecewise.linear([0], [(0, -1 in signs), (0, 1 in signs)], [0 in signs])(self)
+    def has_sign(self, signs: Container[int], level: Any = 0) -> Piecewise:
+        """1 where the sign of self − level is among these (of −1, 0 and 1), and 0 elsewhere."""
+        return self._stepped(level, *(int(sign in signs) for sign in (-1, 0, 1)))
+
+    def _stepped(self, level: Any, below: int, at: int, above: int) -> Piecewise:
+        if isinstance(level, Piecewise) or getattr(level, "free_symbols", None):
+            return (self - level)._stepped(0, below, at, above)
+        return Piecewise((as_real(level),), (Piece.constant(below), Piece.constant(above)), (at,))(self)
 
     def choose(self, where_one: Any, where_zero: Any) -> Piecewise:
         """For a function that is 0 or 1: one of two others. What is not chosen may be undefined."""
@@ -299,7 +305,7 @@ class Piecewise:
         spans = list(self.spans())
         irrational = any(isinstance(x, Algebraic) for x in self.breakpoints)
         gaps = any(left[1] != right[0] for left, right in pairwise(spans))
-        if irrational or gaps or not all(piece.is_polynomial for _, _, piece in spans):
+        if irrational or gaps or not spans or not all(piece.is_polynomial for _, _, piece in spans):
             raise UnsupportedError("This antiderivative may not be piecewise rational; use `integral`.")
         pieces, values = [Piece.of(self.pieces[0].top.integral())], []
         for x, piece in zip(self.breakpoints, self.pieces[1:]):
@@ -332,12 +338,11 @@ class Piecewise:
 
     def level_set(self, level: Any = 0) -> list[Interval]:
         """The maximal intervals, mostly single points, on which it equals the level."""
-        return [interval for interval, value in (self - level).has_sign({0}).runs() if value]
+        return [interval for interval, value in self.has_sign({0}, level).runs() if value]
 
     def crossings(self, level: Any = 0) -> list[Real]:
         """Where it passes from one side of the level to the other: a jump may, and a touch does not."""
-        signs = Piecewise.linear([0], [(0, -1), (0, 1)], [0])(self - level)
-        sides = [(interval, sign) for interval, sign in signs.runs() if sign]
+        sides = [(interval, sign) for interval, sign in self._stepped(level, -1, 0, 1).runs() if sign]
         return [first.high for (first, sign), (_, following) in pairwise(sides) if sign != following]
 
     def runs(self) -> Iterator[tuple[Interval, Real | None]]:

@@ -67,9 +67,7 @@ def indicator(condition: Any) -> Piecewise:
     constant, varying = difference.as_independent(*difference.free_symbols, as_Add=True)
     if constant.is_Rational or constant.is_Float:
         return (_function(condition.lhs) - _function(condition.rhs)).has_sign(RELATIONS[condition.rel_op])
-    below, at, above = (int(sign in RELATIONS[condition.rel_op]) for sign in (-1, 0, 1))
-    step = Piecewise((-_number(constant),), (Piece.constant(below), Piece.constant(above)), (at,))
-    return step(_function(varying))
+    return _function(varying).has_sign(RELATIONS[condition.rel_op], -_number(constant))
 
 
 def _number(constant: Any) -> algebraic.Real:

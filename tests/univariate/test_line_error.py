@@ -59,6 +59,13 @@ def test_square_16(data):
     assert error(exactnn.load(data / "regions/square-16.onnx"), "x^2", "0:1").exact == F(1, 17179869184)
 
 
+def test_high_degrees():
+    for degree in (90, 1500):
+        top, place = error(X, f"x^{degree}", "0:1"), sp.Integer(degree) ** sp.Rational(-1, degree - 1)
+        assert encloses(top, place * (1 - sp.Rational(1, degree))) and (top.exact is None) == (degree > 200)
+    assert error(0, "x^1500", "0:1", "l2").exact == 1 / sp.sqrt(3001)
+
+
 def test_algebraic_errors():
     top = error(square(1), "x^3", "0:1")
     assert top.exact == (sp.sqrt(2) - 1) / 2 and top.at[0].exact == sp.sqrt(2) / 2

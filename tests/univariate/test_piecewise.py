@@ -4,6 +4,7 @@ import pickle
 import random
 from fractions import Fraction as F
 
+import numpy as np
 import pytest
 import sympy as sp
 from flint import fmpq_poly
@@ -171,3 +172,13 @@ def test_shallow_networks_have_at_most_a_neuron_per_piece(function):
     network = shallow(function)
     assert info(network).depth <= 2 and info(network).neurons <= function.count
     assert all(network(point) == (function(point),) for point in GRID if function.at(point) is not None)
+
+
+def test_numbers_as_users_give_them():
+    x = Piecewise.identity()
+    assert x.crossings(0.1) == [F(1, 10)] and (x * 0.1)(10) == 1
+    [_, root] = (x * x).crossings(2)
+    assert (x - 1).crossings(root) == [root + 1] and (x * x).crossings(x) == [0, 1]
+    assert Piecewise.linear([0], [(0, 0), (0, 1)], np.array([0]))(0) == 0
+    with pytest.raises(InputError, match="antiderivative"):
+        x.restrict(0, 0).antiderivative()

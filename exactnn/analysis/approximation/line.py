@@ -39,12 +39,14 @@ from exactnn.network.rectifier import has_jumps
 
 Signs = tuple[int, ...]
 
+_MAX_ROOT_DEGREE = 200  # FLINT cannot be interrupted, and isolates more roots too slowly
+
 
 def line_error(
     network: Network, target: Any, polytope: Polytope, norm: str, digits: int, job: Job
 ) -> Quantity:
     """‖network − target‖ in the norm sup, l1, l2 or w1inf, for one output. On a point, all agree."""
-    error = _comparison(network, target, polytope, digits, job)
+    error = _comparison(network, target, polytope, digits, job, needs_roots=norm != "l2")
     if norm == "sup" or error.line.interval.low == error.line.interval.high:
         return error.supremum(BOTH)
     if norm != "w1inf":
@@ -63,7 +65,7 @@ def line_range(
 
 
 def _comparison(
-    network: Network, target: Any, polytope: Polytope, digits: int, job: Job
+    network: Network, target: Any, polytope: Polytope, digits: int, job: Job, needs_roots: bool = True
 ) -> "_Exact | _Enclosed":
     line = line_of(polytope, job)
     if line is None:
@@ -74,7 +76,7 @@ def _comparison(
         return _Exact(network, require_defined(moved, line, "The target"), line, digits, job)
     expression = along(sympy.sympify(target, strict=True), input_symbols(network.inputs), line)
     function = rational_function(expression, line)
-    if function is None:
+    if function is None or (needs_roots and any(p.top.degree() > _MAX_ROOT_DEGREE for p in function.pieces)):
         return _Enclosed(network, Partition(branches(expression, line, job)), line, digits, job)
     return _Exact(network, function, line, digits, job)
 

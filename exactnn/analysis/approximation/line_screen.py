@@ -70,6 +70,7 @@ def _exactly(entry: Contenders, job: Job) -> Iterator[Intervals]:
 class _Screen:
     def __init__(self, target: Partition[Any], signs: tuple[int, ...]) -> None:
         self.signs, self.reached = signs, -math.inf  # a lower bound on the supremum
+        self.is_tied = False  # a close look has left many cells, so another would be wasted
         # Floats on both sides of each change of formula. No cell goes beyond the outermost parts.
         changes = [_float_bounds(interval.low) for interval, _ in target.parts[1:]]
         self.belows = np.minimum.accumulate([math.inf, *(below for below, _ in changes[::-1])])[::-1]
@@ -79,13 +80,15 @@ class _Screen:
     def look(self, entry: Contenders, job: Job | None = None) -> Contenders:
         """Better bounds for the cells that lie within one part of the target. With a job, it looks closely."""
         batch, cells, uppers = entry.reaching(self.reached)
-        if len(cells) < _FEW:
+        if len(cells) < _FEW or (job and self.is_tied):
             return Contenders(batch, cells, uppers)
         counts = np.diff(batch.starts)[cells]
         starts = np.cumsum(counts) - counts
         with np.errstate(all="ignore"):
             values, places = _values_and_places(batch, cells, counts)
-            lows, highs = np.minimum.reduceat(places.lower, starts), np.maximum.reduceat(places.upper, starts)
+            lows, highs = (
+                side.reduceat(end, starts) for side, end in zip((np.minimum, np.maximum), places.ends)
+            )
             parts = np.searchsorted(self.aboves[1:], lows)
             parts[~(highs < self.belows[parts])] = -1
             for part, size in zip(*np.unique(parts[parts >= 0], return_counts=True)):
@@ -104,6 +107,7 @@ class _Screen:
         if job is None:
             return errors.uppers(math.inf)
         self.reached, uppers = errors.refined(self.reached, 1, job)
+        self.is_tied = int(np.count_nonzero(uppers >= self.reached)) > _CELLS_PER_REGION * _FEW
         return uppers
 
 

@@ -78,8 +78,8 @@ class VertexErrors:
         self.own_tops: list[Array] | None = None
         self.lows, self.highs = np.zeros((2, len(arguments), len(counts)))
         for k, argument in enumerate(arguments):
-            self.lows[k] = np.minimum.reduceat(argument.lower, self.starts)
-            self.highs[k] = self._per_cell(argument.upper)
+            lower, upper = argument.ends
+            self.lows[k], self.highs[k] = np.minimum.reduceat(lower, self.starts), self._per_cell(upper)
         self.is_bounded = np.isfinite(self.highs - self.lows).all(axis=0)
         widths = (self.highs - self.lows)[:moving]
         self.units = np.max(widths, axis=1, initial=TINY, where=self.is_bounded)
