@@ -14,6 +14,7 @@ import numpy as np
 from flint import fmpq
 
 from exactnn.analysis import witnesses
+from exactnn.analysis.approximation.result import target_text
 from exactnn.analysis.capacity import max_pieces
 from exactnn.analysis.curves import curve_of
 from exactnn.analysis.function import line_of
@@ -72,12 +73,15 @@ class LowerBound(Result):
             return None
         return Verdict.PROVED if self.min_pieces > self.max_pieces else Verdict.UNKNOWN
 
+    @property
+    def _target_text(self) -> str | None:
+        return None if self.target is None else target_text(self.target, self.domain.parts[0].inputs)
+
     def __bool__(self) -> bool:
         raise TypeError('A bound has no truth value; use `.min_pieces`, or test `.verdict == "proved"`.')
 
     def lines(self, exact: bool) -> list[str]:
-        formula = str(self.target).replace("x0", "x") if self.domain.parts[0].inputs == 1 else self.target
-        subject = formula if self.against is None else f"output {self.output} of the network"
+        subject = self._target_text if self.against is None else f"output {self.output} of the network"
         subject = "the network" if self.against and self.against.outputs == 1 else subject
         lines = [
             f"Any piecewise-linear function within {show(self.error, exact)} of {subject} in the {self.norm} "
@@ -111,7 +115,7 @@ class LowerBound(Result):
     def fields(self) -> dict[str, Any]:
         fields = {
             "min_pieces": self.min_pieces,
-            "target": None if self.target is None else str(self.target),
+            "target": self._target_text,
             "output": self.output,
             "error": exact_text(self.error),
             "norm": self.norm,

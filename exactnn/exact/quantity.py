@@ -24,6 +24,7 @@ Extended = Fraction | float  # the float is only ever ±inf
 
 DIGITS = 12  # significant digits of an enclosure, unless more are asked for
 _GUARD_DIGITS = 4
+_FLOAT_DIGITS = 6  # on which the ends of an enclosure must agree, for it to pass as a float
 _LONG_BITS = 4_000
 _SHORT_FORMULA = 72  # characters; a longer one is shown only on request
 
@@ -79,9 +80,18 @@ class Quantity:
                     return 1 if difference > 0 else -1
         return None
 
+    @property
+    def middle(self) -> float:
+        """Of the enclosure, however wide that is: for plots and estimates."""
+        infinite = [end for end in (self.lower, self.upper) if isinstance(end, float)]
+        return sum(infinite) if infinite else nearest_float((self.lower + self.upper) / 2)
+
     def __float__(self) -> float:
-        """The middle of the enclosure, for plots and estimates."""
-        return float((self.lower + self.upper) / 2)
+        if self.lower != self.upper and _agreeing_digits(self.lower, self.upper) < _FLOAT_DIGITS:
+            raise InputError(
+                f"A value {self.text()} is no single float; use `.lower`, `.upper` or `.middle`."
+            )
+        return self.middle
 
     def __format__(self, specification: str) -> str:
         return format(float(self), specification) if specification else repr(self)

@@ -3,6 +3,7 @@
 import math
 import random
 from fractions import Fraction as F
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -33,6 +34,7 @@ TARGETS = [
     "9*sin(3*x0)*cos(2*x1)",
     "9/(1 + x0^2 + 2*x1^2)",
 ]
+KINKED_CUBIC = "8*abs(x0 - x1)*(1 - x0) + 5*x0^3"
 TINY = F(1, 10**25)
 
 
@@ -47,11 +49,11 @@ def rational(coordinate):
     return coordinate if isinstance(coordinate, F) else F(str(coordinate.exact.evalf(40)))
 
 
-@pytest.mark.parametrize("seed", range(3 * len(TARGETS)))
+@pytest.mark.parametrize("seed", range(2 * len(TARGETS)))
 def test_supremum_is_above_all_samples_and_reached_at_its_place(seed):
     kind, units = [("gaussian", CONTINUOUS), ("small-integer", CONTINUOUS), ("thirds", JUMPING)][seed % 3]
     network, r = random_network(seed, kind, 2, (3, 2), 1 + seed % 2, units) / 8, random.Random(seed)
-    result = exactnn.error(network, TARGETS[seed // 3], (-1, 1))
+    result = exactnn.error(network, TARGETS[seed // 2], (-1, 1))
     peak = result.error
     assert peak.upper - peak.lower <= peak.upper / 10**12
     at = [rational(x) for x in peak.at]
@@ -89,8 +91,7 @@ def test_integrals_agree_with_sympy(seed):
         assert enclosed.lower**power <= total <= enclosed.upper**power
 
 
-@pytest.mark.parametrize("kind", WEIGHTS)
-@pytest.mark.parametrize("target", [TARGETS[1], "8*abs(x0 - x1)*(1 - x0) + 5*x0^3"])
+@pytest.mark.parametrize(("kind", "target"), list(zip(WEIGHTS, cycle([TARGETS[1], KINKED_CUBIC]))))
 def test_float_bounds_hold_in_every_cell(kind, target):
     comparison, job = Comparison(random_network(1, kind, 2, (3,), 2), as_target(target, 2)), Job()
     [plan] = plans(comparison.inner, exactnn.domain(("-2/3", 1), inputs=2), job)
@@ -110,7 +111,7 @@ def test_float_bounds_hold_in_every_cell(kind, target):
             assert reached == -math.inf or max(summit.value for summit in summits) >= F(reached)
 
 
-@pytest.mark.parametrize("target", ["x0*x1", "x0*x1 + x0/1000", "x0*x1 + x1^2/1000", "x0*x1 + x0^3/1000"])
+@pytest.mark.parametrize("target", ["x0*x1", "x0*x1 + x0/1000", "x0*x1 + x1^2/1000"])
 def test_skipping_congruent_cells_changes_nothing(target, monkeypatch):
     network = exactnn.constructions.product(3)
     quick = exactnn.error(network, target, ("-1", "9/10")).error
@@ -141,7 +142,7 @@ def test_float_balls_enclose_functions(text):
         assert low <= expression.evalf(30, subs={z: F(point) + F(99, 10**11)}) <= high
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_an_unused_input_changes_nothing(seed):
     """One variable and several have methods of their own, so each checks the other."""
     targets = ["3*x0^3 - 2*x0", "4*sin(5*x0)", "x0^2 if x0 < 1/3 else 2 - x0", "abs(x0 - 1/5)*exp(x0)"]

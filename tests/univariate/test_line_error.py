@@ -175,6 +175,8 @@ def test_more_digits():
 def test_an_error_of_zero_is_enclosed(little_effort):
     nothing = error(1, "sin(x)^2 + cos(x)^2", "0:1")
     assert nothing.lower <= 0 <= nothing.upper < 1e-6 and nothing.exact is None
+    with pytest.raises(InputError, match="lower"):
+        float(nothing)
 
 
 def test_jumps_and_open_ends():

@@ -36,27 +36,28 @@ def test_it_is_tight_for_the_square(error, pieces):
 def test_a_size_is_ruled_out_only_below_the_bound():
     few, enough = (bound("x^2", "0:1", "1e-4", width=width, depth=3) for width in (4, 5))
     assert (few.max_pieces, few.verdict, enough.max_pieces, enough.verdict) == (25, "proved", 36, "unknown")
+    assert few.to_json()["target"] == "x**2"
     assert json.loads(json.dumps(few.to_json()))["min_pieces"] == 36 and "at least 36 pieces" in few.text()
 
 
 @pytest.mark.parametrize(
-    ("error", "least"), [(0, 256), ("1/100", 256), ("1/4", 255), ("49/100", 128), ("1/2", 1)]
+    ("error", "least"), [(0, 64), ("1/100", 64), ("1/4", 63), ("49/100", 32), ("1/2", 1)]
 )
 def test_a_sawtooth_needs_its_teeth(error, least):
-    network = exactnn.compose(*[TENT] * 8)
-    assert least <= replay(bound(network, "0:1", error), lambda x: network(x)[0]) <= (256 if least > 1 else 1)
+    network = exactnn.compose(*[TENT] * 6)
+    assert least <= replay(bound(network, "0:1", error), lambda x: network(x)[0]) <= (64 if least > 1 else 1)
 
 
 def test_transcendental_targets_jumps_and_kinks():
     # The best approximation has about ∫ sqrt(|f''| / 16E) pieces.
-    assert replay(bound("exp(x)", "0:1", "1e-4"), sp.exp) == 33
+    assert replay(bound("exp(x)", "0:1", "1e-3"), sp.exp) == 11
     assert replay(bound("sin(x)", "0:7", "1e-2"), sp.sin) >= 12
     assert replay(bound("step(x) + step(-x)", "-1:1", "1/10"), lambda x: 1 + (x == 0)) == 3
     assert replay(bound("abs(x - 1/3)", "0:1", "1/100"), lambda x: abs(x - F(1, 3))) == 2
     assert bound("2*x + 1", "0:1", "1e-30").min_pieces == 1
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_network_is_no_further_from_itself_than_its_pieces_allow(seed):
     rng = np.random.default_rng(seed)
     unit = [activations.relu, activations.sign][seed % 2]

@@ -14,8 +14,8 @@ from exactnn.analysis.approximation.line import line_error
 from exactnn.analysis.approximation.peaks import supremum
 from exactnn.analysis.approximation.sheets import Comparison
 from exactnn.analysis.combining import largest_of
-from exactnn.analysis.extrema import largest, with_negatives
 from exactnn.analysis.function import is_rational
+from exactnn.analysis.suprema import largest, with_negatives
 from exactnn.engine.chart import Chart
 from exactnn.engine.lowering import lower
 from exactnn.engine.plan import Plan

@@ -21,6 +21,11 @@ _VERDICT_WORDS = {
 }
 
 
+def target_text(expression: Any, inputs: int) -> str:
+    """With the names that users type: a single input is x."""
+    return str(expression).replace("x0", "x") if inputs == 1 else str(expression)
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Approximation(Result):
     """‖network − target‖. The target is a SymPy expression in x0, x1, …, a Piecewise or a Network.
@@ -91,8 +96,7 @@ class Approximation(Result):
             return os.fspath(self.target.path) if self.target.path else "the other network"
         if isinstance(self.target, Piecewise):
             return f"a function of {self.target.count:,} pieces"
-        text = str(self.target)
-        return text.replace("x0", "x") if self.network.inputs == 1 else text
+        return target_text(self.target, self.network.inputs)
 
     def _claim(self, exact: bool) -> str:
         bounds = (("at least", self.at_least), ("at most", self.at_most))
