@@ -9,7 +9,7 @@ import exactnn
 from exactnn.cli import options
 from exactnn.cli.options import Models, Place
 from exactnn.cli.running import Run, Status, complain
-from exactnn.errors import InputError, UnsupportedError
+from exactnn.errors import InputError, OutOfTime, UnsupportedError
 
 evidence_option = click.option(
     "--evidence", metavar="FILE", help="Write the evidence as .json, a .py script, .smt2, or a VNN-COMP .txt."
@@ -32,8 +32,9 @@ def show_with_evidence(result: Any, path: str | None, run: Run) -> Status:
         from exactnn.verification.evidence import save_evidence
 
         try:
-            save_evidence(result, path)
-        except UnsupportedError as error:
+            save_evidence(result, path, **run.options | {"checkpoint": None})
+        except (UnsupportedError, OutOfTime) as error:
+            run.progress.clear()
             complain(f"No evidence was written. {error}", status)
     return status
 

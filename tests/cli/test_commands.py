@@ -17,6 +17,7 @@ import exactnn
 from exactnn import Network, Signal, activations
 from exactnn.cli.builders import builders
 from exactnn.cli.main import run
+from exactnn.errors import OutOfTime
 
 SPIRALS = Path(__file__).resolve().parents[2] / "examples" / "spirals.onnx"
 
@@ -230,3 +231,16 @@ def test_sigterm_leaves_no_worker(tmp_path):
         assert process.wait() == 143
     with pytest.raises(ProcessLookupError):
         os.kill(worker, 0)
+
+
+def test_a_verdict_stands_when_its_evidence_runs_out_of_time(command, monkeypatch):
+    def late(result, path, **options):
+        assert 0 < options["timeout"] < 60
+        raise OutOfTime
+
+    monkeypatch.setattr("exactnn.verification.evidence.save_evidence", late)
+    status, printed, complaint = command(
+        "verify tent.json --claim y<=1 --evidence e.json --timeout 60 --json"
+    )
+    assert (status, printed["verdict"]) == (0, "proved")
+    assert "No evidence was written. Out of time" in complaint
