@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 
 from exactnn.engine.cells import Batch, batches
+from exactnn.engine.count import out_of_time
 from exactnn.engine.exact_maps import as_keys, output_forms
 from exactnn.engine.gathering import Gathering
 from exactnn.engine.kernel.state import ROUNDOFF, SAFETY, TINY, Array
@@ -16,7 +17,6 @@ from exactnn.engine.plan import Plan
 from exactnn.engine.planning import chart_of
 from exactnn.engine.region import Region
 from exactnn.engine.tasks import spread
-from exactnn.errors import OutOfTime
 from exactnn.exact.formula import Inequality
 from exactnn.exact.polytope import Polytope
 from exactnn.job import Job
@@ -52,7 +52,7 @@ class _Census:
         nothing: Surveyed = ()
         surveyed, unfinished = spread(_Survey(plan, shapes=False), nothing, [()], job)
         if unfinished:
-            raise OutOfTime
+            raise out_of_time(sum(len(patterns) for patterns, _, _ in surveyed), job)
         self.patterns, lows, highs = (np.concatenate(column) for column in zip(*surveyed))
         self.classes = np.full(len(self.patterns), _ALONE)
         suspects = _overlapping(lows, highs)

@@ -49,7 +49,11 @@ def count_cells(plans: Sequence[Plan], job: Job) -> Counts:
         _Count(plans), (0,) * len(plans), [(part,) for part in range(len(plans))], job
     )
     if unfinished:
-        message = f"Out of time after at least {sum(counts):,} activation regions (a lower bound)"
-        advice = "run again to resume" if job.checkpoint else "allow more with --timeout, or add --checkpoint"
-        raise OutOfTime(f"{message}; {advice}.", activation_regions_at_least=sum(counts))
-    return tuple(counts)
+        raise out_of_time(sum(counts), job)
+    return counts
+
+
+def out_of_time(counted: int, job: Job) -> OutOfTime:
+    message = f"Out of time after at least {counted:,} activation regions (a lower bound)"
+    advice = "run again to resume" if job.checkpoint else "allow more with --timeout"
+    return OutOfTime(f"{message}; {advice}.", activation_regions_at_least=counted)

@@ -28,9 +28,10 @@ class Info:
         return asdict(self) | {"notes": list(self.notes)}
 
     def text(self, exact: bool = False) -> str:
+        neurons, weights = counted(self.neurons, "neuron"), counted(self.connectivity, "nonzero weight")
         sentence = (
             f"A network from R^{self.inputs} to R^{self.outputs} of depth {self.depth:,} and width "
-            f"{self.width:,}, with {counted(self.neurons, 'neuron')} and {counted(self.connectivity, 'nonzero weight')}."
+            f"{self.width:,}, with {neurons} and {weights}."
         )
         return "\n".join([sentence, *self.notes])
 
