@@ -1,11 +1,12 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-import exactnn
-
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+BOUNDS_CHECKS = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0", "EXACTNN_COMPILE": "always"}
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +25,19 @@ def compiling(request, monkeypatch):
 
 
 def pytest_configure(config):
-    """Compile once, before any worker starts, so that no test depends on who comes first."""
+    """Before any worker starts, compile the kernel, and beside it the one with bounds checks."""
     os.environ.setdefault("EXACTNN_COMPILE", "always")
     if not hasattr(config, "workerinput") and config.getoption("numprocesses", None):
-        assert exactnn.regions(exactnn.dense([([[1]], 0)])).count == 1
+        first_job = [
+            sys.executable,
+            "-c",
+            "import exactnn; exactnn.regions(exactnn.dense([([[1]], 0)])).count",
+        ]
+        with subprocess.Popen(first_job, env=os.environ | BOUNDS_CHECKS):
+            subprocess.run(first_job, check=True)
+
+
+@pytest.fixture
+def bounds_checks():
+    """The environment of a process whose kernel checks every index."""
+    return os.environ | BOUNDS_CHECKS

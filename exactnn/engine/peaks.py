@@ -11,7 +11,7 @@ from exactnn.engine.chart import Chart
 from exactnn.engine.exact_maps import last_silent, passing_rows
 from exactnn.engine.kernel.state import ROUNDOFF, TINY, Array
 from exactnn.engine.region import Region
-from exactnn.exact.integers import Integers
+from exactnn.exact.integers import Integers, argmax
 from exactnn.exact.polytope import Point
 from exactnn.exact.quantity import Extended
 
@@ -88,9 +88,7 @@ def _silent_at(batch: Batch, vertices: Array) -> Array:
 
 def _greatest(tops: Integers, bottoms: Integers) -> Array:
     """Which of the fractions are greatest."""
-    best, higher = 0, np.arange(len(tops))
-    while len(higher := higher[tops[higher] * bottoms[best] > tops[best] * bottoms[higher]]):
-        best = higher[len(higher) // 2]
+    best = argmax(tops, bottoms)
     return tops * bottoms[best] == tops[best] * bottoms
 
 

@@ -1,6 +1,7 @@
 """Matrices over a common denominator, for exact products that need no gcd per entry."""
 
 import math
+import random
 from functools import cached_property
 from typing import Any
 
@@ -74,3 +75,13 @@ def to_flint(table: Integers) -> fmpz_mat:
 
 def from_flint(matrix: fmpz_mat) -> Integers:
     return np.fromiter(map(int, matrix.entries()), object).reshape(matrix.nrows(), matrix.ncols())
+
+
+def argmax(numerators: Integers, denominators: Integers) -> int:
+    """Of fractions with positive denominators: keep those above a random one, until none is."""
+    best, higher, choose = 0, np.arange(len(numerators)), random.Random(0).choice
+    while len(
+        higher := higher[numerators[higher] * denominators[best] > numerators[best] * denominators[higher]]
+    ):
+        best = int(choose(higher))
+    return best

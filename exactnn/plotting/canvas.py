@@ -102,14 +102,15 @@ def add_legend(ax: Axes, entries: Sequence[tuple[Any, str]], **placement: Any) -
         text.set(text=literal(label, 48), **VERBATIM)
 
 
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
-
-
 def brief(value: Quantity) -> str:
     """A short formula as it is, and anything else marked as rounded."""
     text = str(value.exact) if value.exact is not None and len(value.text()) < 60 else ""
-    return f"= {text}" if 0 < len(text) <= 16 else f"≈ {float(value):.5g}"
+    if 0 < len(text) <= 16:
+        return f"= {text}"
+    try:
+        return f"≈ {value:.5g}"
+    except InputError:  # the enclosure is too wide for one number
+        return value.text()
 
 
 def _as_json(fact: Any) -> Any:

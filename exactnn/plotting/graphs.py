@@ -12,6 +12,7 @@ from matplotlib.path import Path
 from exactnn.engine.kernel.state import Array
 from exactnn.errors import LimitError
 from exactnn.exact.formula import variable_names
+from exactnn.exact.rational import counted
 from exactnn.network.graph import INPUT, OUTPUT, Network, Node
 from exactnn.network.operations import Maximum
 from exactnn.network.size import hidden_widths, info
@@ -23,7 +24,6 @@ from exactnn.plotting.canvas import (
     VERBATIM,
     Picture,
     add_legend,
-    counted,
     literal,
     panels,
     set_title,

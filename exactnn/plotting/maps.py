@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from matplotlib.tri import Triangulation
 
-from exactnn.analysis.extrema import with_negatives
+from exactnn.analysis.suprema import with_negatives
 from exactnn.engine.kernel.state import Array
 from exactnn.errors import InputError
 from exactnn.exact.formula import variable_names

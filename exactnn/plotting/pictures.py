@@ -7,11 +7,12 @@ from exactnn.analysis.counting import pieces
 from exactnn.analysis.function import is_rational
 from exactnn.errors import InputError, LimitError
 from exactnn.exact.formula import variable_names
+from exactnn.exact.rational import counted
 from exactnn.formats.domains import as_domain
 from exactnn.formats.models import load, without_final_squashing
 from exactnn.job import Job, Options
 from exactnn.network.graph import Network
-from exactnn.plotting.canvas import Picture, counted, panels, set_title
+from exactnn.plotting.canvas import Picture, panels, set_title
 from exactnn.plotting.functions import draw_errors, draw_function
 from exactnn.plotting.maps import COLORS, draw_error, draw_regions
 from exactnn.plotting.targets import target_name

@@ -119,7 +119,7 @@ def _draw(ax: Axes, sizes: list[int], errors: list[Quantity], bounds: list[float
     if bounds:
         [dashes] = ax.plot(sizes, bounds, "s--", color=ORANGE, mfc="white", ms=8)
         entries.append((dashes, "bound"))
-    [line] = ax.plot(sizes, [float(value) for value in errors], "o-", color=BLUE, ms=4.5)
+    [line] = ax.plot(sizes, [value.middle for value in errors], "o-", color=BLUE, ms=4.5)
     ax.vlines(sizes, lows, highs, color=BLUE)
     if all(0 < value < math.inf for value in (*highs, *bounds)):
         ax.set_yscale("log")

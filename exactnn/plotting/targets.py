@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from flint import arb
 
+from exactnn.analysis.approximation.result import target_text
 from exactnn.engine.kernel.state import Array
 from exactnn.exact.balls import Undefined, precision
 from exactnn.exact.enclosure import compile_expression
@@ -52,5 +53,4 @@ def target_name(target: Any, inputs: int) -> str:
         return literal(target.path.name, 36) if target.path else "the other network"
     if isinstance(target, Piecewise):
         return "the target"
-    text = str(target).replace("**", "^")
-    return literal(text.replace("x0", "x") if inputs == 1 else text, 36)
+    return literal(target_text(target, inputs).replace("**", "^"), 36)

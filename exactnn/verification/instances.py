@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from exactnn.engine.workers import workers
 from exactnn.errors import ExactnnError, InputError
+from exactnn.exact.rational import counted
 from exactnn.formats.files import PathLike, extension, printable, read_text
 from exactnn.formats.models import load
 from exactnn.formats.vnnlib import read_vnnlib
@@ -98,7 +99,9 @@ class Instances:
         return {str(verdict): found[verdict] for verdict in Verdict} | {"errors": errors}
 
     def summary(self) -> str:
-        rows = [f"{name:8} {count:7,}" for name, count in (*self.counts.items(), ("total", self._count))]
+        *verdicts, (_, errors) = self.counts.items()
+        rows = [f"{name:8} {count:7,}" for name, count in (*verdicts, ("total", self._count))]
+        rows += [f"{counted(errors, 'instance')} among these had an error."] * bool(errors)
         slowest = max(instance.seconds for instance in self)
         return "\n".join(
             [*rows, f"{self._seconds:.2f} s in all, {slowest:.2f} s for the slowest; over the reals."]

@@ -1,7 +1,6 @@
 """The engine, compiled and not, against the plain enumerator."""
 
 import math
-import os
 import random
 import subprocess
 import sys
@@ -110,12 +109,10 @@ def test_sparse_layers_agree_with_a_product_of_counts():
     assert exactnn.regions(Network(x, again.sum())).count == 81 * 81
 
 
-def test_no_index_is_out_of_bounds():
-    settings = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0", "EXACTNN_COMPILE": "always"}
-    script = "import pytest, sys; sys.exit(pytest.main(sys.argv[1:]))"
+def test_no_index_is_out_of_bounds(bounds_checks):
     chosen = (
         "(volumes or reached) and always and (tied or tiny) or polygon and always or sparse or hyperplanes"
     )
-    command = [sys.executable, "-c", script, "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
-    done = subprocess.run(command, env=settings, capture_output=True, text=True)
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
+    done = subprocess.run(command, env=bounds_checks, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

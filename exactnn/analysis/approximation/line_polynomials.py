@@ -8,7 +8,7 @@ import numpy as np
 from flint import fmpq, fmpq_poly
 
 from exactnn.engine.line import Intervals
-from exactnn.exact.integers import Integers
+from exactnn.exact.integers import Integers, argmax
 from exactnn.exact.integral import balanced_sum
 from exactnn.exact.matrix import Indices
 
@@ -40,7 +40,7 @@ class Differences:
         # Without jumps, each right end but the last is the next cell's left end.
         for ends in (slice(None, -1),) if continuous else (slice(None, -1), slice(1, None)):
             values, denominators = _homogeneous(self.coefficients, self.tops[ends], self.bottoms[ends])
-            found += [_argmax(values if sign > 0 else -values, denominators) for sign in signs]
+            found += [argmax(values if sign > 0 else -values, denominators) for sign in signs]
         found += [len(self.tops) - 2, *self._inner_peaks(signs)]
         return self.first + np.unique(found)
 
@@ -118,14 +118,3 @@ def _homogeneous(coefficients: list[Any], tops: Integers, bottoms: Integers) -> 
         power = power * bottoms
         values = values * tops + coefficient * power
     return values, power
-
-
-def _argmax(numerators: Integers, denominators: Integers) -> int:
-    """Of fractions: keep those above a random one, until none is. That takes two passes on average."""
-    left, choose = np.arange(len(numerators)), np.random.default_rng(0).integers
-    best = 0
-    while True:
-        left = left[numerators[left] * denominators[best] > denominators[left] * numerators[best]]
-        if not len(left):
-            return best
-        best = int(left[choose(len(left))])
