@@ -25,6 +25,13 @@ from exactnn import architectures, constructions
 from exactnn.cli.main import run
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+MEASURED = """
+import sys
+from exactnn.cli.main import run
+status = run(sys.argv[1:])
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], file=sys.stderr)
+sys.exit(status)
+"""
 JOBS = {
     "info, small": "info spirals.onnx",
     "info, 10^6 weights, ONNX": "info million.onnx",
@@ -40,6 +47,9 @@ JOBS = {
     "regions, the same, --linear": "regions gaussian.json --domain -1:1 --linear",
     "regions, integer 3-40x4": "regions integer.json --domain -1:1",
     "regions, thirds 3-40x4": "regions thirds.json --domain -1:1",
+    "regions, ternary 3-40x4": "regions ternary.json --domain -1:1",
+    "regions, each unit twice, 3-40x4": "regions twins.json --domain -1:1",
+    "regions, no biases, 3-40x4": "regions unbiased.json --domain -1:1",
     "regions, convolutional, a triangle": "regions convolutional.json --through a.npy b.npy c.npy",
     "regions --out, small": "regions spirals.onnx --domain -1:1 --out regions.json",
     "regions --out, Gaussian 2-48x3": "regions plane.json --domain -1:1 --out regions.json",
@@ -90,6 +100,9 @@ def make_inputs():
         "gaussian": exactnn.dense(deep),
         "integer": exactnn.dense(on_grid(deep, 8, 1)),
         "thirds": exactnn.dense(on_grid(deep, 8, Fraction(1, 3))),
+        "ternary": exactnn.dense([(np.sign(w) * (abs(w) > 0.15), np.rint(8 * b)) for w, b in deep]),
+        "twins": exactnn.dense([(w[np.arange(len(w)) // 2], b[np.arange(len(w)) // 2]) for w, b in deep]),
+        "unbiased": exactnn.dense([(w, None) for w, _ in deep]),
         "plane": exactnn.dense(plane),
         "rounded": exactnn.dense(on_grid(plane, 128, Fraction(1, 128))),
         "wide": exactnn.dense(layers(30, 12, 12, 1)),
@@ -108,13 +121,12 @@ def make_inputs():
     }
 
 
-def as_command(arguments):
+def as_command(arguments, environment=None):
+    """The wall time of the process, its own peak memory in MB, and what it printed."""
     started = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([sys.executable, "-m", "exactnn", *arguments], **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    line = [sys.executable, "-c", MEASURED, *map(str, arguments)]
+    done = subprocess.run(line, env=environment, capture_output=True, text=True, check=True)
+    return time.perf_counter() - started, int(done.stderr.split()[-1]) / 1024, done.stdout
 
 
 def in_python(arguments):
@@ -136,7 +148,7 @@ def main():
         if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
             arguments = shlex.split(line.format(**values))
             arguments += ["--workers", "1"] * (arguments[0] not in ("info", "convert", "build"))
-            (seconds, printed), (whole, memory) = in_python(arguments), as_command(arguments)
+            (seconds, printed), (whole, memory, _) = in_python(arguments), as_command(arguments)
             count = printed.split()[3] if printed.startswith("The network has") else ""
             print(f"| {name} | {count} | {seconds:.3g} | {whole:.3g} | {memory:.0f} |", flush=True)
 

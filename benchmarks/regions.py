@@ -57,10 +57,12 @@ def line_ends():
 
 
 def ours(name, domain):
+    ends = line_ends()
+
     def count(network):
         if name == "tent-20":  # walk all its cells; `regions` would count a sawtooth without listing
             return count_cells(plans(network, exactnn.domain(domain, inputs=1), Job()), Job(workers=1))[0]
-        return exactnn.regions(network, domain or exactnn.segment(*line_ends()), workers=1).count
+        return exactnn.regions(network, domain or exactnn.segment(*ends), workers=1).count
 
     return best_time(lambda: load(name), count)
 
@@ -78,8 +80,8 @@ def regioncam(name, domain):
 
     def count(_):
         cells = peer.Regioncam(1.0) if network.inputs == 2 else peer.Regioncam1D(1.0)
-        if network.inputs != 2:
-            cells.linear((ends[1] - ends[0]).reshape(1, -1) / 2, (ends[0] + ends[1]).ravel() / 2)
+        if network.inputs != 2:  # its line runs from -1/2 to 1/2
+            cells.linear((ends[1] - ends[0]).reshape(1, -1), (ends[0] + ends[1]).ravel() / 2)
         for weights, bias in layers:
             cells.linear(weights, bias)
             cells.relu()

@@ -7,23 +7,19 @@ Each job is one `exactnn` command. The time is the `seconds` that it reports, an
 
 import json
 import os
-import subprocess
-import sys
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from commands import layers
+from commands import as_command, layers
 
 import exactnn
 
 
 def run(*arguments):
-    line = [sys.executable, "-m", "exactnn", *map(str, arguments), "--json"]
-    settings = os.environ | {"EXACTNN_COMPILE": "always"}
-    process = subprocess.Popen(line, env=settings, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    result = json.load(process.stdout)
-    return result.pop("seconds"), os.wait4(process.pid, 0)[2].ru_maxrss / 1024, result
+    _, memory, printed = as_command([*arguments, "--json"], os.environ | {"EXACTNN_COMPILE": "always"})
+    result = json.loads(printed)
+    return result.pop("seconds"), memory, result
 
 
 def on_cluster(*arguments):

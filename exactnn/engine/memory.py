@@ -110,7 +110,8 @@ def new_scratch(plan: Plan, stack: Stack) -> Scratch:
     widest = int(plan.program.layers[:, STRIDE].max())
     return Scratch(
         signs=np.zeros(2 * stack.opens.shape[1], np.int64),
-        winners=np.empty(widest, np.int64),
+        rows=np.empty(widest, np.int64),
+        slopes=np.empty(widest),
         starts=np.empty(widest, np.int64),
         stops=np.empty(widest, np.int64),
         shares=np.empty((max(size + 1, 12), widest)),
@@ -179,8 +180,6 @@ def _relaxation(vertices: int, size: int, table: int, widest: int, lines: int, r
         bounds=np.empty((5, widest)),
         lines=np.empty(lines, np.int64),
         ones=np.ones((1, lines)),
-        units=np.empty(widest, np.int64),
-        slopes=np.empty(widest),
         shifts=np.empty(widest),
         facts=np.zeros(2, np.int64),
         origins=np.empty(widest, np.int64),

@@ -51,9 +51,12 @@ def pack(stages: Sequence[Stage]) -> Program:
     rule_starts = accumulate((len(stage.rules) for stage in stages), initial=0)
     rule_of = np.concatenate([stage.rule_of + start for stage, start in zip(stages, rule_starts)])
     # In a set of rows, each layer starts a new word.
-    sets = np.zeros((2, 64 * layers[-1, FIRST_WORD]), bool)
+    sets = np.zeros((5, 64 * layers[-1, FIRST_WORD]), bool)
     places = np.arange(units) + (64 * layers[:, FIRST_WORD] - layers[:, FIRST])[layer_of]
-    sets[0, places], sets[1, places] = np.array([rule.tested for rule in rules])[rule_of], grouped
+    lines = np.array([rule.floats for rule in rules])
+    sets[:3, places] = (lines != 0).any(axis=2)[rule_of].T
+    sets[3, places], sets[4, places] = np.array([rule.tested for rule in rules])[rule_of], grouped
+    words = to_words(sets.ravel()).reshape(5, -1)
     return Program(
         layers=layers,
         layer_of=layer_of,
@@ -62,9 +65,10 @@ def pack(stages: Sequence[Stage]) -> Program:
         targets=targets,
         biases=biases,
         rule_of=rule_of,
-        rules=np.array([rule.floats for rule in rules]),
-        tested=to_words(sets[0]),
-        grouped=to_words(sets[1]),
+        rules=lines,
+        tested=words[3],
+        grouped=words[4],
+        passing=words[:3].T.copy(),
         groups=np.array([group for stage in stages for group in stage.groups], np.int64).reshape(-1, 2),
         supports=_supports(stages[1].weights),
         last=len(stages) - 1,

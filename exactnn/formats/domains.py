@@ -122,7 +122,9 @@ def _simplex(points: Sequence[Any], if_flat: str) -> Domain:
         raise InputError("The points have different numbers of coordinates; give one for each input.")
     matrix = Matrix.assemble((corners[0].shape[0], len(corners)), [(0, i, c) for i, c in enumerate(corners)])
     edges = Matrix.of([[-1] * (len(corners) - 1), *np.eye(len(corners) - 1, dtype=int).tolist()])
-    if (matrix.to_flint() * edges.to_flint()).rank() < len(corners) - 1:
+    # A few coordinates usually show the full rank, and spare an image's thousands.
+    samples = (Matrix.selection(np.unique(matrix.rows)[:8], matrix.shape[0]) @ matrix, matrix)
+    if all((sample.to_flint() * edges.to_flint()).rank() < len(corners) - 1 for sample in samples):
         raise InputError(if_flat)
     return Domain((Polytope.simplex(matrix),))
 

@@ -61,22 +61,28 @@ def enqueue(program: Program, scratch: Scratch, unit: int, position: int) -> Non
 
 
 @inlined
-def queue_share(program: Program, stack: Stack, scratch: Scratch, layer: int, row: int, queued: int) -> int:
-    """Queue the output of a settled row, unless it is zero. Returns the length of the queue."""
-    unit = at(program.layers[layer, FIRST] + row)
-    rule, side = at(program.rule_of[unit]), at(stack.sides[unit] + 1)
-    slope, offset = program.rules[rule, side, 0], program.rules[rule, side, 1]
-    if slope == 0 and offset == 0:
-        return queued
-    size, stride, form = coordinates(stack), program.layers[layer, STRIDE], stack.maps[layer] + row
-    for k in range(size):
-        scratch.shares[k, at(queued)] = slope * stack.arena[at(form + k * stride)]
-    scratch.shares[0, at(queued)] += offset
-    error, norm = stack.arena[at(form + size * stride)], stack.arena[at(form + (size + 1) * stride)]
-    rounding = summation_error(program, layer) * (abs(slope) * norm + abs(offset))
-    scratch.shares[size, at(queued)] = abs(slope) * error + rounding + TINY
-    enqueue(program, scratch, program.layers[layer, FIRST] + row, queued)
-    return queued + 1
+def queue_shares(program: Program, stack: Stack, scratch: Scratch, layer: int, queued: int) -> None:
+    """Queue the outputs of the settled rows that scratch.rows lists."""
+    size, stride, first = (
+        coordinates(stack),
+        program.layers[at(layer), STRIDE],
+        program.layers[at(layer), FIRST],
+    )
+    start, relative, shares = stack.maps[at(layer)], summation_error(program, layer), scratch.shares
+    for index in range(queued):
+        unit, form = first + scratch.rows[index], start + scratch.rows[index]
+        rule, side = at(program.rule_of[at(unit)]), at(stack.sides[at(unit)] + 1)
+        slope, offset = program.rules[rule, side, 0], program.rules[rule, side, 1]
+        error, norm = stack.arena[at(form + size * stride)], stack.arena[at(form + (size + 1) * stride)]
+        shares[0, index] = slope * stack.arena[at(form)] + offset
+        shares[at(size), index] = abs(slope) * error + relative * (abs(slope) * norm + abs(offset)) + TINY
+        scratch.slopes[index] = slope
+        enqueue(program, scratch, unit, index)
+    for k in range(1, size):
+        for index in range(queued):
+            shares[at(k), index] = (
+                scratch.slopes[index] * stack.arena[at(start + k * stride + scratch.rows[index])]
+            )
 
 
 @inlined
@@ -127,13 +133,15 @@ def add_lines(
 @inlined
 def finish_map(arena: Array, start: int, size: int, stride: int) -> None:
     """Round the errors up, and add the norms: each bounds the 1-norm of the true and the computed form."""
-    errors, norms = start + size * stride, start + (size + 1) * stride
+    errors, norms = arena[start + size * stride :], arena[start + (size + 1) * stride :]
     for row in range(stride):
-        error = arena[at(errors + row)] * SAFETY + TINY
-        norm = error
-        for k in range(size):
-            norm += abs(arena[at(start + k * stride + row)])
-        arena[at(errors + row)], arena[at(norms + row)] = error, norm * SAFETY
+        errors[row] = norms[row] = errors[row] * SAFETY + TINY
+    for k in range(size):
+        coefficients = arena[start + k * stride :]
+        for row in range(stride):
+            norms[row] += abs(coefficients[row])
+    for row in range(stride):
+        norms[row] *= SAFETY
 
 
 @compiled

@@ -143,8 +143,8 @@ def _queue_units(
                 zonotope.origins[at(added)] = row
             added += 1
         enqueue(program, scratch, first + row, queued)
-        zonotope.units[at(queued)] = row
-        zonotope.slopes[at(queued)], zonotope.shifts[at(queued)] = slope, shift
+        scratch.rows[at(queued)] = row
+        scratch.slopes[at(queued)], zonotope.shifts[at(queued)] = slope, shift
         queued += 1
     if is_own:
         zonotope.facts[ORIGINS] = added
@@ -183,9 +183,9 @@ def _add_units(
     """Pass on the queued units: their affine parts and errors, their old symbols, and each one's new symbol."""
     stride, next_stride = program.layers[at(layer), STRIDE], program.layers[at(layer + 1), STRIDE]
     shares, bounds, relative = scratch.shares, zonotope.bounds, summation_error(program, layer)
-    _scale_lines(zonotope, table, stride, shares[:size], queued)
+    _scale_lines(scratch, table, stride, shares[:size], queued)
     for index in range(queued):
-        row, slope, shift = at(zonotope.units[index]), zonotope.slopes[index], zonotope.shifts[index]
+        row, slope, shift = at(scratch.rows[index]), scratch.slopes[index], zonotope.shifts[index]
         shares[0, index] += shift
         shares[size, index] = (
             slope * bounds[ERROR, row] + relative * (slope * bounds[MAGNITUDE, row] + 2 * shift) + TINY
@@ -194,7 +194,7 @@ def _add_units(
     stop = size + 1 + symbols
     for line in range(size + 1, stop, len(shares)):
         lines = min(len(shares), stop - line)
-        _scale_lines(zonotope, table[line * stride :], stride, shares[:lines], queued)
+        _scale_lines(scratch, table[line * stride :], stride, shares[:lines], queued)
         add_weighted(program, scratch, layer, following[line * next_stride :], lines, 0, queued, False)
     for index in range(queued):
         if zonotope.shifts[index] > 0:
@@ -204,7 +204,7 @@ def _add_units(
 
 
 @inlined
-def _scale_lines(zonotope: Relaxation, table: Array, stride: int, shares: Array, queued: int) -> None:
+def _scale_lines(scratch: Scratch, table: Array, stride: int, shares: Array, queued: int) -> None:
     for line in range(len(shares)):
         for index in range(queued):
-            shares[line, index] = zonotope.slopes[index] * table[at(line * stride + zonotope.units[index])]
+            shares[line, index] = scratch.slopes[index] * table[at(line * stride + scratch.rows[index])]

@@ -36,6 +36,7 @@ class Program(NamedTuple):
     rules: Array  # [rule, side + 1] = (slope, offset) of the unit's output
     tested: Array  # the set of rows whose sign matters
     grouped: Array  # the set of rows that belong to a maximum
+    passing: Array  # [word, side + 1]: the set of rows whose output on that side is not 0
     groups: Array  # (first row, candidates) of each maximum; its comparisons follow the candidates
     supports: Array  # per unit of the first two layers: the set of coordinates in its form
     last: int  # the layer in which cells are complete
@@ -88,8 +89,9 @@ class Scratch(NamedTuple):
     """Working space. Nothing here outlives a step."""
 
     signs: Array  # the union of the signs of a cell's vertices, for its layer
-    winners: Array
-    starts: Array  # a queue of units, each as the range of its outgoing weights
+    rows: Array  # a queue of rows, with their slopes and the ranges of their outgoing weights
+    slopes: Array
+    starts: Array
     stops: Array
     shares: Array  # [coordinate or error, position in the queue]
     sorted: Array  # a cell's vertices by sign + 1
@@ -127,9 +129,7 @@ class Relaxation(NamedTuple):
     bounds: Array
     lines: Array
     ones: Array
-    units: Array  # the queued rows, with their slopes and shifts
-    slopes: Array
-    shifts: Array
+    shifts: Array  # of the queued rows
     facts: Array
     origins: Array  # the open rows of the cell that have a symbol
     scores: Array  # of those rows

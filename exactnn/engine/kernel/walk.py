@@ -1,6 +1,6 @@
 """The depth-first walk through the cells of a network, one resumable step at a time."""
 
-from exactnn.engine.kernel.bits import EMPTY, ONE, bit, lowest, size
+from exactnn.engine.kernel.bits import EMPTY, ONE, Word, bit, lowest, size
 from exactnn.engine.kernel.cuts import clear_slot, cut, sort_vertices
 from exactnn.engine.kernel.frames import pop, push
 from exactnn.engine.kernel.maps import (
@@ -8,7 +8,7 @@ from exactnn.engine.kernel.maps import (
     coordinates,
     finish_map,
     map_size,
-    queue_share,
+    queue_shares,
     snap_map,
     start_sum,
 )
@@ -149,29 +149,46 @@ def _settle(
     program: Program, stack: Stack, scratch: Scratch, cell: Array, opens: Array, groups: Array
 ) -> bool:
     """Close the rows with one sign on the cell, and pass their outputs on. False if the cell is a dead end."""
-    layer, queued, winners = cell[LAYER], 0, 0
-    first = program.layers[at(layer), FIRST]
+    layer, queued = cell[LAYER], 0
+    sides, first_word = stack.sides[program.layers[at(layer), FIRST] :], program.layers[at(layer), FIRST_WORD]
     if not _gather_signs(program, stack, scratch, cell, opens):
         return False
     if len(groups):
-        winners = settle_groups(groups, scratch.signs, opens, stack.sides[first:], scratch.winners)
-    for index in range(winners if layer < program.last else 0):
-        queued = queue_share(program, stack, scratch, layer, scratch.winners[index], queued)
+        queued = settle_groups(groups, scratch.signs, opens, sides, scratch.rows)
+        if queued < 0:
+            return False
     for word in range(program.layers[at(layer), WORDS]):
         positive, negative = scratch.signs[at(2 * word)], scratch.signs[at(2 * word + 1)]
-        grouped = program.grouped[at(program.layers[at(layer), FIRST_WORD] + word)]
-        stable = opens[word] & ~(positive & negative) & ~grouped
+        stable = opens[word] & ~(positive & negative) & ~program.grouped[at(first_word + word)]
         opens[word] ^= stable
-        while stable and layer < program.last:
-            row = lowest(stable)
-            stable &= stable - 1
-            stack.sides[at(first + 64 * word + row)] = (positive >> row & 1) - (negative >> row & 1)
-            queued = queue_share(program, stack, scratch, layer, 64 * word + row, queued)
-    if queued:
+        if stable and layer < program.last:
+            _record_sides(sides[64 * word :], stable, positive, negative)
+            heard = program.passing[at(first_word + word)]
+            active = negative & heard[0] | ~(positive | negative) & heard[1] | positive & heard[2]
+            queued = _list_rows(stable & active, 64 * word, scratch.rows, queued)
+    if queued and layer < program.last:
+        queue_shares(program, stack, scratch, layer, queued)
         add_weighted(
             program, scratch, layer, stack.arena[cell[SUM] :], coordinates(stack) + 1, 0, queued, True
         )
-    return winners >= 0
+    return True
+
+
+@inlined
+def _record_sides(sides: Array, rows: Word, positive: Word, negative: Word) -> None:
+    while rows:
+        row = lowest(rows)
+        rows &= rows - 1
+        sides[at(row)] = (positive >> row & 1) - (negative >> row & 1)
+
+
+@inlined
+def _list_rows(rows: Word, first: int, listed: Array, count: int) -> int:
+    while rows:
+        listed[at(count)] = first + lowest(rows)
+        rows &= rows - 1
+        count += 1
+    return count
 
 
 @inlined
