@@ -10,10 +10,11 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from flint import fmpq_mat
 
 from exactnn.errors import InputError
 from exactnn.exact.formula import And, Formula, Inequality, Or, alternatives, variable_names
-from exactnn.exact.matrix import Matrix, Rationals, rationals
+from exactnn.exact.matrix import Matrix, Rationals, as_fmpq, rationals
 from exactnn.exact.polytope import Bounds, Domain, Point, Polytope
 from exactnn.exact.rational import plain_number, show, to_fraction
 from exactnn.formats.files import extension, naming, read_bytes
@@ -117,16 +118,21 @@ def _read_array(path: Any) -> Any:
 
 
 def _simplex(points: Sequence[Any], if_flat: str) -> Domain:
-    corners = [Matrix.column(_coordinates(point)) for point in points]
+    corners = [_coordinates(point) for point in points]
     if len({corner.shape for corner in corners}) > 1:
         raise InputError("The points have different numbers of coordinates; give one for each input.")
-    matrix = Matrix.assemble((corners[0].shape[0], len(corners)), [(0, i, c) for i, c in enumerate(corners)])
-    edges = Matrix.of([[-1] * (len(corners) - 1), *np.eye(len(corners) - 1, dtype=int).tolist()])
+    table = np.column_stack([*map(as_fmpq, corners)] if any(c.dtype == object for c in corners) else corners)
+    moving = table[(table != table[:, :1]).any(axis=1)]
     # A few coordinates usually show the full rank, and spare an image's thousands.
-    samples = (Matrix.selection(np.unique(matrix.rows)[:8], matrix.shape[0]) @ matrix, matrix)
-    if all((sample.to_flint() * edges.to_flint()).rank() < len(corners) - 1 for sample in samples):
+    if all(_affine_rank(rows) < len(corners) - 1 for rows in (moving[:8], moving)):
         raise InputError(if_flat)
-    return Domain((Polytope.simplex(matrix),))
+    return Domain((Polytope.simplex(Matrix.of(table)),))
+
+
+def _affine_rank(table: Rationals) -> int:
+    """Of the points that are its columns."""
+    exact = as_fmpq(table)
+    return fmpq_mat(len(table), table.shape[1], (exact - exact[:, :1]).ravel().tolist()).rank()
 
 
 def _flat(values: Any) -> Any:
