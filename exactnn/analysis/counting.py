@@ -24,6 +24,7 @@ from exactnn.formats.files import whole_file
 from exactnn.formats.models import load
 from exactnn.job import Job, Options
 from exactnn.network.graph import Network
+from exactnn.network.twins import seems_to_have_twins, without_twins
 from exactnn.results import Result
 
 FORMAT, VERSION = "exactnn-regions", 1
@@ -108,7 +109,10 @@ class Regions:
         network, job = self.network, Job(**self._options)
         if linear:
             job.refuse_checkpoint()
-        parts, chain = plans(network, self.domain, job), chains.long_chain(network)
+        # Twins have one wall, and each of its vertices would be an exact zero to prove.
+        chain = chains.long_chain(network)
+        simple = without_twins(network) if not chain and seems_to_have_twins(network) else network
+        parts = plans(simple, self.domain, job)
         merged: tuple[int, ...] | None = None
         if linear and any(plan.chart.dimension > 1 or not plan.program.continuous for plan in parts):
             counts, merged = zip(*(count_linear_regions(plan, job) for plan in parts))

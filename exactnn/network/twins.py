@@ -7,6 +7,7 @@ import numpy as np
 from exactnn.exact.matrix import Matrix, Rationals, rationals
 from exactnn.network.graph import Network
 from exactnn.network.operations import Operation
+from exactnn.network.rectifier import is_relu
 from exactnn.network.signal import Layer, Signal
 
 
@@ -57,3 +58,17 @@ def _arguments(signal: Signal, numbers: dict[Layer, int]) -> Iterator[Hashable]:
 def _spelled(values: Rationals) -> Hashable:
     values = rationals(values) if values.dtype == object else values
     return " ".join(map(str, values)) if values.dtype == object else values.tobytes()
+
+
+def seems_to_have_twins(network: Network) -> bool:
+    """A quick look: whether all units are ReLUs, and two of one layer agree in their bias and first weight."""
+    for node in network.nodes[:-1]:
+        weights = next(iter(node.weights.values()))
+        firsts = np.searchsorted(weights.rows, np.arange(node.size)).clip(max=weights.nonzeros - 1)
+        marks = (
+            node.bias.to_floats()[:, 0].tolist(),
+            weights.values[firsts].tolist() if weights.nonzeros else [],
+        )
+        if len(set(zip(*marks))) < node.size:
+            return all(hidden.operation and is_relu(hidden.operation) for hidden in network.nodes[:-1])
+    return False

@@ -188,3 +188,10 @@ def test_the_range_of_an_affine_map_of_many_inputs():
     low, high = ends(exactnn.dense([([weights], 1)]), (-1, 2))
     assert high.exact == 1 + sum(max(-w, 2 * w) for w in weights)
     assert low.exact == 1 + sum(min(-w, 2 * w) for w in weights)
+
+
+def test_repeated_units_count_once_and_are_all_listed():
+    net = exactnn.dense([([[1, 2], [1, 2], [2, -1], [1, 2]], [0.1, 0.1, 0, 0.1]), ([[1, -1, 1, 0]], 0)])
+    found = exactnn.regions(net, (-1, 1))
+    assert (found.count, found.linear_count) == (4, 2)
+    assert [len(region.pattern["relu"]) for region in found] == [4] * 4
