@@ -28,6 +28,7 @@ from exactnn.network.twins import seems_to_have_twins, without_twins
 from exactnn.results import Result
 
 FORMAT, VERSION = "exactnn-regions", 1
+_FEW_UNITS = 64  # up to which looking for twins costs more than they do
 _BOUND_NAMES = {
     "lemma5": "Lemma 5",
     "lemma6": "Lemma 6",
@@ -111,7 +112,8 @@ class Regions:
             job.refuse_checkpoint()
         # Twins have one wall, and each of its vertices would be an exact zero to prove.
         chain = chains.long_chain(network)
-        simple = without_twins(network) if not chain and seems_to_have_twins(network) else network
+        is_large = not chain and sum(node.size for node in network.nodes) > _FEW_UNITS
+        simple = without_twins(network) if is_large and seems_to_have_twins(network) else network
         parts = plans(simple, self.domain, job)
         merged: tuple[int, ...] | None = None
         if linear and any(plan.chart.dimension > 1 or not plan.program.continuous for plan in parts):

@@ -63,6 +63,8 @@ def _spelled(values: Rationals) -> Hashable:
 def seems_to_have_twins(network: Network) -> bool:
     """A quick look: whether all units are ReLUs, and two of one layer agree in their bias and first weight."""
     for node in network.nodes[:-1]:
+        if len(set(node.bias.values.tolist())) == node.size:
+            continue
         weights = next(iter(node.weights.values()))
         firsts = np.searchsorted(weights.rows, np.arange(node.size)).clip(max=weights.nonzeros - 1)
         marks = (

@@ -191,7 +191,9 @@ def test_the_range_of_an_affine_map_of_many_inputs():
 
 
 def test_repeated_units_count_once_and_are_all_listed():
-    net = exactnn.dense([([[1, 2], [1, 2], [2, -1], [1, 2]], [0.1, 0.1, 0, 0.1]), ([[1, -1, 1, 0]], 0)])
+    net = exactnn.dense(
+        [([[1, 2], [1, 2], [2, -1], [1, 2]] * 20, [0.1, 0.1, 0, 0.1] * 20), ([[1, -1, 1, 0] * 20], 0)]
+    )
     found = exactnn.regions(net, (-1, 1))
     assert (found.count, found.linear_count) == (4, 2)
-    assert [len(region.pattern["relu"]) for region in found] == [4] * 4
+    assert [len(region.pattern["relu"]) for region in found] == [80] * 4
