@@ -1,7 +1,6 @@
 """What the two pruned searches share: subtrees in order of promise, each walked for a slice of time."""
 
 import math
-import struct
 from abc import abstractmethod
 from bisect import insort
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,7 @@ from exactnn.engine.checkpoint import Task, plan_identity
 from exactnn.engine.driver import Subtree
 from exactnn.engine.kernel.state import DONE, GO, Goals
 from exactnn.engine.plan import Plan
-from exactnn.engine.tasks import Fold
+from exactnn.engine.tasks import Fold, ceiling_of, key_of
 from exactnn.job import Clock
 
 Total = TypeVar("Total")
@@ -23,13 +22,13 @@ _DIVES = 2  # calls of the kernel on one subtree before the most promising one i
 
 
 def task(excess: float, part: int, subtree: Subtree = ()) -> Task:
-    """Doubles that are not negative order as their bits do, so tasks sort by their excess."""
-    return (struct.unpack("q", struct.pack("d", max(excess, 0.0)))[0], part, *subtree)
+    """Tasks sort by their excess."""
+    return (key_of(max(excess, 0.0)), part, *subtree)
 
 
 def excess_of(task: Task) -> float:
     """By how much a goal can pass its threshold in the task's subtree, at most."""
-    return struct.unpack("d", struct.pack("q", task[0]))[0]
+    return ceiling_of(task[0])
 
 
 def root_tasks(parts: int) -> list[Task]:

@@ -5,6 +5,7 @@ is taken whole or not at all. So a lost worker costs only its slice, and the tot
 unfinished subtrees is at every moment a complete checkpoint.
 """
 
+import struct
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -19,6 +20,17 @@ Total = TypeVar("Total")
 
 _FIRST_SLICE = 0.02  # seconds; a job that ends within it starts no workers
 _LONGEST_SLICE = 0.25
+
+
+def key_of(ceiling: float) -> int:
+    """An integer that holds a double, and sorts like it. A search starts each of its tasks with one."""
+    [bits] = struct.unpack("q", struct.pack("d", abs(ceiling)))
+    return bits if ceiling >= 0 else -bits
+
+
+def ceiling_of(key: int) -> float:
+    [size] = struct.unpack("d", struct.pack("q", abs(key)))
+    return size if key >= 0 else -size
 
 
 class Fold(ABC, Generic[Total]):

@@ -1,6 +1,5 @@
 """One round of branch and bound: each subproblem of a batch is closed, split, or yields a point."""
 
-import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -14,6 +13,7 @@ from exactnn.engine.branching.programs import Forms, Hint, Program, float_argume
 from exactnn.engine.branching.proof import Leaf, Reason
 from exactnn.engine.branching.relaxation import Multipliers, Relaxation
 from exactnn.engine.checkpoint import Task
+from exactnn.engine.tasks import ceiling_of, key_of
 from exactnn.errors import LimitError
 from exactnn.exact.matrix import Floats
 from exactnn.exact.polytope import Point
@@ -58,17 +58,6 @@ class Search:
     def is_small(self) -> bool:
         reduced = self.relaxation.reduced
         return len(reduced.units) * len(reduced.variables) <= _SMALL_PROGRAM
-
-
-def key_of(ceiling: float) -> int:
-    """An integer that holds a double, and sorts like it."""
-    [bits] = struct.unpack("q", struct.pack("d", abs(ceiling)))
-    return bits if ceiling >= 0 else -bits
-
-
-def ceiling_of(key: int) -> float:
-    [size] = struct.unpack("d", struct.pack("q", abs(key)))
-    return size if key >= 0 else -size
 
 
 class Round:

@@ -16,10 +16,10 @@ from exactnn.engine.branching.layers import layers_of
 from exactnn.engine.branching.proof import Proof, trees_of
 from exactnn.engine.branching.relaxation import Relaxation
 from exactnn.engine.branching.root import enclosing_box, interval_ceiling
-from exactnn.engine.branching.round import Find, Round, Search, ceiling_of, key_of
+from exactnn.engine.branching.round import Find, Round, Search
 from exactnn.engine.branching.rows import Alternative, Rows, clamped
 from exactnn.engine.checkpoint import Task
-from exactnn.engine.tasks import Standing, spread
+from exactnn.engine.tasks import Standing, ceiling_of, key_of, spread
 from exactnn.errors import InputError, OutOfTime, UnsupportedError
 from exactnn.exact.formula import Inequality
 from exactnn.exact.polytope import Point, Polytope
