@@ -60,7 +60,9 @@ def test_a_count_resumes_after_timeouts(large, tmp_path):
     (network, count), partial = large, []
     while True:
         try:
-            resumed = exactnn.regions(network, (-1, 1), timeout=0.1, checkpoint=tmp_path / "state").count
+            # The first limit is far below the job's time, and they grow so that a slow machine gets on too.
+            limit = 0.005 * 2 ** len(partial)
+            resumed = exactnn.regions(network, (-1, 1), timeout=limit, checkpoint=tmp_path / "state").count
             break
         except exactnn.OutOfTime as late:
             assert "lower bound" in str(late)
