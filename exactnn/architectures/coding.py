@@ -65,6 +65,7 @@ def encode(network: Network) -> str:
 
     docs/architectures.md gives the format, and the bound on its length.
     """
+    check_size(len(network.nodes), max(network.inputs, sum(node.size for node in network.nodes)))  # as decode
     layers = [
         Matrix.assemble((w.shape[0], w.shape[1] + 1), [(0, 0, w), (0, w.shape[1], bias)])
         for w, bias in affine_maps(network)

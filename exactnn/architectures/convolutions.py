@@ -1,7 +1,5 @@
 """Convolutions and convolutional networks. Images are flattened by position, and then by channel."""
 
-from typing import Any
-
 import numpy as np
 
 from exactnn.architectures.arguments import Fractions, Table, fitted, table
@@ -65,7 +63,7 @@ def cnn(filters: Table, inputs: int, biases: Table = 0) -> Network:
     """
     masks, inputs = table("filters", filters, 2), integer("inputs", inputs)
     check_cnn(len(masks), masks.shape[1], inputs)
-    if isinstance(biases, str) or not hasattr(biases, "__len__"):
+    if isinstance(biases, str) or not np.iterable(biases):
         biases = fitted("biases", biases, len(masks))
     if len(biases) != len(masks):
         raise InputError(f"There are {len(masks)} filters and {len(biases)} biases; give one for each layer.")
@@ -83,10 +81,10 @@ def check_cnn(depth: int, kernel_size: int, inputs: int) -> None:
     check_weights(neurons * kernel_size)
 
 
-def image_shape(shape: Any) -> Shape:
-    sizes = numbers("shape", shape if hasattr(shape, "__len__") else [shape])
+def image_shape(shape: Numbers) -> Shape:
+    sizes = numbers("shape", shape)
     if not sizes or any(size.denominator > 1 or size < 1 for size in sizes):
-        raise InputError(f"The shape is {shape!s:.40}; give whole numbers above 0, such as 28,28.")
+        raise InputError("The shape is not made of whole numbers above 0; give one such as 28,28.")
     return tuple(map(int, sizes))
 
 

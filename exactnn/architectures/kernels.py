@@ -11,7 +11,7 @@ from typing import Any
 from flint import arb, arb_mat
 
 from exactnn.analysis.evaluation import check_digits
-from exactnn.constructions.parameters import integer, number
+from exactnn.constructions.parameters import integer, listed, number
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.exact.balls import Undefined, bits_for, ends, precision
 from exactnn.exact.enclosure import compile_expression
@@ -51,9 +51,9 @@ class KernelInterpolant:
     """
 
     def __init__(self, points: Sequence[Sequence[Any]], values: Sequence[Any], digits: int = DIGITS) -> None:
-        if not 0 < len(points) == len(values):
-            raise InputError(f"There are {len(points)} points and {len(values)} values; pair them up.")
         self._points, self._values, self._digits = [*map(_vector, points)], _vector(values), digits
+        if not 0 < len(points) == len(self._values):
+            raise InputError(f"There are {len(points)} points and {len(self._values)} values; pair them up.")
         self._gram = [[_kernel(x, y) for y in self._points[: i + 1]] for i, x in enumerate(self._points)]
         self._solutions: dict[int, list[arb]] = {}
         self.determinant, *self.coefficients = _enclosed(self._solution, digits)
@@ -82,7 +82,8 @@ class KernelInterpolant:
 def _vector(coordinates: Sequence[Any]) -> list[Any]:
     import sympy
 
-    vector = [c if isinstance(c, sympy.Expr) else sympy.Rational(number("a point", c)) for c in coordinates]
+    given = listed(coordinates)
+    vector = [c if isinstance(c, sympy.Expr) else sympy.Rational(number("a point", c)) for c in given]
     if any(c.free_symbols or c.has(sympy.Float) or not c.is_real for c in vector):
         raise InputError("A coordinate is no exact real number; give a Fraction or a SymPy constant.")
     return vector

@@ -6,6 +6,7 @@ from exactnn.architectures.arguments import Table, fitted, table
 from exactnn.constructions.parameters import Number, integer, number, positive, size_or_accuracy
 from exactnn.errors import InputError
 from exactnn.exact.piecewise import Piecewise
+from exactnn.exact.rational import show
 from exactnn.network.activations import piecewise, relu
 from exactnn.network.graph import Network
 from exactnn.network.operations import Activation
@@ -45,7 +46,7 @@ def signrelu_relu(accuracy: Number) -> Network:
     accuracy: the error, below 1.
     """
     if (allowed := positive("accuracy", accuracy)) >= 1:
-        raise InputError(f"The accuracy is {accuracy}; give a number below 1.")
+        raise InputError(f"The accuracy is {show(allowed)}; give a number below 1.")
     x, scale = Signal.input(1), 1 / allowed - 1
     return Network(x, (scale * x).apply(signrelu()) / scale)
 

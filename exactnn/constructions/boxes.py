@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
+import numpy as np
+
 from exactnn.constructions.layered import NOTHING, layer
 from exactnn.constructions.parameters import Number, Numbers, check_size, number, numbers, positive
 from exactnn.constructions.targets import Box
 from exactnn.errors import InputError
 from exactnn.exact.matrix import Matrix
+from exactnn.exact.rational import show
 from exactnn.network.activations import relu
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
@@ -107,11 +110,9 @@ def _sides(lows: Numbers, highs: Numbers) -> Sides:
 
 
 def _boxes(boxes: Sequence[Sides], heights: Numbers, shortest: Fraction) -> tuple[list[Box], list[Fraction]]:
-    weights = numbers("heights", heights)
-    if len(weights) != len(boxes) or len({len(sides) for sides in boxes}) != 1 or not len(boxes[0]):
-        raise InputError(
-            "The boxes do not fit together; give one or more of one dimension, each with a height."
-        )
+    weights, shape = numbers("heights", heights), np.array(boxes, object).shape
+    if shape[2:] != (2,) or shape[0] != len(weights) or 0 in shape:
+        raise InputError("The boxes do not fit together; give each a height, and a (low, high) per input.")
     return [_box(sides, shortest) for sides in boxes], weights
 
 
@@ -120,5 +121,5 @@ def _box(sides: Sides, shortest: Fraction) -> Box:
     for low, high in exact:
         if high - low < shortest:
             advice = "give low ≤ high" if high < low else "give a margin of at most half of it"
-            raise InputError(f"The side from {low} to {high} is too short; {advice}.")
+            raise InputError(f"The side from {show(low)} to {show(high)} is too short; {advice}.")
     return exact

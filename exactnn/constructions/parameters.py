@@ -5,8 +5,10 @@ from fractions import Fraction
 from numbers import Integral
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from exactnn.errors import InputError, LimitError
-from exactnn.exact.rational import plain_number
+from exactnn.exact.rational import plain_number, show
 from exactnn.formats.files import naming
 
 # These names tell `exactnn build` which kind of option to make of a parameter.
@@ -23,19 +25,25 @@ def number(name: str, value: Number) -> Fraction:
         return plain_number(value)
 
 
+def listed(values: Any) -> list[Any]:
+    """Text is split at its commas, and a single value is a list of one."""
+    return values.split(",") if isinstance(values, str) else list(values) if np.iterable(values) else [values]
+
+
 def numbers(name: str, values: Numbers) -> list[Fraction]:
-    return [number(name, value) for value in (values.split(",") if isinstance(values, str) else values)]
+    return [number(name, value) for value in listed(values)]
 
 
 def positive(name: str, value: Number) -> Fraction:
     if (exact := number(name, value)) <= 0:
-        raise InputError(f"The parameter {name} is {value}; give a number above 0.")
+        raise InputError(f"The parameter {name} is {show(exact)}; give a number above 0.")
     return exact
 
 
 def integer(name: str, value: Any, least: int = 1, most: int = MAX_NEURONS) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"The parameter {name} is {value!r:.40}; give a whole number, {least} or more.")
+        shown = show(value) if type(value) is int else f"{value!r:.40}"
+        raise InputError(f"The parameter {name} is {shown}; give a whole number, {least} or more.")
     if int(value) > most:
         raise LimitError(f"The parameter {name} is past its limit; give at most {most:,}.")
     return int(value)

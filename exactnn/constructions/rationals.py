@@ -9,7 +9,7 @@ from exactnn.constructions.parameters import Number, Target, check_size, halving
 from exactnn.constructions.products import Terms, multiply, sums_of_products
 from exactnn.constructions.targets import OnCube, rounded_up
 from exactnn.errors import InputError, LimitError, UnsupportedError
-from exactnn.exact.rational import to_fraction
+from exactnn.exact.rational import show, to_fraction
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
 
@@ -37,7 +37,7 @@ def reciprocal(accuracy: Number, low: Number = "1/2", high: Number = 1) -> Netwo
     """
     least, most = positive("low", low), positive("high", high)
     if least > most:
-        raise InputError(f"The interval from {low} to {high} is empty; give low ≤ high.")
+        raise InputError(f"The interval from {show(least)} to {show(most)} is empty; give low ≤ high.")
     x = Signal.input(1)
     return Network(x, _inverse(x / most, least / most, positive("accuracy", accuracy) * least)[0] / least)
 
@@ -103,12 +103,14 @@ def _terms(function: OnCube, formula: Any) -> Terms:
     import sympy
 
     if not formula.is_polynomial(*function.symbols) or not function.like(formula).is_rational:
-        raise UnsupportedError(f"{formula!s:.60} is no polynomial with rational coefficients; try sobolev.")
+        raise UnsupportedError(
+            "A part of the target is no polynomial with rational coefficients; try sobolev."
+        )
     if _most_terms(formula, len(formula.free_symbols))[0] > MAX_TERMS:
         raise LimitError(f"The polynomial may have over {MAX_TERMS:,} terms; give one of lower degree.")
     return {
         tuple(axis for axis, exponent in enumerate(exponents) for _ in range(exponent)): to_fraction(value)
-        for exponents, value in sympy.poly(formula, *function.symbols).terms()
+        for exponents, value in sympy.poly(formula.doit(), *function.symbols).terms()
         if value
     }
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
 from itertools import product
+from typing import Any
 
 from exactnn.constructions.parameters import (
     Number,
@@ -78,17 +79,16 @@ def _activation(spelled: Target) -> Activation:
     return activations.piecewise(function, "rational")
 
 
-def _derivative(
-    unit: Piecewise | Smooth, k: int, centre: Fraction, radius: Fraction
-) -> tuple[Fraction, Fraction]:
-    """Bounds on σ^(k) near the centre, which may be infinite."""
+def _derivative(unit: Piecewise | Smooth, k: int, centre: Fraction, radius: Fraction) -> tuple[Any, Any]:
+    """Bounds on σ^(k) near the centre: two Fractions, or two infinities."""
     from exactnn.network.smooth import enclosure
 
     enclose = unit.pieces[0].enclosure if isinstance(unit, Piecewise) else enclosure(unit)
     term = ball(0) / 0
     with suppress(Undefined):
         term = coefficients(enclose(variable(ball(centre - radius, centre + radius), k + 1)), k + 1)[k]
-    return ends(term * math.factorial(k))
+    low, high = ends(term * math.factorial(k))
+    return (-math.inf, math.inf) if math.inf in (-low, high) else (low, high)
 
 
 def _centre(
@@ -105,7 +105,7 @@ def _centre(
                 unit = unit.derivative()
             return centre, unit(centre)
     raise InputError(
-        f"Derivative {k} of the activation vanishes where it was tried; give another centre or activation."
+        f"Derivative {k} of the activation vanishes or overflows where it was tried; give another centre."
     )
 
 

@@ -31,8 +31,9 @@ def sparse_grid_nodes(level: int, inputs: int) -> list[Point]:
 
 def sparse_grid_tail(level: int, inputs: int) -> Fraction:
     """Σ 2^(−d − 2|l|_1) over the omitted l: the error where the mixed second derivative is at most 1."""
-    kept = sum(Fraction(math.comb(inputs - 1 + extra, extra), 4**extra) for extra in range(level))
-    return Fraction(1, 6**inputs) - kept / Fraction(8**inputs)
+    n, d = integer("level", level), integer("inputs", inputs)
+    kept = sum(Fraction(math.comb(d - 1 + extra, extra), 4**extra) for extra in range(n))
+    return Fraction(1, 6**d) - kept / Fraction(8**d)
 
 
 def surpluses(target: Target, level: int, inputs: int | None = None) -> dict[Point, Fraction]:
@@ -68,7 +69,7 @@ def sparse_grid(
         # Over all l, the largest coefficients add up to at most seminorm/6^d.
         steps = steps_for(d, share * 6**d / (seminorm or share))
     level, steps = integer("level", level, most=MAX_LEVEL), integer("steps", steps)
-    check_size(neurons=_count(level, d) * max(4 if d == 1 else 9 * steps + 6, 3**d))
+    check_size(neurons=_count(level, d) * (4 if d == 1 else 9 * steps + 6))
 
     coefficients = _surpluses(function, level, rounding / _count(level, d))
     hats = sorted({side for node in coefficients for side in enumerate(node)})
@@ -91,7 +92,8 @@ def _odd_points(denominator: int) -> list[Fraction]:
 
 def _surpluses(function: OnCube, level: int, tolerance: Fraction) -> dict[Point, Fraction]:
     """The stencil (−1/2, 1, −1/2) in every direction."""
-    d = function.inputs
+    d, nodes = function.inputs, sparse_grid_nodes(level, function.inputs)
+    check_size(neurons=len(nodes) * 3**d)
     value = functools.cache(lambda point: function.value(point, tolerance / 2**d))
     return {
         node: Fraction(
@@ -101,7 +103,7 @@ def _surpluses(function: OnCube, level: int, tolerance: Fraction) -> dict[Point,
                 for shift in itertools.product((-1, 0, 1), repeat=d)
             )
         )
-        for node in sparse_grid_nodes(level, d)
+        for node in nodes
     }
 
 

@@ -15,13 +15,16 @@ from exactnn.constructions.parameters import (
     positive,
     size_or_accuracy,
 )
-from exactnn.constructions.targets import Box, OnCube, centre
+from exactnn.constructions.targets import Box, OnCube, centre, halves
+from exactnn.errors import LimitError
 from exactnn.exact.matrix import Matrix
+from exactnn.exact.quantity import near_text
 from exactnn.network.activations import threshold
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
 
 _RESOLVED = 256  # cells, from which on the error is extrapolated to refuse a hopeless accuracy early
+_FINEST = 24  # halvings of a side, to below that of any grid within the limits
 
 
 def staircase(target: Target, accuracy: Number) -> Network:
@@ -53,7 +56,11 @@ def step_grid(
     """
     allowed, function = size_or_accuracy(accuracy, cells=cells), OnCube.of(target, inputs)
     d = function.inputs
-    count = _cells(function, cells, allowed, max, lambda boxes: check_size(neurons=boxes + d))
+    if allowed:
+        _refuse_jumps(function, allowed)
+        cells = _cells(function, allowed, max, lambda boxes: check_size(neurons=boxes + d))
+    count = integer("cells", cells)
+    check_size(neurons=count**d + d)
     x = Signal.input(d)
     # Unit j·count + i says x_j ≥ i/count. The last cell of a side has no upper end, so it includes 1.
     past = (
@@ -79,7 +86,7 @@ def narrow(target: Target, accuracy: Number, inputs: int | None = None) -> Netwo
     """
     function, share = OnCube.of(target, inputs), positive("accuracy", accuracy) / 2
     d = function.inputs
-    count = _cells(function, None, share, _mean, lambda boxes: check_size(depth=boxes * d + 2))
+    count = _cells(function, share, _mean, lambda boxes: check_size(depth=boxes * d + 2))
     heights = _heights(function, boxes := _grid(count, d), share)
     # The margins take up at most 2·d·margin·count of each cell.
     return box_sum(boxes, heights, Fraction(1, 2 * count * 2 ** halvings(d * _mean(heights) / share)))
@@ -94,7 +101,7 @@ def bump_network(target: Target, accuracy: Number, inputs: int | None = None) ->
     """
     function, share = OnCube.of(target, inputs), positive("accuracy", accuracy) / 2
     d = function.inputs
-    count = _cells(function, None, share, _mean, lambda boxes: check_size(neurons=boxes * (4 * d + 1)))
+    count = _cells(function, share, _mean, lambda boxes: check_size(neurons=boxes * (4 * d + 1)))
     heights = _heights(function, boxes := _grid(count, d), share)
     margin, mass = Fraction(1, 2 * count), _mean(heights)
     while mass * ((1 + 2 * margin * count) ** d - 1) > share:  # Σ |height|·(the shell around its cell)
@@ -117,15 +124,11 @@ def _heights(function: OnCube, boxes: list[Box], accuracy: Fraction | None) -> l
 
 def _cells(
     function: OnCube,
-    count: int | None,
-    accuracy: Fraction | None,
+    accuracy: Fraction,
     combine: Callable[[list[Fraction]], Fraction],
     check: Callable[[int], None],
 ) -> int:
-    """Cells per side: as given, or so many that the deviations within cells combine to the accuracy."""
-    if accuracy is None:
-        check(integer("cells", count) ** function.inputs)
-        return integer("cells", count)
+    """Cells per side: so many that the deviations within cells combine to the accuracy."""
     count, allowed = 1, accuracy - function.rounding(accuracy)
     while True:
         check(count**function.inputs)
@@ -137,6 +140,17 @@ def _cells(
         if count**function.inputs >= _RESOLVED:
             check((needed // 2) ** function.inputs)
         count = min(4 * count, max(needed, count + 1 + count // 16))
+
+
+def _refuse_jumps(function: OnCube, accuracy: Fraction) -> None:
+    """Follows the worse half down to one tiny cell, where `_cells` would try ever finer grids."""
+    [box] = _grid(1, function.inputs)
+    for axis in list(range(function.inputs)) * _FINEST:
+        box = max(halves(box, axis), key=lambda half: _deviation(function, half))
+    if _deviation(function, box) > accuracy:
+        raise LimitError(
+            f"The target jumps or is too steep{near_text(centre(box))}; ask for less accuracy, or give cells."
+        )
 
 
 def _deviation(function: OnCube, box: Box) -> Fraction:

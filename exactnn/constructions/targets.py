@@ -23,6 +23,7 @@ Box = Sequence[tuple[Fraction, Fraction]]
 
 MAX_INPUTS = 32
 _BISECTIONS = 2000  # for one bound; fewer only make it looser
+_INDEX = re.compile(r"(?<![a-z_])x[_[]?([0-9]{1,9})", re.IGNORECASE)  # of x1, X_1, x[1] or 2x1
 _RATIONAL = {"Add", "Mul", "Abs", "Max", "Min", "sign", "Heaviside"}
 
 
@@ -38,7 +39,8 @@ class OnCube:
         from exactnn.formats.targets import as_target, input_symbols
 
         if inputs is None:
-            inputs = 1 + max(map(int, re.findall(r"\b[xX]_?(\d{1,9})", str(target))), default=0)
+            names = target if isinstance(target, str) else str(getattr(target, "free_symbols", ""))
+            inputs = 1 + max(map(int, _INDEX.findall(names)), default=0)
         inputs = integer("inputs", inputs, most=MAX_INPUTS)
         function = cls(as_target(target, inputs), input_symbols(inputs))
         if any(requirements(function.formula)):
@@ -119,9 +121,7 @@ class OnCube:
         bound = self._exact_upper()
         bound = self._bisected_upper() if bound is None else bound
         if bound == math.inf:
-            raise InputError(
-                f"{self.formula!s:.60} is not seen to be bounded on the unit cube; change the target."
-            )
+            raise InputError("The target or a derivative is not seen to be bounded on the cube; change it.")
         return bound
 
     def _exact_upper(self) -> Any:
@@ -140,7 +140,7 @@ class OnCube:
 
     def _bisected_upper(self) -> Any:
         """Halve the box with the highest bound, until that is close to a value that is reached."""
-        cube = ((Fraction(0), Fraction(1)),) * self.inputs
+        cube: Box = ((Fraction(0), Fraction(1)),) * self.inputs
         used = [axis for axis, symbol in enumerate(self.symbols) if self.formula.has(symbol)] or [0]
         boxes, reached = [(-self.enclosure(cube)[1], cube)], -math.inf
         for _ in range(_BISECTIONS):
@@ -149,9 +149,7 @@ class OnCube:
             if math.inf > bound and bound - reached <= abs(bound) / 32:
                 break
             heapq.heappop(boxes)
-            axis = max(used, key=lambda j: box[j][1] - box[j][0])
-            for side in itertools.pairwise((box[axis][0], centre(box)[axis], box[axis][1])):
-                half = (*box[:axis], side, *box[axis + 1 :])
+            for half in halves(box, max(used, key=lambda j: box[j][1] - box[j][0])):
                 heapq.heappush(boxes, (-self.enclosure(half)[1], half))
         return math.inf if boxes[0][0] == -math.inf else rounded_up(-boxes[0][0])
 
@@ -174,3 +172,8 @@ def rounded_up(value: Fraction) -> Fraction:
 
 def centre(box: Box) -> list[Fraction]:
     return [(low + high) / 2 for low, high in box]
+
+
+def halves(box: Box, axis: int) -> list[Box]:
+    sides = itertools.pairwise((box[axis][0], centre(box)[axis], box[axis][1]))
+    return [(*box[:axis], side, *box[axis + 1 :]) for side in sides]

@@ -70,3 +70,8 @@ def test_hats_on_a_grid_interpolate():
     net = hat_sum(heights, range(11), [1] * 11)
     assert [net(x)[0] for x in np.arange(21) / 2] == list(np.interp(np.arange(21) / 2, range(11), heights))
     assert info(net).size == (2, 33, 33)
+
+
+def test_what_could_not_be_decoded_is_not_encoded():
+    with pytest.raises(InputError, match="500,000"):
+        encode(dense([(np.zeros((1, 500_001)), None)]))

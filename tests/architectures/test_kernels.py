@@ -99,3 +99,8 @@ def test_interpolation_between_nearly_equal_points():
 def test_bad_input_is_refused(build, kind, words):
     with pytest.raises(kind, match=words):
         build()
+
+
+def test_a_point_as_text_is_split_at_commas_and_not_into_digits():
+    assert limit_kernel("12", "34").exact == limit_kernel(12, 34).exact == 12 * 34 // 2
+    assert limit_kernel("1,2", "2,4").exact == 5

@@ -143,6 +143,8 @@ def test_a_shallow_product_counts_the_output_bias():
         ("sparse-grid", {"target": "x*(1 - x)", "accuracy": "1e-99"}),
         ("staircase", {"target": "x", "accuracy": "1e-9"}),
         ("step-grid", {"target": "x0*x1", "accuracy": "1e-6"}),
+        ("step-grid", {"target": "sign(x - 1/3)", "accuracy": "3/2"}),
+        ("step-grid", {"target": "x0 + step(x0 + x1 - 1)", "accuracy": "9/10"}),
         ("narrow", {"target": "x0*x1", "accuracy": "1e-6"}),
         ("monomial", {"degree": 1000, "step": 1}),
     ],
@@ -160,6 +162,12 @@ def test_what_is_too_large_is_refused(name, parameters):
         ("square", {"accuracy": "0"}, "above 0"),
         ("square", {"accuracy": 1 / 3}, "Fraction"),
         ("square", {"steps": "1.5"}, "whole number"),
+        ("square", {"accuracy": "-1\n"}, "is -1; give"),
+        ("square", {"steps": -(10**5000)}, "whole number"),
+        ("trapezoid", {"low": "1e-5000", "high": 0, "margin": 1}, "low ≤ high"),
+        ("reciprocal", {"accuracy": 1, "low": 10**5000}, "empty"),
+        ("polynomial", {"target": "1e5000*sin(x)", "accuracy": 1}, "no polynomial"),
+        ("monomial", {"degree": 2, "step": 1, "activation": "exp", "centre": "1e9"}, "overflows"),
         ("sawtooth", {}, "needs steps"),
         ("trapezoid", {"low": 0, "high": 1, "margin": 1}, "half"),
         ("box", {"lows": "0,0", "highs": "1", "margin": "1/4"}, "one of each"),
@@ -179,6 +187,29 @@ def test_what_is_too_large_is_refused(name, parameters):
 def test_bad_parameters_name_their_cause(name, parameters, cause):
     with pytest.raises(InputError, match=cause):
         BUILDERS[name].build(**parameters)
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments"),
+    [
+        (box_sum, ([(0, 1)], [1], "1/4")),
+        (box_sum, ([[(0, 1)], [(0, 1), (0, 1)]], [1, 1], "1/4")),
+        (constructions.surpluses, ("x31", 1)),
+        (constructions.sparse_grid_tail, (-1, 2)),
+    ],
+)
+def test_functions_that_are_no_command_refuse_too(function, arguments):
+    with pytest.raises(InputError):
+        function(*arguments)
+
+
+@pytest.mark.parametrize("target", ["2x1", "2*x[1]", "abs(-2)*X_1", 2 * sympy.Symbol("x1")])
+def test_every_spelling_of_a_variable_sets_the_dimension(target):
+    assert constructions.polynomial(target, 1)([1, "1/3"]) == (Fraction(2, 3),)
+
+
+def test_one_number_is_a_list_of_one():
+    assert constructions.box(0, 1, "1/4")("1/8") == (Fraction(1, 2),)
 
 
 def test_builders_read_signatures_and_docstrings():
