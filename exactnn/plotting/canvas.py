@@ -15,6 +15,7 @@ from exactnn.network.graph import Network
 
 INK, BLUE, ORANGE, RED, GREY = "#1b1f24", "#2563a8", "#e08214", "#c4271b", "#8a9099"
 WORST: dict[str, Any] = {"ls": "", "marker": "o", "mfc": RED, "mec": "white", "ms": 8, "zorder": 6}
+VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _FORMATS = ("png", "svg", "pdf")
 _FILE_DPI, _NOTEBOOK_DPI = 200, 100
@@ -38,6 +39,8 @@ class Picture:
 
     def save(self, path: PathLike, dpi: float = _FILE_DPI) -> None:
         """Write the whole figure as .png, .svg or .pdf."""
+        if not dpi > 0:
+            raise InputError(f"The dpi is {dpi}; give a number above 0.")
         write_whole(path, self._rendered(file_format(path), dpi))
 
     def text(self, exact: bool = False) -> str:
@@ -84,9 +87,6 @@ def literal(text: str, limit: int = 70) -> str:
     """Words from a model or a user, on one short line. Show them with `**VERBATIM`."""
     text = printable(text)
     return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
-VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def set_title(ax: Axes, title: str | None, network: Network | None, default: str) -> None:

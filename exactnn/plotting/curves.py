@@ -20,7 +20,7 @@ from exactnn.exact.piecewise import Piecewise
 from exactnn.job import Job
 from exactnn.network.graph import Network
 from exactnn.network.rectifier import has_jumps
-from exactnn.plotting.targets import BITS
+from exactnn.plotting.targets import BITS, INSET
 from exactnn.plotting.views import check_cells
 
 SAMPLES = 1000  # along the whole line, for what is curved
@@ -37,14 +37,24 @@ class Curve(NamedTuple):
     values: Array = _NONE  # at jumps
     limits: Array = _NONE  # at jumps and open ends, where they are not the value
 
-    def refined(self) -> Array:
-        """`points`, with more on the lines between them: at least the middle of each."""
+    def refined(self) -> "Curve":
+        """With more points on the lines between them: at least the middle of each."""
         steps = np.diff(self.points, axis=0)
         shares = np.nan_to_num(steps[:, 0]) / np.nansum(steps[:, 0])
         counts = np.where(shares > 0, 2 * np.ceil(shares * SAMPLES), 1).astype(int)
         along = ranges(np.zeros_like(counts), counts) / np.repeat(counts, counts)
         moves = along[:, None] * np.repeat(np.nan_to_num(steps), counts, axis=0)
-        return np.concatenate([np.repeat(self.points[:-1], counts, axis=0) + moves, self.points[-1:]])
+        points = np.repeat(self.points[:-1], counts, axis=0) + moves
+        return self._replace(points=np.concatenate([points, self.points[-1:]]))
+
+    def off_jumps(self) -> "Curve":
+        """With the ends at jumps moved into their pieces, where a target that jumps too is on their side."""
+        before, after = np.roll(self.points, 1, axis=0), np.roll(self.points, -1, axis=0)
+        inner = np.where(np.isnan(after[:, :1]), before, after)
+        at_jump = np.isin(self.points[:, :1], self.limits[:, 0])
+        return self._replace(
+            points=np.where(at_jump, self.points + INSET * (inner - self.points), self.points)
+        )
 
 
 def curves(network: Network, line: Line, job: Job) -> list[Curve]:

@@ -58,7 +58,7 @@ def draw_function(
 
 def draw_errors(axes: Sequence[Axes], errors: list[Curve], worst: Quantity, view: View) -> None:
     """On the second axes, if there is one. The first gets a line at the worst point."""
-    size = float(worst)
+    size = float(worst.lower)  # what is reached at that point, however wide the enclosure
     place = view.coordinates(worst.at)[0] if worst.at is not None and math.isfinite(size) else None
     if place is not None:
         axes[0].axvline(place, color=RED, lw=0.8, ls=":")
@@ -98,7 +98,7 @@ def _compared(
         return _along(target, view, job), _along(network - target, view, job)
     aims, errors = [], []
     for curve in own:
-        ts, ys = (curve.refined() if network.is_piecewise_linear else curve.points).T
+        ts, ys = (curve.refined() if network.is_piecewise_linear else curve).off_jumps().points.T
         values = target_values(target, view, ts[:, None], job)
         aims.append(Curve(np.column_stack([ts, values])))
         errors.append(Curve(np.column_stack([ts, difference(ys, values)])))

@@ -13,8 +13,9 @@ from exactnn.engine.kernel.state import Array
 from exactnn.errors import LimitError
 from exactnn.exact.formula import variable_names
 from exactnn.exact.rational import counted
+from exactnn.formats.models import load
 from exactnn.network.graph import INPUT, OUTPUT, Network, Node
-from exactnn.network.operations import Maximum
+from exactnn.network.operations import Firing, Maximum
 from exactnn.network.size import hidden_widths, info
 from exactnn.plotting.canvas import (
     BLUE,
@@ -38,6 +39,7 @@ _END_COLOR, _HIDDEN_COLOR = "#e4e7eb", "#d6e6f7"
 
 def plot_graph(network: Network, *, title: str | None = None, ax: Any = None) -> Picture:
     """Draw the DAG. Connections that skip a layer are curved."""
+    network = load(network)
     if len(network.nodes) > MAX_LAYERS:
         raise LimitError(f"The network has more than {MAX_LAYERS} layers to draw; `info` gives its size.")
     size, levels = info(network), defaultdict(list)
@@ -90,16 +92,18 @@ def _draw_units(ax: Axes, network: Network, levels: list[list[str]]) -> None:
 
 
 def _draw_weights(ax: Axes, node: Node, places: dict[str, Array]) -> None:
-    if isinstance(node.operation, Maximum):
-        unit_of = np.repeat(np.arange(node.size), node.operation.sizes)
+    operation, arguments = node.operation, node.bias.shape[0]
+    if isinstance(operation, Maximum | Firing):
+        unit_of = np.repeat(np.arange(node.size), operation.sizes)
     else:
-        unit_of = np.arange(node.bias.shape[0]) % node.size  # a product has two arguments for each unit
+        unit_of = np.arange(arguments) % node.size  # a product has two arguments for each unit
+    synapses = operation.weights if isinstance(operation, Firing) else [1] * arguments
     entries = [
-        (places[parent][column], places[node.name][unit_of[row]], weight)
+        (places[parent][column], places[node.name][unit_of[row]], weight * synapses[row])
         for parent, weights in node.weights.items()
         for row, column, weight in weights.entries()
     ]
-    largest = max((abs(weight) for *_, weight in entries), default=1)
+    largest = max((abs(weight) for *_, weight in entries), default=0) or 1
     paths = []
     for start, stop, _ in entries:
         middle = (start + stop) / 2

@@ -22,7 +22,7 @@ from exactnn.job import Job
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
 from exactnn.plotting.canvas import INK, VERBATIM, WORST, add_legend, brief
-from exactnn.plotting.targets import difference, target_name, target_values
+from exactnn.plotting.targets import INSET, difference, target_name, target_values
 from exactnn.plotting.tiling import Tiling, tile
 from exactnn.plotting.views import View
 
@@ -147,16 +147,18 @@ def _draw_walls(ax: Axes, tiling: Tiling) -> None:
 
 
 def _refined(tiling: Tiling) -> tuple[Array, Array, Array]:
-    """Points, triangles and values, with each triangle cut into equal smaller ones."""
+    """Points, triangles and values, with each triangle cut into equal smaller ones.
+
+    The points lie just inside, since on a wall the target may have jumped to the other side's value.
+    """
     triangles = tiling.triangles()
     n = max(1, min(60, math.isqrt(_SAMPLED_TRIANGLES // len(triangles))))
-    if n == 1:
-        return tiling.points, triangles, tiling.values
     grid = np.array([(i, j, n - i - j) for i in range(n + 1) for j in range(n + 1 - i)])
     pattern = Triangulation(grid[:, 0], grid[:, 1]).triangles
-    points = (grid / n @ tiling.points[triangles]).reshape(-1, 2)
+    shares = (grid + INSET) / (n + 3 * INSET)
+    points = (shares @ tiling.points[triangles]).reshape(-1, 2)
     small = (pattern + len(grid) * np.arange(len(triangles))[:, None, None]).reshape(-1, 3)
-    return points, small, (tiling.values[triangles] @ grid.T / n).ravel()
+    return points, small, (tiling.values[triangles] @ shares.T).ravel()
 
 
 def _frame(ax: Axes, view: View, points: Array, entries: list[tuple[Any, str]]) -> None:

@@ -47,12 +47,14 @@ def plot(
     network = load(network)
     job = Job(**options)
     try:
-        view = view_of(without_final_squashing(network), as_domain(domain, network), job)
+        logits = without_final_squashing(network)
+        view = view_of(logits, as_domain(domain, network), job)
         if (color or boundary) and (view.dimension == 1 or target is not None):
             raise InputError("A colour or boundary is for a map on a plane without a target; leave it out.")
         if view.dimension == 2 and target is None:
-            network = without_final_squashing(network)
-            axes, facts, headline = _map(network, view, job, output, color, boundary, ax)
+            axes, facts, headline = _map(logits, view, job, output, color, boundary, ax)
+            if logits is not network:
+                network, headline = logits.annotated(path=network.path), f"{headline}, of the logits"
         else:
             axes, facts, headline = _comparison(network, target, view, job, output, ax)
     except OverflowError:

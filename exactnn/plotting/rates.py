@@ -12,9 +12,11 @@ from matplotlib.ticker import MaxNLocator
 from exactnn import constructions
 from exactnn.analysis.approximation import error
 from exactnn.analysis.approximation.result import NORMS
+from exactnn.constructions.parameters import listed
 from exactnn.errors import InputError
 from exactnn.exact.quantity import Quantity
 from exactnn.exact.rational import exact_text, plain_number
+from exactnn.formats.domains import as_domain
 from exactnn.job import Job, Options
 from exactnn.network.graph import Network
 from exactnn.network.size import info
@@ -70,13 +72,12 @@ def plot_errors(
     """
     if size not in SIZES:
         raise InputError(f"There is no size {size!r}; choose {', '.join(SIZES)}.")
-    subject = ""
+    subject, theorem = "", None
     if isinstance(construction, str):
         subject, (theorem, construction) = f"{construction}: ", _named(construction, target)
         target, domain = theorem.target or target, theorem.domain if domain is None else domain
         over, norm = theorem.accuracies if over is None else over, norm or theorem.norm
-        bound = bound or (plain_number if (domain, norm) == (theorem.domain, theorem.norm) else None)
-    if target is None or not (parameters := list(() if over is None else over)):
+    if target is None or not (parameters := listed(() if over is None else over)):
         raise InputError("There is nothing to measure; give a target, and the parameters in `over`.")
     job, sizes, results = Job(**options), [], []
     for parameter in parameters:
@@ -86,6 +87,8 @@ def plot_errors(
         results.append(error(network, target, domain, norm=norm or "sup", digits=_DIGITS, **rest))
         job.check_time()
     errors, last = [result.error for result in results], results[-1]
+    if theorem and (last.domain, last.norm) == (as_domain(theorem.domain, network), theorem.norm):
+        bound = bound or plain_number
     bounds = [bound(parameter) for parameter in parameters] if bound else []
     axes = panels(ax, (6.4, 4.2))
     _draw(axes[0], sizes, errors, [float(plain_number(b) if isinstance(b, str) else b) for b in bounds])

@@ -19,6 +19,7 @@ from exactnn.plotting.canvas import literal
 from exactnn.plotting.views import View
 
 BITS = 256  # enough for the cancellation in a difference quotient with a tiny step
+INSET = 1e-4  # of the space between samples: how far they keep from where the network may jump
 
 _ROUNDING = 2.0**-50
 

@@ -25,6 +25,7 @@ from exactnn.network.graph import Network
 MAX_CELLS = 2**21
 
 _RESOLUTION = 1e-12  # the narrowest view, as a share of its distance from 0
+_NOISE = 1e-10  # by which share of that distance the floats of one vertex may differ
 _BEND = 3.0  # curved units do their bending within about this of 0
 
 
@@ -140,7 +141,7 @@ def _window(network: Network, chart: Chart, job: Job) -> Polytope:
         low, high = corners.min(axis=0) - _BEND, corners.max(axis=0) + _BEND
     if not whole.lines:  # the domain has corners of its own, to keep in sight
         low, high = np.minimum(low, corners.min(axis=0)), np.maximum(high, corners.max(axis=0))
-    extent = high - low
+    extent = np.where(high - low > _NOISE * np.abs([low, high]).max(), high - low, 0)
     margin = np.where(extent > 0, extent / 4, extent.max() / 4 or max(1, np.abs(low).max() / 4))
     bounds: list[Bounds] = [(None, None)] * chart.polytope.dimension
     for index, start, stop, pad in zip(chart.free, low, high, margin):

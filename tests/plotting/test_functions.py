@@ -95,3 +95,16 @@ def test_the_whole_line_shows_every_breakpoint():
     [ax] = exactnn.plot(Network(X, constructions.sawtooth(2).of(X / 100 - 7))).axes
     assert [t for t, _ in dots(ax)] == [700, 725, 750, 775, 800]
     assert 650 < ax.get_xlim()[0] < 700
+
+
+@pytest.mark.parametrize("where", ["x >= 2", "x > 2", "x <= -2", "x >= 1000", "x > 2 or x < 0"])
+def test_every_ray_is_shown(where):
+    rays = exactnn.domain(inputs=1, where=where)
+    assert exactnn.plot(Network(X, X), rays).facts["pieces"] == len(rays.parts)
+
+
+@pytest.mark.parametrize("place", ["1/3", "1/2", "1/10"])
+def test_a_jump_that_the_target_shares_is_no_error(place):
+    network = Network(X, (X - place).apply(activations.threshold) + X)
+    picture = exactnn.plot(network, (0, 1), target=f"step(x - {place}) + x")
+    assert np.nanmax(np.abs(graph(picture.axes[1], 1)[:, 1])) == 0

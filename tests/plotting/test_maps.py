@@ -124,7 +124,7 @@ def test_a_final_sigmoid_does_not_block_the_map():
         Network(X, (X[0] - X[1]).apply(activations.smooth("sigmoid"))), (0, 1), boundary=True
     )
     assert length(boundary(picture)) == pytest.approx(2**0.5)
-    assert "logits" in picture.text()
+    assert "logits" in picture.text() and "logits" in picture.axes[0].get_title()
 
 
 def test_an_unbounded_view_holds_the_vertices_and_keeps_finite_bounds():
@@ -149,3 +149,9 @@ def test_a_union_is_drawn_part_by_part():
     union = exactnn.domain((-1, 1), inputs=2, where="x0 <= -1/2 or x0 >= 1/2")
     picture = exactnn.plot(Network(X, X[1]), union, boundary=True)
     assert length(boundary(picture)) == pytest.approx(1)
+
+
+def test_a_jump_that_the_target_shares_is_no_error():
+    network = Network(X, (X[0] - "1/3").apply(activations.threshold))
+    [fill] = exactnn.plot(network, (0, 1), target="step(x0 - 1/3)").axes[0].collections
+    assert fill.zmin == fill.zmax == 0

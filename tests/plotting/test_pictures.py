@@ -9,11 +9,13 @@ from xml.etree import ElementTree
 
 import matplotlib
 import pytest
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 import exactnn
 from exactnn import InputError, Network, Signal, activations, constructions
 from exactnn.cli.main import run
+from exactnn.plotting.canvas import BLUE, ORANGE
 
 SPIRALS = str(Path(__file__).resolve().parents[2] / "examples" / "spirals.onnx")
 X, XY = Signal.input(1), Signal.input(2)
@@ -102,6 +104,23 @@ def test_a_small_graph_has_a_line_for_each_weight():
         (1, 0, 2, 0),
         (2, 0, 3, 0),
     ]
+
+
+def test_synapses_end_at_their_neurons_and_inhibition_is_negative():
+    [ax] = exactnn.plot_graph(exactnn.architectures.spiking("1,-1;0,1", 1)).axes
+    lines = ax.collections[0]
+    ends = [(path.vertices[0, 1], path.vertices[-1, 1]) for path in lines.get_paths()]
+    assert ends == [(0.5, 0.5), (-0.5, 0.5), (-0.5, -0.5)]
+    assert [to_hex(color) for color in lines.get_edgecolors()] == [BLUE, ORANGE, BLUE]
+
+
+def test_a_graph_from_a_file():
+    assert exactnn.plot_graph(SPIRALS).facts["neurons"] == 24
+
+
+@pytest.mark.parametrize(("domain", "bounds"), [((0, 1), ["1/16"]), ("0:1", ["1/16"]), ((0, 2), [])])
+def test_a_theorem_bounds_its_own_domain_however_it_is_spelled(domain, bounds):
+    assert exactnn.plot_errors("square", domain=domain, over="1/16").facts["bounds"] == bounds
 
 
 def test_errors_of_a_named_construction_meet_its_bound():
