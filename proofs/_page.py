@@ -45,11 +45,11 @@ A row without a kind is the correction. Values marked *given* are facts about th
 
 def page(ledger):
     errata = sorted((e for e in ledger.claims if e.erratum), key=lambda e: (len(e.erratum), e.erratum))
-    rows = [(e.erratum, e.kind or "", link(e), outcome(e), e.statement, values(e)) for e in errata]
+    rows = [(e.erratum, e.kind or "", link(e), outcome(e), text(e.statement), values(e)) for e in errata]
     parts = [INTRODUCTION.format(summary=ledger.summary)]
     parts.append(table(("Erratum", "Kind", "Claim", "Verdict", "Statement", "Exact values"), rows))
     for folder, entries in groupby(ledger.claims, lambda entry: Path(entry.script).parent.name):
-        rows = [(link(e), e.grade, outcome(e), e.erratum or e.statement) for e in entries]
+        rows = [(link(e), e.grade, outcome(e), e.erratum or text(e.statement)) for e in entries]
         parts.append(f"## {folder.replace('_', ' ').capitalize()}\n")
         parts.append(table(("Claim", "Grade", "Verdict", "Statement, or its erratum above"), rows))
     return "\n".join(parts)
@@ -66,13 +66,15 @@ def outcome(entry):
 def values(entry):
     """Only what every run repeats: no enclosure, and no witness that a search chose."""
     steady = [line for line in entry.lines if line.short and not line.searched]
-    return "" if entry.grade == "enclosure" else "; ".join(line.text() for line in steady)
+    return "" if entry.grade == "enclosure" else text("; ".join(line.text() for line in steady))
+
+
+def text(words):
+    return words.translate(str.maketrans({mark: f"\\{mark}" for mark in "|*_<"}))
 
 
 def table(header, rows):
-    escapes = str.maketrans({mark: f"\\{mark}" for mark in "|*_<"})
-    cells = [[cell if cell.startswith("[") else cell.translate(escapes) for cell in row] for row in rows]
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *cells))
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,16 @@ from exactnn.errors import InputError
 from exactnn.exact.piecewise import Piecewise
 from exactnn.exact.quantity import Quantity
 from exactnn.exact.rational import show
-from exactnn.ledger.deciding import every, expression, is_nonnegative, is_zero, possible_signs, quantity
+from exactnn.ledger.deciding import (
+    every,
+    expression,
+    is_nonnegative,
+    is_zero,
+    possible_signs,
+    quantity,
+    require_counting_from,
+    same_function,
+)
 from exactnn.ledger.records import Line
 from exactnn.network.graph import Network
 
@@ -63,9 +72,7 @@ class Checks:
     def identity(self, label: str, left: Any, right: Any, on: tuple[Any, Any] | None = None) -> None:
         """Two SymPy formulas agree for all values of their symbols, or two `Piecewise` functions do."""
         if on is not None or isinstance(left, Piecewise) or isinstance(right, Piecewise):
-            first, second = (_function(side, on) for side in (left, right))
-            defined = first.count > 0
-            self._record(label, first == second if defined else None, general=True)
+            self._record(label, same_function(left, right, on), general=True)
         else:
             differences = [expression(a) - expression(b) for a, b in _paired(label, left, right)]
             self._record(label, every([is_zero(difference) for difference in differences]), general=True)
@@ -78,6 +85,7 @@ class Checks:
         self, label: str, n: Any, formula: Any, *, base: tuple[int, Any], step: Callable[[Any], Any]
     ) -> None:
         """`formula` is the sequence that is base[1] at n = base[0], and goes from n to n + 1 by `step`."""
+        require_counting_from(n, base[0])
         formula = expression(formula)
         start = formula.subs(n, base[0]) - expression(base[1])
         following = formula.subs(n, n + 1) - expression(step(formula))
@@ -111,11 +119,6 @@ class Checks:
         self, label: str, holds: bool | None, short: str = "", exact: str = "", **flags: bool
     ) -> None:
         self.lines.append(Line(label, holds, short, exact, given=self._given, **flags))
-
-
-def _function(value: Any, on: tuple[Any, Any] | None) -> Piecewise:
-    function = value if isinstance(value, Piecewise) else Piecewise.of(expression(value))
-    return function if on is None else function.restrict(*(quantity(end).exact for end in on))
 
 
 def _paired(label: str, left: Any, right: Any) -> list[tuple[Any, Any]]:

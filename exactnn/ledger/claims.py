@@ -41,9 +41,8 @@ class Claim(NamedTuple):
         return replace(self.entry, lines=tuple(checks.lines), problem=problem, evidence=files)
 
 
-declared: ContextVar[list[Claim] | None] = ContextVar(
-    "declared", default=None
-)  # while `prove` reads a script
+# Where claims go while `prove` reads a script.
+declared: ContextVar[list[Claim] | None] = ContextVar("declared", default=None)
 
 
 def claim(

@@ -1,6 +1,7 @@
 """Deciding comparisons and identities exactly. Every answer may be "undecided", and none is a guess."""
 
 import math
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
@@ -8,8 +9,9 @@ import numpy as np
 
 from exactnn.errors import InputError
 from exactnn.exact.algebraic import Algebraic
-from exactnn.exact.balls import bits_for, ends, precision
+from exactnn.exact.balls import Undefined, bits_for, ends, precision
 from exactnn.exact.enclosure import compile_expression
+from exactnn.exact.piecewise import Piecewise
 from exactnn.exact.quantity import DIGITS, Quantity
 from exactnn.exact.rational import to_fraction
 
@@ -25,8 +27,9 @@ def quantity(value: Any) -> Quantity:
         return Quantity.of(to_fraction(value))
     if value.free_symbols:
         raise InputError(f"{value} is not a number; use `identity` or `nonnegative` for formulas.")
-    with precision(bits_for(DIGITS)):
+    with precision(bits_for(DIGITS)), suppress(Undefined):
         return Quantity.enclosed(*ends(compile_expression(value, [])([])), exact=value)
+    raise InputError(f"{value} is not seen to be a real number; for infinity, give math.inf.")
 
 
 def possible_signs(left: Quantity, right: Quantity) -> set[int]:
@@ -55,6 +58,8 @@ def is_zero(formula: Any) -> bool | None:
     """Whether it vanishes wherever it is defined. Decided for rational functions and algebraic numbers."""
     import sympy
 
+    if len({str(symbol) for symbol in formula.free_symbols}) < len(formula.free_symbols):
+        raise InputError("Two symbols have one name and differ in their assumptions; use one of them.")
     if formula.has(sympy.nan, sympy.zoo, sympy.oo, -sympy.oo):
         return None
     numerator = sympy.expand(sympy.together(formula).as_numer_denom()[0])
@@ -71,6 +76,18 @@ def is_zero(formula: Any) -> bool | None:
     return None
 
 
+def same_function(left: Any, right: Any, on: tuple[Any, Any] | None) -> bool | None:
+    """As `Piecewise` functions. Undecided if the left one is defined nowhere, or lacks a stretch of `on`."""
+    first, second = (f if isinstance(f, Piecewise) else Piecewise.of(expression(f)) for f in (left, right))
+    if on is not None:
+        low, high = (quantity(end).exact for end in on)
+        first, second = first.restrict(low, high), second.restrict(low, high)
+        joints = [low, *(end for span in first.spans() for end in span[:2]), high]
+        if joints[::2] != joints[1::2]:
+            return None
+    return first == second if first.count else None
+
+
 def is_nonnegative(formula: Any) -> bool | None:
     """By the signs that its symbols are declared to have, as written, expanded or factored."""
     import sympy
@@ -79,6 +96,17 @@ def is_nonnegative(formula: Any) -> bool | None:
         if (known := rewrite(formula).is_nonnegative) is not None:
             return bool(known)
     return None
+
+
+def require_counting_from(n: Any, start: Any) -> None:
+    """SymPy simplifies by what n is declared to be, so a step shows nothing where n is not that."""
+    import sympy
+
+    later = expression(start) + sympy.Dummy(integer=True, nonnegative=True)
+    if not isinstance(n, sympy.Symbol) or not sympy.check_assumptions(later, n):
+        raise InputError(
+            f"{n!r} cannot count from {start}; give a symbol whose assumptions hold from there on."
+        )
 
 
 def every(outcomes: list[bool | None]) -> bool | None:

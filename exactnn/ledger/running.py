@@ -46,9 +46,7 @@ def prove(*paths: PathLike, evidence: PathLike | None = None, **options: Unpack[
     with ThreadPoolExecutor(len(workers)) as threads:
         runs = [threads.submit(run, script) for script in scripts]
         try:
-            while (
-                left := wait(runs, timeout=min(0.2, max(job.remaining, 0))).not_done
-            ) and job.remaining > 0:
+            while job.remaining > 0 and (left := wait(runs, timeout=min(0.2, job.remaining)).not_done):
                 job.report(f"{len(runs) - len(left)} of {len(runs)} scripts")
         finally:
             for worker in workers:

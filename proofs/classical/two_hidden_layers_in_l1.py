@@ -56,12 +56,12 @@ def with_absolute_values(check):
     mass = sum(map(abs, heights))
     check.equal("Σ|α|", mass, 4)
     check.at_most("each bump", bump_error([epsilon], epsilon / mass), epsilon / mass)
-    check.at_most(
-        "error", error(bump_sum(cells, heights, epsilon / mass), g, (0, 1), norm="l1").error, 2 * epsilon
-    )
-    net = bump_network("abs(x0 - x1)", "1/3")
+    measured = error(bump_sum(cells, heights, epsilon / mass), g, (0, 1), norm="l1").error
+    check.equal("error", measured, "213/1024")  # the zero function is within 2ε of this g too
+    check.at_most("against 2ε", measured, 2 * epsilon)
+    net = bump_network("abs(x0 - x1)", "1/4")  # the zero function misses by 1/3
     check.equal("|x0 − x1|: depth", info(net).depth, 3)
-    check.at_most("error", error(net, "abs(x0 - x1)", (0, 1), norm="l1").error, "1/3")
+    check.at_most("error", error(net, "abs(x0 - x1)", (0, 1), norm="l1").error, "1/4")
 
 
 gamma, s, t = symbols("γ s t", positive=True)

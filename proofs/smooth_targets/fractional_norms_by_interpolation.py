@@ -77,9 +77,9 @@ def split(check):
     f, net = Piecewise.of(x**2 / 2), sobolev(x**2 / 2, cells=1, steps=4)
     blend = (3 * t - 1).maximum(0).minimum(1) * (t - "1/2")  # h_0·0 + h_1·P_1
     parts = first_order_norm(f - blend), error(net, blend, (0, 1), norm="w1inf").exact
-    check.at_most(
-        "the error against the sum of its parts", error(net, f, (0, 1), norm="w1inf").error, sum(parts)
-    )
+    measured = error(net, f, (0, 1), norm="w1inf").error
+    check.equal("the error and its two parts", (measured, *parts), ("35/32", "5/6", "5/16"))
+    check.at_most("against their sum", measured, sum(parts))
     check.below("the products against the remainder", parts[1], parts[0])
 
 
@@ -90,7 +90,7 @@ not_checkable(
 
 @claim(
     "LK-Def7/core",
-    "Each g bounds K from above. For f = h^(3) and small t the best is f itself, and for large t it is 0.",
+    "Each g bounds K from above. For f = h^(3), the best of g = f, 1/2 and 0 is f at t = 1/64, and 0 at t = 2.",
 )
 def functional(check):
     f = function_of(sawtooth(3))

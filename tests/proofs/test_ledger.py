@@ -58,6 +58,12 @@ def script(folder, name, *claims):
         ("identity", (abs(Piecewise.identity()), x), False),
         ("identity", (abs(Piecewise.identity()), x, (0, 1)), True),
         ("identity", (Piecewise.identity().restrict(0, 1), Piecewise.of(7).restrict(0, 1), (2, 3)), None),
+        (
+            "identity",
+            (Piecewise.identity().restrict(0, 1), Piecewise.identity().restrict(0, 1), (0, 5)),
+            None,
+        ),
+        ("identity", (1 / Piecewise.identity(), 1 / x, (-1, 1)), True),
         ("nonnegative", (POSITIVE**2 - 2 * POSITIVE + 1,), True),
         ("nonnegative", (POSITIVE - 1,), None),
         ("nonnegative", (-POSITIVE,), False),
@@ -76,6 +82,14 @@ def test_induction_needs_both_base_and_step():
     assert [line.holds is True for line in check.lines] == [True, False, False]
 
 
+def test_induction_does_not_start_outside_what_its_symbol_is_declared_to_be():
+    check, k = Checks(), sympy.Symbol("k", integer=True, positive=True)
+    check.induction("from 1", k, 1, base=(1, 1), step=lambda value: value * sympy.sign(k))
+    assert check.lines[0].holds
+    with pytest.raises(InputError, match="count from 0"):  # the step from 0 gives 0
+        check.induction("from 0", k, 1, base=(0, 1), step=lambda value: value * sympy.sign(k))
+
+
 @pytest.mark.parametrize(
     ("method", "arguments"),
     [
@@ -86,6 +100,8 @@ def test_induction_needs_both_base_and_step():
         ("equal", ([1, 2], [1, 2, 3])),
         ("equal", (None, None)),
         ("identity", ("__import__('os')", 0)),
+        ("identity", (x, sympy.Symbol("x", real=True))),  # which would pass for a refutation
+        ("equal", (sympy.oo, 1)),
         ("true", ("refuted",)),
         ("verdict", (True,)),
     ],
