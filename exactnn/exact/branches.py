@@ -16,7 +16,7 @@ from exactnn.exact.interval import Interval
 from exactnn.exact.line import Line
 from exactnn.exact.piecewise import Piecewise
 from exactnn.exact.span import Formula, Span, X, can_split, halfway
-from exactnn.exact.symbolic import NotRational, from_sympy, indicator, piece_to_sympy
+from exactnn.exact.symbolic import NotRational, indicator, piece_to_sympy, substituted
 from exactnn.job import Job
 
 _BITS = 256
@@ -77,7 +77,9 @@ def branches(expression: Any, line: Line, job: Job) -> list[tuple[Interval, Form
 @cache
 def _rational(expression: Any) -> Piecewise | None:
     try:
-        return from_sympy(expression) if isinstance(expression, sympy.Expr) else indicator(expression)
+        return (substituted if isinstance(expression, sympy.Expr) else indicator)(
+            expression, Piecewise.identity()
+        )
     except NotRational:
         return None
 

@@ -1,5 +1,11 @@
-"""Piecewise rational functions to and from SymPy. The tree is read as it stands, so no pole cancels."""
+"""Piecewise rational functions to and from SymPy.
 
+An expression is read by putting a function x in the place of its symbol, and doing the arithmetic on that.
+The tree is read as it stands, so no pole cancels.
+"""
+
+import math
+from collections.abc import Callable
 from functools import reduce
 from itertools import pairwise
 from operator import add, mul
@@ -10,64 +16,69 @@ import sympy
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.exact import algebraic
 from exactnn.exact.enclosure import RELATIONS, as_cases
-from exactnn.exact.piece import UNDEFINED, Piece
-from exactnn.exact.piecewise import Piecewise
-from exactnn.exact.rational import plain_number, to_fraction
+from exactnn.exact.partition import Partition
+from exactnn.exact.piece import UNDEFINED, Piece, monomial
+from exactnn.exact.rational import to_fraction
 
-_FOLDS = {sympy.Add: add, sympy.Mul: mul, sympy.Max: Piecewise.maximum, sympy.Min: Piecewise.minimum}
+Function = Any  # a `Piecewise`, which is built on this module
+
+_FOLDS: dict[Any, Callable[[Any, Any], Any]] = {
+    sympy.Add: add,
+    sympy.Mul: mul,
+    sympy.Max: lambda f, g: f.maximum(g),
+    sympy.Min: lambda f, g: f.minimum(g),
+    sympy.And: mul,
+    sympy.Or: lambda f, g: f.maximum(g),
+}
 
 
 class NotRational(UnsupportedError):
     """An expression is not piecewise rational with rational coefficients."""
 
 
-def from_sympy(expression: Any) -> Piecewise:
+def substituted(expression: Any, x: Function) -> Function:
     if len(expression.free_symbols) > 1:
         raise InputError(f"{str(expression)[:40]} has several symbols; give a function of one.")
-    return _function(expression)
+    return _function(expression, x)
 
 
-def _function(expression: Any) -> Piecewise:
+def _function(expression: Any, x: Function) -> Function:
     expression = as_cases(expression)
     if expression.is_Symbol:
-        return Piecewise.identity()
+        return x
     if expression.is_Rational or expression.is_Float:
-        return Piecewise.of(
-            plain_number(float(expression)) if expression.is_Float else to_fraction(expression)
-        )
+        return x.of(float(expression) if expression.is_Float else to_fraction(expression))
     if expression in (sympy.nan, sympy.zoo):
-        return Piecewise.of(UNDEFINED)
+        return x.of(UNDEFINED)
     if expression.func in _FOLDS:
-        return reduce(_FOLDS[expression.func], map(_function, expression.args))
+        return reduce(_FOLDS[expression.func], (_function(part, x) for part in expression.args))
     if expression.is_Pow and expression.exp.is_Integer:
-        return _function(expression.base) ** int(expression.exp)
+        return _function(expression.base, x) ** int(expression.exp)
     if isinstance(expression, sympy.Abs):
-        return abs(_function(expression.args[0]))
+        return abs(_function(expression.args[0], x))
     if isinstance(expression, sympy.Piecewise):
-        function = Piecewise.of(UNDEFINED)
+        function = x.of(UNDEFINED)
         for value, condition in reversed(expression.args):
-            function = indicator(condition).choose(_function(value), function)
+            function = indicator(condition, x).choose(_function(value, x), function)
         return function
     raise NotRational(f"{str(expression)[:40]} is not piecewise rational; `error` can enclose such a target.")
 
 
-def indicator(condition: Any) -> Piecewise:
+def indicator(condition: Any, x: Function) -> Function:
     """1 where a SymPy condition holds, and 0 elsewhere."""
     if condition in (sympy.true, sympy.false):
-        return Piecewise.of(int(bool(condition)))
+        return x.of(int(bool(condition)))
     if isinstance(condition, sympy.Not | sympy.ITE):
-        return indicator(condition.to_nnf())
+        return indicator(condition.to_nnf(), x)
     if isinstance(condition, sympy.And | sympy.Or):
-        return reduce(
-            mul if isinstance(condition, sympy.And) else Piecewise.maximum, map(indicator, condition.args)
-        )
+        return reduce(_FOLDS[condition.func], (indicator(part, x) for part in condition.args))
     if not condition.is_Relational:
         raise NotRational(f"The condition {str(condition)[:40]} is not supported; use <, <=, and, or.")
-    difference = condition.lhs - condition.rhs
+    difference, signs = condition.lhs - condition.rhs, RELATIONS[condition.rel_op]
     constant, varying = difference.as_independent(*difference.free_symbols, as_Add=True)
     if constant.is_Rational or constant.is_Float:
-        return (_function(condition.lhs) - _function(condition.rhs)).has_sign(RELATIONS[condition.rel_op])
-    return _function(varying).has_sign(RELATIONS[condition.rel_op], -_number(constant))
+        return (_function(condition.lhs, x) - _function(condition.rhs, x)).has_sign(signs)
+    return _function(varying, x).has_sign(signs, -_number(constant))
 
 
 def _number(constant: Any) -> algebraic.Real:
@@ -79,12 +90,12 @@ def _number(constant: Any) -> algebraic.Real:
     if constant.is_Add or constant.is_Mul:
         return reduce(_FOLDS[constant.func], map(_number, constant.args))
     if constant.is_Pow and constant.base.is_Rational and constant.base > 0 and constant.exp.is_Rational:
-        power = Piecewise.identity() ** int(constant.exp.q) - to_fraction(constant.base**constant.exp.p)
-        return power.level_set()[-1].low
+        radicand = to_fraction(constant.base**constant.exp.p)
+        return monomial(int(constant.exp.q)).solve(radicand, 0, math.inf)[0]
     raise NotRational(f"{str(constant)[:40]} is not an algebraic number; `error` can enclose such a target.")
 
 
-def to_sympy(function: Piecewise, symbol: Any = None) -> Any:
+def to_sympy(function: Partition, symbol: Any = None) -> Any:
     x = sympy.Symbol("x") if symbol is None else symbol
     cases = []
     for point, value, (left, right) in zip(function.breakpoints, function.values, pairwise(function.pieces)):
