@@ -18,7 +18,10 @@ MAX_CASES = 10_000  # linear expressions to which one side's abs, max and min ex
 
 @dataclass(frozen=True)
 class _Extremum:
-    """The largest or the smallest of its parts. Compared with something, it becomes an `or` or an `and`."""
+    """The largest or the smallest of its parts. Compared with something, it becomes an `or` or an `and`.
+
+    Some part holds a variable, so only a number can multiply it, and that number's sign is known.
+    """
 
     largest: bool
     parts: tuple["Value", ...]
@@ -104,6 +107,9 @@ def _called(name: str, arguments: list[Value]) -> Value:
         raise UnsupportedError(
             f"A claim is linear, with abs(a), relu(a), max and min; rewrite {name[:40]}(…)."
         )
+    numbers = [linear.constant(part) for part in arguments if not isinstance(part, _Extremum)]
+    if len(known := [number for number in numbers if number is not None]) == len(arguments):
+        return {ONE: min(known) if name == "min" else max(known)}
     _check_cases(sum(map(_cases, arguments)))
     return _Extremum(name != "min", tuple(arguments)) if len(arguments) > 1 else arguments[0]
 

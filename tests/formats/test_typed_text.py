@@ -126,3 +126,8 @@ def test_what_may_be_undefined_stays_in_a_target(text, kept):
 def test_wrong_targets_are_refused(target, cause):
     with pytest.raises(InputError, match=cause):
         as_target(target, 1)
+
+
+@pytest.mark.parametrize("claim", ["abs(-3)*y < 0", "y*max(1, 2) < y", "min(2, abs(-1))*y/relu(2) < 0"])
+def test_an_extremum_of_numbers_is_a_number(claim):
+    assert [parse_claim(claim, 1, 1).holds([0, y]) for y in (-1, 0, 1)] == [True, False, False]
