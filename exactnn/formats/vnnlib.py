@@ -17,7 +17,8 @@ from exactnn.formats.files import PathLike, naming, printable, read_text
 from exactnn.formats.limits import check_nesting, check_shape, file_number
 from exactnn.formats.linear import ONE, Linear, connected
 
-_TOKEN = re.compile(r'[()]|;[^\r\n]*|"(?:[^"\\]|\\.)*"|[^\s();"\[]*\[[^\[\]()]*\]|[^\s();"]+|"')
+# A bracket, a comment, a string or quoted symbol (SMT-LIB has no backslash escapes), X[0, 1], a word, a stray quote.
+_TOKEN = re.compile(r'[()]|;[^\r\n]*|"[^"]*"|\|[^|]*\||[^\s();"|\[]*\[[^\[\]()]*\]|[^\s();"|]+|["|]')
 _INDEXED = re.compile(r"([^\[]*)(?:\[([0-9\s,]*)\])?")
 _ASSOCIATIVE = ("and", "or", "+")
 _WITHOUT_MEANING = ("set-logic", "set-info", "set-option", "check-sat", "get-model", "get-value", "exit")
@@ -102,11 +103,18 @@ def read_vnnlib(path: PathLike) -> Specification:
     return Specification(bad, networks, 2 if declarations else 1, Path(path))
 
 
+def _tokens(text: str) -> list[str]:
+    tokens = [token for token in _TOKEN.findall(text.replace("−", "-")) if token[0] != ";"]
+    if '"' in tokens or "|" in tokens:
+        raise InputError('A string "…" or a name |…| is never closed; close it or copy the file again.')
+    return tokens
+
+
 def _commands(text: str) -> list[Term]:
     """The S-expressions. (or a (or b c)) is read as (or a b c), so that long chains do not count as deep."""
     stack: list[list[Term]] = [[]]
     depth = 0
-    for token in _TOKEN.findall(text.replace("−", "-")):
+    for token in _tokens(text):
         if token == "(":
             stack.append([])
             check_nesting(depth := depth + 1)
@@ -121,7 +129,7 @@ def _commands(text: str) -> list[Term]:
             depth -= 1
         elif token[0] == "[" and len(stack[-1]) > 1 and not str(stack[-1][0]).startswith("declare"):
             stack[-1][-1] = f"{stack[-1][-1]}{token}"  # X [0] is X[0]
-        elif token[0] != ";":
+        else:
             stack[-1].append(token)
     if len(stack) > 1:
         raise InputError(

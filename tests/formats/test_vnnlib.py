@@ -117,3 +117,14 @@ def test_let_binds_in_parallel_and_shadows(read):
 def test_a_bad_or_vast_let_is_refused(read, term, cause):
     with pytest.raises(InputError, match=cause):
         read(f"{ONE}(assert {term})")
+
+
+@pytest.mark.parametrize("source", ['"C:\\nets\\"', '"say ""a"" ("', '|one; "two (\nthree|'])
+def test_quoted_text_hides_no_assertion(read, source):
+    text = f'{ONE}(assert (>= X_0 0))(set-info :source {source})(assert (<= X_0 1))(set-info :status "sat")'
+    assert [read(text).bad.holds([x, 0]) for x in (-1, 1, 2)] == [False, True, False]
+
+
+def test_a_string_that_is_never_closed_is_refused(read):
+    with pytest.raises(InputError, match="never closed"):
+        read(ONE + '(assert (>= X_0 0))(set-info :source "a)(assert (<= X_0 1))(set-info :status "sat")')
