@@ -22,6 +22,7 @@ from exactnn.formats.limits import check_shape, check_weights
 from exactnn.formats.linear import TRUE, connected
 from exactnn.formats.nnet import require_units
 from exactnn.network.graph import Network
+from exactnn.network.points import flattened
 
 _INFINITY = ("inf", "infinity", "oo", "∞")
 
@@ -78,7 +79,7 @@ def read_point(source: Any) -> Point:
 def _coordinates(source: Any) -> Rationals:
     if isinstance(source, str | os.PathLike):
         source = _read_array(source) if extension(source) == ".npy" else _cells(str(source))
-    values = _flat(source)
+    values = flattened(source)
     if not len(values):
         raise InputError("The point has no coordinates; give one for each input.")
     if values.dtype.kind in "fiub" and np.isfinite(values).all():
@@ -135,19 +136,8 @@ def _affine_rank(table: Rationals) -> int:
     return fmpq_mat(len(table), table.shape[1], (exact - exact[:, :1]).ravel().tolist()).rank()
 
 
-def _flat(values: Any) -> Any:
-    """Arrays keep their binary floats; Python's own floats stay bare."""
-    values = values.detach().cpu() if hasattr(values, "detach") else values
-    if hasattr(values, "__array__"):
-        return np.asarray(values).ravel()
-    if isinstance(values, list | tuple):
-        entries = [entry for part in values for entry in (_flat(part) if _is_sequence(part) else [part])]
-        return np.fromiter(entries, object, len(entries))
-    return np.array([values], object)
-
-
-def _is_sequence(value: Any) -> bool:
-    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+def _is_array(value: Any) -> bool:
+    return hasattr(value, "__array__") and getattr(value, "ndim", 0) > 0
 
 
 def _cells(text: str) -> list[str]:
@@ -166,17 +156,22 @@ def _typed_ends(text: str, inputs: int) -> list[Sequence[Any]]:
 
 def _ends(spec: Any, inputs: int) -> list[Sequence[Any]]:
     """For each input, its two ends or its one value."""
-    if hasattr(spec, "__array__") and _is_sequence(spec):
-        array = _flat(spec).reshape(tuple(spec.shape))
+    if _is_array(spec):
+        array = flattened(spec).reshape(tuple(spec.shape))
         if array.shape[-1] == 2 and array.size == 2 * inputs:
+            if array.ndim > 2 and len(array) == 2:
+                raise InputError(
+                    f"An array of shape {array.shape} has its ends along the first axis or the last; "
+                    "give (lows, highs), or an array of shape (n, 2)."
+                )
             return list(array.reshape(inputs, 2))
         spec = list(array.ravel() if array.size == inputs else array)
     if not isinstance(spec, list | tuple):
         raise InputError(f'A {type(spec).__name__} is no domain; give (lo, hi), a list of pairs, or "0:1".')
     if len(spec) == 2 and _is_low_and_high(spec, inputs):
-        lows, highs = (np.broadcast_to(_flat(end), inputs) for end in spec)
+        lows, highs = (np.broadcast_to(flattened(end), inputs) for end in spec)
         return list(zip(lows, highs))
-    ends = [entry.split(":") if isinstance(entry, str) else _flat(entry) for entry in spec]
+    ends: list[Any] = [entry.split(":") if isinstance(entry, str) else flattened(entry) for entry in spec]
     if len(ends) != inputs or any(len(entry) not in (1, 2) for entry in ends):
         raise InputError(
             f"The domain does not fit {inputs} inputs; give (lo, hi), or a list of {inputs} pairs."
@@ -186,16 +181,16 @@ def _ends(spec: Any, inputs: int) -> list[Sequence[Any]]:
 
 def _is_low_and_high(pair: Sequence[Any], inputs: int) -> bool:
     """Whether two things are the ends of the box, and not one entry for each of two inputs."""
-    sizes = [len(_flat(part)) for part in pair]
+    sizes = [len(flattened(part)) for part in pair]
     if any(size not in (1, inputs) for size in sizes) or any(isinstance(p, str) and ":" in p for p in pair):
         return False
     if inputs != 2:
         return True
-    has_array = any(hasattr(part, "__array__") and _is_sequence(part) for part in pair)
+    has_array = any(map(_is_array, pair))
     if isinstance(pair, tuple) and (sizes == [1, 1] or has_array):
         return True
     # [[0, 0], [1, 1]] would be the single point (0, 1), where a square is surely meant.
-    is_point = all(len(set(_flat(part))) == 1 and not isinstance(part, tuple) for part in pair)
+    is_point = all(len(set(flattened(part))) == 1 and not isinstance(part, tuple) for part in pair)
     if isinstance(pair, list) and not has_array and not is_point:
         return False
     raise InputError(

@@ -17,10 +17,13 @@ def dense(layers: Sequence[tuple[Any, Any]], activation: Operation = relu) -> Ne
     if not layers:
         raise InputError("Give at least one (weights, bias) pair.")
     matrices = [Matrix.of(weights) for weights, _ in layers]
-    x = Signal.input(matrices[0].shape[1])
-    signal = x.affine(matrices[0], layers[0][1])
-    for matrix, (_, bias) in zip(matrices[1:], layers[1:]):
-        signal = signal.apply(activation).affine(matrix, bias)
+    signal = x = Signal.input(matrices[0].shape[1])
+    for number, (matrix, (_, bias)) in enumerate(zip(matrices, layers)):
+        signal = (signal.apply(activation) if number else signal).affine(matrix, bias)
+        if len(signal) != matrix.shape[0]:  # a single row was broadcast
+            raise InputError(
+                f"Layer {number} has {len(signal)} biases but one row of weights; transpose them."
+            )
     return Network(x, signal)
 
 

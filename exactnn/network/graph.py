@@ -10,7 +10,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 from flint import fmpq
 from numpy.typing import NDArray
 
@@ -18,6 +17,7 @@ from exactnn.errors import InputError, UnsupportedError
 from exactnn.exact.matrix import Matrix
 from exactnn.exact.rational import plain_number, to_fmpq, to_fraction
 from exactnn.network.operations import Operation
+from exactnn.network.points import flattened
 from exactnn.network.signal import Layer, Signal
 
 if TYPE_CHECKING:
@@ -35,6 +35,10 @@ class Node(NamedTuple):
     operation: Operation | None
     size: int
 
+    def argument(self, signals: dict[str, Signal]) -> Signal:
+        """What its operation takes, given the signals of its parents."""
+        return sum((signals[parent].affine(w) for parent, w in self.weights.items()), Signal({}, self.bias))
+
 
 class Network:
     """The function from an input signal to an output signal.
@@ -47,10 +51,11 @@ class Network:
         self, source: Signal, result: Signal, notes: Sequence[str] = (), path: Path | None = None
     ) -> None:
         [start, *others] = source.weights or [None]
-        if start is None or others or start.argument is not None or not source.weights[start].is_identity:
+        is_input = start and not others and start.argument is None and source.weights[start].is_identity
+        if start is None or not is_input or source.bias.nonzeros:
             raise InputError("A network starts from `Signal.input(n)` itself.")
-        if source.bias.nonzeros or len(result) < 1:
-            raise InputError("A network starts from `Signal.input(n)` itself, and has at least one output.")
+        if len(result) < 1:
+            raise InputError("The output is empty; a network needs at least one output.")
         self.inputs, self.outputs = len(source), len(result)
         self.nodes = _nodes(start, result)
         self.notes = tuple(dict.fromkeys(notes))
@@ -114,10 +119,10 @@ class Network:
         """The point as one Fraction per input."""
         if isinstance(point, Signal | Network):
             raise InputError("A network is called on numbers; use `network.of(signal)` or `exactnn.compose`.")
-        given = np.asarray(point) if hasattr(point, "__array__") else np.array(point, object)
+        given = flattened(point)
         if given.size != self.inputs:
             raise InputError(f"The point has {given.size} values; give one for each of {self.inputs} inputs.")
-        return tuple(map(plain_number, given.flat))
+        return tuple(map(plain_number, given))
 
     def of(self, signal: Signal, apply: Callable[[Signal, Operation, str], Signal] = Signal.apply) -> Signal:
         """The network applied to a signal, as part of a larger network. `apply` may rewrite its layers."""
@@ -174,14 +179,19 @@ class Network:
         return f"<Network {self.inputs} -> {self.outputs}, depth {self.levels[OUTPUT]}, {neurons:,} neurons>"
 
 
+def require_network(value: Any) -> None:
+    if not isinstance(value, Network):
+        raise InputError(
+            f"This is a {type(value).__name__}, not a Network; read it with `exactnn.load` first."
+        )
+
+
 def _wired(
     nodes: Sequence[Node], signal: Signal, apply: Callable[[Signal, Operation, str], Signal]
 ) -> Signal:
     signals = {INPUT: signal}
     for node in nodes:
-        total = Signal({}, node.bias)
-        for parent, weights in node.weights.items():
-            total += signals[parent].affine(weights)
+        total = node.argument(signals)
         signals[node.name] = apply(total, node.operation, node.name) if node.operation else total
     return signals[OUTPUT]
 

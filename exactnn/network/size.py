@@ -4,9 +4,8 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from exactnn.errors import InputError
 from exactnn.exact.rational import counted
-from exactnn.network.graph import OUTPUT, Network
+from exactnn.network.graph import OUTPUT, Network, require_network
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,10 +48,7 @@ def hidden_widths(network: Network) -> list[int]:
 
 def info(network: Network) -> Info:
     """Inputs, outputs, depth, width, neurons and connectivity."""
-    if not isinstance(network, Network):
-        raise InputError(
-            f"This is a {type(network).__name__}, not a Network; read it with `exactnn.load` first."
-        )
+    require_network(network)
     widths = hidden_widths(network)
     connectivity = sum(weights.nonzeros for node in network.nodes for weights in node.weights.values())
     depth, width = network.levels[OUTPUT], max(widths, default=0)

@@ -89,3 +89,10 @@ def test_points_in_files_are_binary_and_never_pickles(tmp_path):
     np.save(path, np.array([F(1, 3)]))
     with pytest.raises(InputError, match="pickle"):
         read_point(path)
+
+
+def test_an_array_with_two_possible_axes_of_ends_is_refused():
+    lows, highs = np.zeros((3, 2)), np.ones((3, 2))
+    assert as_domain((lows, highs), 6) == as_domain("0:1", 6)
+    with pytest.raises(InputError, match="first axis or the last"):
+        as_domain(np.stack([lows, highs]), 6)

@@ -104,3 +104,12 @@ def test_mismatches_are_refused():
         Network(x := Signal.input(1), x + Signal.input(1))
     with pytest.raises(exactnn.InputError, match="inputs"):
         samples.TENT([1, 2])
+
+
+def test_floats_of_arrays_are_binary_values_also_inside_a_list():
+    assert exactnn.dense([([[1, 0], [0, 1]], 0)])([np.array([0.1]), 0.1]) == (F(0.1), F(1, 10))
+
+
+def test_biases_do_not_multiply_a_single_row_of_weights():
+    with pytest.raises(exactnn.InputError, match="transpose"):
+        exactnn.dense([([[1, 2, 3]], [0, 0, 0])])
