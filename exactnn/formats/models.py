@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from exactnn.errors import InputError
-from exactnn.formats.files import PathLike, extension, write_whole
+from exactnn.formats.files import PathLike, extension, naming, write_whole
 from exactnn.formats.nnet import read_nnet
-from exactnn.network.graph import INPUT, Network, Node
-from exactnn.network.operations import Activation, Smooth, Softmax
-from exactnn.network.signal import Signal
+from exactnn.network.graph import Network, require_network
+from exactnn.network.logits import without_final_squashing
 
 
 def load(
@@ -29,6 +30,7 @@ def load(
     """
     if units not in (None, "raw", "normalized", "normalised"):
         raise InputError(f"The units {units!r} are unknown; give raw or normalized.")
+    input_shape = None if input_shape is None else _sizes(input_shape)
     if isinstance(source, Network):
         network = source
     elif isinstance(source, str | os.PathLike):
@@ -38,6 +40,13 @@ def load(
 
         network = from_live_model(source, input_shape, example)
     return without_final_squashing(network) if logits else network
+
+
+def _sizes(shape: Any) -> list[int]:
+    sizes = np.ravel(shape)
+    if sizes.size and sizes.dtype.kind not in "iu":
+        raise InputError(f"The input shape {shape!r:.60} is no list of sizes; give one like (1, 28, 28).")
+    return sizes.tolist()
 
 
 def _read(path: Path, units: str | None, input_shape: Sequence[int] | None) -> Network:
@@ -62,63 +71,18 @@ def _read(path: Path, units: str | None, input_shape: Sequence[int] | None) -> N
 
 def save(network: Network, path: PathLike, round: bool = False) -> None:
     """Write .json, which loses nothing, or .onnx, which rounds weights to doubles only if `round` is set."""
+    require_network(network)
     match extension(path):
         case ".json":
-            from exactnn.formats.native import to_json
+            from exactnn.formats.native import from_json, to_json
 
-            write_whole(path, to_json(network))
+            content = to_json(network)
+            with naming(f"{str(path)!r} is not written, since it would not open again"):
+                from_json(content)
+            write_whole(path, content)
         case ".onnx":
             from exactnn.formats.onnx.writer import to_model
 
             write_whole(path, to_model(network, round).SerializeToString())
         case _:
             raise InputError(f"A network cannot be written as {str(path)!r}; end the name in .json or .onnx.")
-
-
-def without_final_squashing(network: Network) -> Network:
-    """With the logits in place of outputs that come straight from a softmax, log-softmax or sigmoid.
-
-    A network without such outputs is returned as it is. Any other result has no `path`.
-    """
-    *hidden, output = network.nodes
-    squashing = {node.name for node in hidden if _is(node, "sigmoid") or _is_softmax(node)}
-    logs = {
-        node.name
-        for node in hidden
-        if _is(node, "log")
-        and not node.bias.nonzeros
-        and all(name in squashing and _is_passed_on(name, node) for name in node.weights)
-    }
-    final = [name for name in output.weights if name in squashing | logs and _is_passed_on(name, output)]
-    if not final:
-        return network
-    x = Signal.input(network.inputs)
-    signals, logits = {INPUT: x}, dict[str, Signal]()
-    for node in hidden:
-        argument = _argument(node, signals)
-        signals[node.name] = argument.apply(node.operation, node.name) if node.operation else argument
-        logits[node.name] = _argument(node, logits) if node.name in logs else argument
-    result = _argument(output, signals | {name: logits[name] for name in final})
-    notes = [f"The outputs are logits: the final node {name!r} is left out." for name in final]
-    return Network(x, result, [*network.notes, *notes])
-
-
-def _argument(node: Node, signals: dict[str, Signal]) -> Signal:
-    return sum((signals[name].affine(w) for name, w in node.weights.items()), Signal({}, node.bias))
-
-
-def _is(node: Node, name: str) -> bool:
-    return isinstance(node.operation, Activation) and node.operation.functions == (Smooth(name),)
-
-
-def _is_softmax(node: Node) -> bool:
-    return isinstance(node.operation, Softmax) and node.operation.base is None
-
-
-def _is_passed_on(name: str, child: Node) -> bool:
-    """Whether each of the child's arguments that depends on this node is one of its values, unchanged."""
-    weights = child.weights[name]
-    others = [child.bias, *(matrix for parent, matrix in child.weights.items() if parent != name)]
-    rows = set(weights.rows.tolist())
-    alone = all(rows.isdisjoint(matrix.rows.tolist()) for matrix in others)
-    return alone and len(rows) == weights.nonzeros and all(value == 1 for value in weights.values)

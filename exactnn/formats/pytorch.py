@@ -105,7 +105,7 @@ def _threshold(input: torch.Tensor, threshold: float, value: float, inplace: boo
 
 def _sample_shapes(module: Any, input_shape: Sequence[int] | None, example: Any) -> list[Sequence[int]]:
     if input_shape is not None:
-        return [np.ravel(input_shape).tolist()]
+        return [input_shape]
     if example is not None:
         shapes = [tuple(np.shape(part)) for part in (example if isinstance(example, tuple) else [example])]
         return [shape[1:] or shape for shape in shapes]

@@ -197,3 +197,12 @@ def test_a_file_is_written_whole_or_not_at_all(tmp_path):
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
     with pytest.raises(InputError, match="Cannot write"):
         save(around(activations.relu), tmp_path / "no folder" / "a.json")
+
+
+def test_a_file_that_would_not_open_again_replaces_nothing(tmp_path):
+    save(dense([([[2]], [0])]), path := tmp_path / "net.json")
+    with pytest.raises(InputError, match="would not open again"):
+        save(dense([([[F(1, 3**250_000)]], [0])]), path)
+    with pytest.raises(InputError, match="not a Network"):
+        save("weights", path)
+    assert load(path)(1) == (2,)
