@@ -241,3 +241,37 @@ def test_an_input_shape_picks_one_sample_of_a_fixed_batch_and_contradicts_no_oth
     for shape in ([3], [0], [1, 1, 2]):
         with pytest.raises(InputError, match="does not fit"):
             load(content, input_shape=shape)
+
+
+@pytest.mark.parametrize(("scale", "picked"), [(1 / 3, (0, 3, 6)), (0.6, (0, 1, 3, 5, 6, 8))])
+def test_nearest_entries_are_those_of_the_scale_that_was_meant(scale, picked):
+    attributes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    content = model([("Resize", "x  s", "y", attributes)], [10], s=[scale])
+    assert load(content)(range(10)) == picked
+    agrees(content)
+
+
+SIZE = [("Shape", "x", "n", {}), ("Cast", "n", "f", {"to": 1}), ("Mul", "f s", "m", {})]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "scale", "cause"),
+    [
+        ([("Upsample", "x s", "y", {"mode": "linear"})], 1.01, "keeps the size"),
+        ([("Upsample", "x s", "y", {})], 1.2, "rounds its scale"),
+        ([("QuantizeLinear", "x s", "q", {}), ("Upsample", "q s", "y", {"mode": "linear"})], 2.0, "integers"),
+        ([*SIZE, ("Floor", "m", "l", {}), ("Add", "x l", "y", {})], 0.7, "another in floats"),
+        ([*SIZE, ("Ceil", "m", "l", {}), ("Add", "x l", "y", {})], 0.1, "another in floats"),
+        ([*SIZE, ("Cast", "m", "i", {"to": 7}), ("Gather", "x i", "y", {})], 0.7, "another in floats"),
+    ],
+)
+def test_what_depends_on_a_runtimes_rounding_is_refused(nodes, scale, cause):
+    with pytest.raises(UnsupportedError, match=cause):
+        load(model(nodes, [20], 9, s=[scale]))
+
+
+def test_an_input_shape_is_made_of_whole_numbers():
+    content = model([("Relu", "x", "y", {})], ["N", "width"])
+    assert load(content, input_shape=3).inputs == 3
+    with pytest.raises(InputError, match="no list of sizes"):
+        load(content, input_shape="3")

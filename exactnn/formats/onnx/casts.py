@@ -1,5 +1,7 @@
-"""Casts and quantisation. A quantised signal is a staircase, so it is read exactly."""
+"""Casts, rounding and quantisation. A quantised signal is a staircase, so it is read exactly."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -8,18 +10,15 @@ import numpy as np
 from onnx.helper import tensor_dtype_to_np_dtype
 
 from exactnn.errors import UnsupportedError
+from exactnn.exact.matrix import rationals
 from exactnn.exact.piecewise import Piecewise
 from exactnn.exact.rational import nearest_float, to_fraction
-from exactnn.formats.onnx.arithmetic import matmul, per_unit, whole_if_integer
-from exactnn.formats.onnx.table import JUMPS, Step, operator
-from exactnn.formats.onnx.tensor import Tensor, broadcast, tensor
+from exactnn.formats.onnx.arithmetic import matmul, per_unit
+from exactnn.formats.onnx.table import CONSTANTS, JUMPS, Step, operator
+from exactnn.formats.onnx.tensor import Tensor, broadcast, is_integer, tensor
 from exactnn.formats.onnx.units import TRUTH
 from exactnn.formats.onnx.windows import conv
 from exactnn.network.activations import piecewise
-
-
-def is_integer(dtype: Any) -> bool:
-    return "int" in dtype.name
 
 
 @operator("Cast")
@@ -43,13 +42,34 @@ def _converted(step: Step, x: Tensor, dtype: Any) -> Tensor:
         if x.source is None or np.can_cast(x.dtype, dtype):
             return replace(x, dtype=dtype)
     elif dtype.kind in "iu":
-        return replace(whole_if_integer(x, dtype), dtype=dtype)
+        return replace(_whole(x, math.trunc), dtype=dtype)
     if dtype.name not in ("float16", "bfloat16", "float32", "float64"):
         raise UnsupportedError(f"A cast of {x.dtype} to {dtype} is not read; export the model without it.")
     if x.source is None and (is_integer(x.dtype) or dtype.itemsize <= x.dtype.itemsize):
-        floats = np.vectorize(nearest_float)(x.array) if x.array.dtype == object else x.array
-        x = Tensor(floats.astype(dtype).astype(np.float64))
+        x = _in_floats(x, dtype)
     return replace(x, dtype=dtype)
+
+
+def _in_floats(x: Tensor, dtype: Any) -> Tensor:
+    floats = np.vectorize(nearest_float)(x.values) if x.values.dtype == object else x.values
+    return Tensor(floats.astype(dtype).astype(np.float64))
+
+
+def _whole(x: Tensor, rounding: Callable[[Fraction], int]) -> Tensor:
+    """Sizes are computed so. In float32, 10 times 0.7 is 7, but the exact product lies just below."""
+    exact, in_floats = (
+        [rounding(to_fraction(value)) for value in y.values.flat] for y in (x, _in_floats(x, x.dtype))
+    )
+    if exact != in_floats:
+        raise UnsupportedError(
+            "It rounds a computed constant to one integer exactly and to another in floats; "
+            "export the model with fixed shapes and folded constants."
+        )
+    return Tensor(rationals(exact).reshape(x.shape))
+
+
+operator("Floor", kind=CONSTANTS)(lambda step, x: _whole(x, math.floor))
+operator("Ceil", kind=CONSTANTS)(lambda step, x: _whole(x, math.ceil))
 
 
 def _per_axis(parameter: Tensor, x: Tensor, axis: int, block_size: int) -> Tensor:

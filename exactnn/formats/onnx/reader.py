@@ -20,7 +20,7 @@ from exactnn.formats.files import naming, printable, read_bytes
 from exactnn.formats.limits import MAX_WEIGHTS, check_shape, check_weights
 from exactnn.formats.onnx import casts, indexing, recurrent, reductions, resizing  # noqa: F401 (fill the table)
 from exactnn.formats.onnx.table import OPERATORS, Step, operator
-from exactnn.formats.onnx.tensor import Tensor, check_growth, scalar
+from exactnn.formats.onnx.tensor import Tensor, check_growth, is_integer, scalar
 from exactnn.formats.onnx.writer import NOTE_KEY
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
@@ -197,7 +197,7 @@ class _Reader:
             raise InputError(f"Its data cannot be read ({_line(error)}); export the model again.") from None
         if array.dtype.kind in "OSUc":
             raise UnsupportedError("It holds text or complex numbers; export a model over the reals.")
-        whole = casts.is_integer(array.dtype) or array.dtype == bool
+        whole = is_integer(array.dtype) or array.dtype == bool
         with np.errstate(invalid="ignore"):
             return Tensor(array.astype(np.int64 if whole else np.float64), dtype=array.dtype)
 
@@ -243,7 +243,7 @@ def _advice(op_type: str) -> str:
 
 
 def _may_wrap(x: Tensor | None) -> bool:
-    return x is not None and x.source is not None and casts.is_integer(x.dtype) and x.dtype.itemsize < 4
+    return x is not None and x.source is not None and is_integer(x.dtype) and x.dtype.itemsize < 4
 
 
 def _look_up(scope: Scope, name: str) -> Tensor:

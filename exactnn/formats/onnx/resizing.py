@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from exactnn.errors import InputError, UnsupportedError
 from exactnn.exact.rational import to_fraction
 from exactnn.formats.limits import check_shape, check_weights
 from exactnn.formats.onnx.table import Step, operator
-from exactnn.formats.onnx.tensor import Tensor, integers, tensor, weighted_sum
+from exactnn.formats.onnx.tensor import Array, Tensor, integers, is_integer, tensor, weighted_sum
 
 _HALF = Fraction(1, 2)
 _ROUNDINGS: dict[str, Callable[[Fraction], int]] = {
@@ -24,6 +25,8 @@ _ROUNDINGS: dict[str, Callable[[Fraction], int]] = {
 
 def _origins(transformation: str, old: int, new: int, scale: Fraction) -> list[Fraction]:
     """Where each new position lies among the old ones."""
+    if scale <= 0:
+        raise InputError("A scale is not positive; correct the model.")
     centred = (1 / scale - 1) / 2
     lines: dict[str, tuple[Fraction, Fraction | int]] = {
         "asymmetric": (1 / scale, 0),
@@ -81,20 +84,46 @@ def resize(
     chosen = list(range(x.ndim)) if axes is None else axes
     targets = _targets([x.shape[axis] for axis in chosen], scales, sizes, keep_aspect_ratio_policy)
     check_shape(new for new, _ in targets)
+    if mode != "nearest" and is_integer(x.dtype):
+        raise UnsupportedError(
+            "Runtimes round interpolated integers in their own ways; dequantise them first."
+        )
     for axis, (new, scale) in zip(chosen, targets):
         old = x.shape[axis]
-        if scale <= 0:
-            raise InputError("A scale is not positive; correct the model.")
         if scale == 1:
             continue
-        origins = _origins(coordinate_transformation_mode, old, new, scale)
+        origins_for = partial(_origins, coordinate_transformation_mode, old, new)
+        origins = origins_for(scale)
+        if keep_aspect_ratio_policy == "stretch" and new == old > 1 and origins != list(range(old)):
+            raise UnsupportedError(
+                "Its scale is not 1 but keeps the size, where some runtimes copy and others resample; give sizes."
+            )
         if mode == "nearest":
             rounding = _ROUNDINGS["ceil" if step.opset < 11 and scale < 1 else nearest_mode]
-            x = x.take(np.array([rounding(origin) for origin in origins], int).clip(0, old - 1), axis)
+            x = x.take(_nearest(origins_for, scale, rounding).clip(0, old - 1), axis)
         else:
             stretch = min(scale, Fraction(1)) if antialias else Fraction(1)
             x = _interpolated(x, axis, origins, mode, to_fraction(cubic_coeff_a), stretch, exclude_outside)
     return x
+
+
+def _nearest(
+    origins_for: Callable[[Fraction], list[Fraction]], scale: Fraction, rounding: Callable[[Fraction], int]
+) -> Array:
+    """The entry that each new position copies.
+
+    That is discontinuous in the scale: 1/0.33333334 lies below 3, yet in floats it is 3, as it is for the
+    1/3 that was meant. Runtimes differ in their floats, so these two readings must agree.
+    """
+    short = scale.limit_denominator(1000)
+    meant = [
+        rounding(origin) for origin in origins_for(short if float(np.float32(short)) == scale else scale)
+    ]
+    if meant != [rounding(to_fraction(np.float32(origin))) for origin in origins_for(scale)]:
+        raise UnsupportedError(
+            "Which entries it picks depends on how a runtime rounds its scale; give sizes."
+        )
+    return np.array(meant, int)
 
 
 def _interpolated(

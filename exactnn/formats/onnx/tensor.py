@@ -126,6 +126,11 @@ def integers(value: Any) -> list[int]:
     return [int(entry) for entry in tensor(value).values.flat]
 
 
+def is_integer(dtype: Any) -> bool:
+    """By name, since NumPy has no kind for ONNX's integers of 4 bits."""
+    return "int" in dtype.name
+
+
 def scalar(value: Any) -> Any:
     return tensor(value).values.item()
 

@@ -1,4 +1,4 @@
-"""Operators on single entries: activations, comparisons, casts and quantisation."""
+"""Operators on single entries: activations, comparisons and logic."""
 
 import math
 from collections.abc import Callable
@@ -176,8 +176,6 @@ def square_root(step: Step, x: Tensor) -> Tensor:
     return Tensor(rationals(roots).reshape(x.shape))
 
 
-_on_constants("Floor", math.floor)
-_on_constants("Ceil", math.ceil)
 _on_constants("Round", round)
 _on_constants("Reciprocal", lambda x: 1 / x)
 _on_constants("Mod", lambda a, b, fmod=0: a - b * int(a / b) if fmod else a % b)
