@@ -63,13 +63,20 @@ class Models:
     input_shape: str | None
 
     def load(self, path: str) -> Network:
+        from exactnn.formats.files import extension
+        from exactnn.formats.nnet import require_units
+
         try:
             shape = None if self.input_shape is None else [int(size) for size in self.input_shape.split(",")]
         except ValueError:
             raise InputError(
                 f"The shape {self.input_shape!r} is not understood; write it like 3,32,32."
             ) from None
-        return exactnn.load(path, self.units, input_shape=shape, logits=self.logits)
+        network = exactnn.load(path, self.units, input_shape=shape, logits=self.logits)
+        # The domain is made for a command's first network, but holds for the others too.
+        if extension(click.get_current_context().params.get("domain") or "") == ".vnnlib":
+            require_units(network)
+        return network
 
 
 @dataclass

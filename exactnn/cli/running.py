@@ -141,4 +141,4 @@ class Run:
     @property
     def _can_alarm(self) -> bool:
         is_main = threading.current_thread() is threading.main_thread()
-        return self.timeout is not None and 0 <= self.timeout < 1e9 and is_main and hasattr(signal, "SIGALRM")
+        return self.timeout is not None and self.timeout < 1e9 and is_main and hasattr(signal, "SIGALRM")

@@ -244,3 +244,18 @@ def test_a_verdict_stands_when_its_evidence_runs_out_of_time(command, monkeypatc
     )
     assert (status, printed["verdict"]) == (0, "proved")
     assert "No evidence was written. Out of time" in complaint
+
+
+@pytest.mark.parametrize(
+    "line", ["error tent.json --against b.nnet", "verify tent.json b.nnet --equivalent 9"]
+)
+def test_a_vnnlib_domain_needs_the_units_of_every_network(command, line):
+    Path("b.nnet").write_text("1,1,1,1,\n1,1,\n0,\n-1,\n1,\n0,0,\n2,1,\n1,\n0,\n")
+    Path("box.vnnlib").write_text("(declare-const X_0 Real)(assert (<= 0 X_0 1))")
+    status, _, complaint = command(f"{line} --domain box.vnnlib")
+    assert status == 2 and "--units" in complaint
+    assert command(f"{line} --domain box.vnnlib --units raw")[0] == 0
+
+
+def test_eval_refuses_a_checkpoint(command):
+    assert command("eval tent.json --at 0 --checkpoint state.json")[0] == 2
