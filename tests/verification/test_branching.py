@@ -55,6 +55,12 @@ def test_without_any_time_the_maximum_is_still_enclosed(problem):
     assert reached.lower <= top < reached.upper < 1000
 
 
+def test_a_triangle_is_not_mistaken_for_its_parameters():
+    [triangle] = exactnn.triangle("5,5", "6,5", "5,6").parts
+    with pytest.raises(exactnn.UnsupportedError):
+        maximise(random_network(0, "gaussian", 2), triangle, Job())
+
+
 def test_several_maxima_share_a_checkpoint(tmp_path):
     network = random_network(0, "gaussian", 20, (4,), 2)
     ranges = [

@@ -23,7 +23,6 @@ from exactnn.engine.branching.root import (
 )
 from exactnn.engine.branching.rows import Rows
 from exactnn.engine.branching.simplex import zeros
-from exactnn.exact.formula import Inequality
 from exactnn.exact.matrix import Floats, Indices
 from exactnn.exact.rational import to_fmpq
 from exactnn.job import Job
@@ -145,7 +144,7 @@ class Relaxation:
         self._exact = arguments, ends = self._exact or exact_forms(self.reduced, self.box, tick)
         forms = zeros(len(rows), ends.shape[1])
         for form, row in zip(forms, rows):
-            inequality: Inequality = self.rows.inequalities[row]
+            inequality = self.rows.inequalities[row]
             form[-1] = to_fmpq(inequality.constant - level * (row >= len(self.rows.cuts)))
             form += sum((ends[index] * to_fmpq(factor) for index, factor in inequality.terms), fmpq(0))
         return arguments, forms

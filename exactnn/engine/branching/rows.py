@@ -28,8 +28,7 @@ class Rows:
             for alternative in alternatives
         ]
         self.inequalities = [*(polytope.constraints[i] for i in self.cuts), *numbers]
-        self.width = polytope.dimension + outputs
-        matrix = matrix_of(self.inequalities, self.width)
+        matrix = _matrix_of(self.inequalities, polytope.dimension + outputs)
         self.table = table_of(matrix)
         self.constants = np.array([nearest_float(row.constant) for row in self.inequalities])
         self.sizes = np.zeros(len(self.inequalities))
@@ -63,7 +62,7 @@ class Rows:
         return self.polytope.contains(point) and any(all(map(holds, own)) for own in self.members)
 
 
-def matrix_of(inequalities: Sequence[Inequality], width: int) -> Matrix:
+def _matrix_of(inequalities: Sequence[Inequality], width: int) -> Matrix:
     entries = [(number, *term) for number, row in enumerate(inequalities) for term in row.terms]
     if not entries:
         return Matrix.zeros(len(inequalities), width)

@@ -72,6 +72,8 @@ def maximise(network: Network, polytope: Polytope, job: Job) -> Quantity:
 
     An analysis may need several, so each keeps its checkpoint in a file of its own beside the job's.
     """
+    if polytope.corners is not None:
+        raise UnsupportedError("A segment or a triangle cannot join so wide a domain; take each apart.")
     start = point_in(polytope, job)
     if start is None:
         raise InputError(f"The domain is empty: no point has {polytope.text()}. Check its bounds.")
