@@ -13,7 +13,7 @@ from exactnn.exact.polytope import Domain, Point, Polytope
 from exactnn.exact.rational import show, to_fmpq, to_fraction
 from exactnn.network.graph import Network
 
-Miss = tuple[Fraction, Inequality]
+Miss = tuple[Value, Inequality]  # a ball stays one: as a fraction, exp(10^15) would not fit in memory
 _SHOWN = 3
 
 
@@ -44,9 +44,9 @@ def parameters_of(part: Polytope, point: Point) -> Point | None:
     return parameters if part.to_inputs(parameters) == point else None
 
 
-def _misses_of_part(part: Polytope, point: Point) -> tuple[Fraction, str] | None:
+def _misses_of_part(part: Polytope, point: Point) -> tuple[fmpq, str] | None:
     if (parameters := parameters_of(part, point)) is None:
-        return Fraction(1), "it is off the line or plane of the corners"
+        return fmpq(1), "it is off the line or plane of the corners"
     misses = _misses(And(part.constraints), [to_fmpq(t) for t in parameters])
     names = variable_names(part.dimension) if part.corners is None else "t{}".format
     return (_worst(misses), _told(misses, names)) if misses else None
@@ -56,8 +56,7 @@ def _misses(formula: Formula, values: Sequence[Value]) -> list[Miss]:
     """Empty if the formula holds; else the inequalities that fail in its nearest alternative."""
     if isinstance(formula, Inequality):
         slack = sum((to_fmpq(c) * values[k] for k, c in formula.terms), to_fmpq(formula.constant))
-        amount = -slack if isinstance(slack, fmpq) else -slack.mid().fmpq()
-        return [] if sign(slack) >= formula.strict else [(to_fraction(amount), formula)]
+        return [] if sign(slack) >= formula.strict else [(-slack, formula)]
     if isinstance(formula, And):
         return [miss for part in formula.parts for miss in _misses(part, values)]
     failures = []
@@ -65,18 +64,19 @@ def _misses(formula: Formula, values: Sequence[Value]) -> list[Miss]:
         if not (misses := _misses(part, values)):
             return []
         failures.append(misses)
-    return min(failures, key=_worst, default=[(Fraction(1), Inequality((), Fraction(-1)))])
+    return min(failures, key=_worst, default=[(fmpq(1), Inequality((), Fraction(-1)))])
 
 
-def _worst(misses: list[Miss]) -> Fraction:
+def _worst(misses: list[Miss]) -> Value:
     return max(amount for amount, _ in misses)
 
 
 def _told(misses: list[Miss], names: Names) -> str:
-    texts = [
-        f"misses {row.text(names)} by {show(amount)}"
-        if amount
-        else f"lies on the border of {row.text(names)}"
-        for amount, row in sorted(misses, key=lambda miss: -miss[0])[:_SHOWN]
-    ]
+    def one(amount: Value, row: Inequality) -> str:
+        if amount == 0:
+            return f"lies on the border of {row.text(names)}"
+        size = show(to_fraction(amount)) if isinstance(amount, fmpq) else amount.str(12)
+        return f"misses {row.text(names)} by {size}"
+
+    texts = [one(*miss) for miss in sorted(misses, key=lambda miss: -miss[0])[:_SHOWN]]
     return "it " + ", and ".join(texts) + (f" ({len(misses) - _SHOWN:,} more)" if misses[_SHOWN:] else "")

@@ -8,7 +8,7 @@ from typing import Any
 from flint import fmpq_mpoly, fmpq_mpoly_ctx
 
 from exactnn.errors import InputError, UnsupportedError
-from exactnn.exact.rational import check_digits, exact_text, show, to_fmpq, to_fraction
+from exactnn.exact.rational import check_digits, exact_text, to_fmpq, to_fraction
 from exactnn.formats.limits import check_nesting
 from exactnn.formats.stored import fractions
 
@@ -17,8 +17,8 @@ Expression = Any
 MAX_DEGREE = 10_000
 RELATIONS = {"<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}  # signs of a − b
 _TRIGONOMETRIC = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
-ANALYTIC = ("exp", "log", "erf", "erfc", *_TRIGONOMETRIC, *(f"a{name}" for name in _TRIGONOMETRIC))
-_INFIX = {"add": " + ", "mul": "*", "pow": "^"} | {word: f" {word} " for word in (*RELATIONS, "and", "or")}
+MEROMORPHIC = ("exp", "erf", "erfc", *_TRIGONOMETRIC)  # without branch cuts
+ANALYTIC = (*MEROMORPHIC, "log", *(f"a{name}" for name in _TRIGONOMETRIC))
 _ARGUMENTS: dict[str, Sequence[int]] = {
     **dict.fromkeys(("pi", "exp1", "booleantrue", "booleanfalse"), (0,)),
     **dict.fromkeys((*ANALYTIC, "abs", "sign", "not"), (1,)),
@@ -51,24 +51,6 @@ def read(data: Any, inputs: int, depth: int = 0) -> Expression:
         case list():
             raise InputError(f"{data!r:.40} is no input or known function; save the evidence again.")
     return fractions([data])[0]
-
-
-def text(expression: Expression, inputs: int) -> str:
-    def operand(part: Expression) -> str:
-        words = text(part, inputs)
-        is_call = isinstance(part, tuple) and part[0] not in _INFIX
-        return words if is_call or words.isdigit() else f"({words})"
-
-    match expression:
-        case Fraction():
-            return show(expression, exact=True)
-        case "x", index:
-            return "x" if inputs == 1 else f"x{index}"
-        case name, *parts if name in _INFIX:
-            return _INFIX[name].join(map(operand, parts))
-        case [name]:
-            return {"exp1": "e"}.get(name, name.removeprefix("boolean"))
-    return f"{expression[0]}({', '.join(text(part, inputs) for part in expression[1:])})"
 
 
 def affine(ring: fmpq_mpoly_ctx, form: Sequence[Any]) -> fmpq_mpoly:

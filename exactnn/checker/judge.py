@@ -100,6 +100,6 @@ def _check_polynomial(branch: Branch, target: fmpq_mpoly, bound: fmpq, job: Job)
     for piece in branch.pieces(job):
         for form in piece.arguments.top:
             error = affine(target.context(), form) / piece.arguments.bottom - target
-            if not (is_nonnegative(bound - error, piece.cell) and is_nonnegative(bound + error, piece.cell)):
+            if not all(is_nonnegative(room, piece.cell, job) for room in (bound - error, bound + error)):
                 place = point_text(piece.inputs_at(piece.cell.inner_point()))
                 raise Invalid(f"The error exceeds the bound on the piece around {place}.")

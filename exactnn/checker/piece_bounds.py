@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from itertools import accumulate, pairwise
 
 import numpy as np
-from flint import fmpq
+from flint import fmpq, fmpz_mat
 
 from exactnn.checker import schema
 from exactnn.checker.cell import cell_of
@@ -41,13 +41,20 @@ def check_pieces(statement: Statement, claim: schema.Pieces, proof: schema.Witne
     require(all(a < b for witness in witnesses for a, b in pairwise(witness)), "A witness does not ascend.")
     require(all(left[-1] <= right[0] for left, right in pairwise(witnesses)), "Two witnesses overlap.")
     if claim.pieces > 1:
-        ends = witnesses[0][0], witnesses[-1][-1]
+        ends, error = (witnesses[0][0], witnesses[-1][-1]), to_fmpq(statement.bound)
         inside = (line.lies_in(part, *ends, claim.norm) for part in statement.domain.parts)
         require(any(inside), "The witnesses do not lie in the domain.")
         if claim.norm == "sup":
-            _check_triples(line, witnesses, to_fmpq(statement.bound))
+            _check_triples(line, witnesses, error)
         else:
-            decided(lambda: _check_intervals(line, witnesses, to_fmpq(statement.bound), claim.pieces))
+            require(not any(map(_is_wide, statement.domain.parts)), "An L1 bound holds on segments only.")
+            decided(partial(_check_intervals, line, witnesses, error, claim.pieces))
+
+
+def _is_wide(part: Polytope) -> bool:
+    """Whether it has more than one dimension, so that a segment has no volume beside it."""
+    cell, _ = cell_of(part)
+    return not cell.is_empty and fmpz_mat(cell.generators).rank() > 2
 
 
 def _check_triples(line: _Line, triples: list[list[fmpq]], error: fmpq) -> None:
@@ -74,7 +81,7 @@ def _check_intervals(line: _Line, intervals: list[list[fmpq]], error: fmpq, piec
         line.job.check_time()
         first, middle, last = (primitive(*q) for q in pairwise([a, (3 * a + b) / 4, (a + 3 * b) / 4, b]))
         mass = abs(first - middle + last)
-        masses.append(mass if isinstance(mass, fmpq) else mass.lower().fmpq())
+        masses.append(mass if isinstance(mass, fmpq) else mass.lower())
     spared = sorted(masses)[: len(masses) - (pieces - 2)]
     require(sum(spared) > error, "The intervals force too small an error.")
 
@@ -104,18 +111,16 @@ class _Line:
         return [fmpq(y, q * outputs.bottom) for y, q in zip(outputs.top[0], rays[0])]
 
     def lies_in(self, part: Polytope, low: fmpq, high: fmpq, norm: str) -> bool:
-        """For an integral, the ends do not matter; but the part must be a segment that t measures."""
+        """For an integral, the ends do not matter; but length is measured in the first parameter that varies."""
         first, last = parameters_of(part, self.point(low)), parameters_of(part, self.point(high))
         if first is None or last is None:
             return False
         if norm == "sup":
             return part.contains(first) and part.contains(last)
-        cell, _ = cell_of(part)
-        is_segment = Matrix.of(cell.generators).to_flint().rank() == 2 and not cell.is_empty
-        measures = any(abs(b - a) == to_fraction(high - low) for a, b in zip(first, last))
-        return (
-            is_segment and measures and all(c.slack(t) >= 0 for c in part.constraints for t in (first, last))
-        )
+        length = next((abs(b - a) for a, b in zip(first, last) if a != b), 0)
+        in_closure = all(row.slack(end) >= 0 for row in part.constraints for end in (first, last))
+        middle = [(a + b) / 2 for a, b in zip(first, last)]
+        return length == to_fraction(high - low) and in_closure and part.contains(middle)
 
     def integrator(self, low: fmpq, high: fmpq) -> Callable[[fmpq, fmpq], Value]:
         target, forms = self.statement.target, self.forms

@@ -10,7 +10,7 @@ from typing import Any
 from flint import acb, arb, ctx, fmpq
 
 from exactnn.checker import expressions
-from exactnn.checker.expressions import ANALYTIC, RELATIONS, Expression
+from exactnn.checker.expressions import ANALYTIC, MEROMORPHIC, RELATIONS, Expression
 from exactnn.checker.invalid import Invalid
 from exactnn.errors import UnsupportedError
 from exactnn.exact.rational import check_digits, power, to_fmpq, to_fraction
@@ -128,9 +128,7 @@ def integral(expression: Expression, inputs: Sequence[Sequence[fmpq]], low: fmpq
             )
         if name in ("pow", "log", "abs"):
             return getattr(z, "real_abs" if name == "abs" else name)(*others, analytic)
-        if name in ANALYTIC and not name.startswith(
-            "a"
-        ):  # these have poles at worst, where Arb is not finite
+        if name in MEROMORPHIC:  # near a pole, Arb's value is not finite
             return getattr(z, name)()
         raise UnsupportedError(f"The checker cannot integrate {name}, so there is no certificate.")
 

@@ -17,6 +17,7 @@ from exactnn.formats.stored import Number, Size, Strict, fractions
 FORMAT, VERSION = "exactnn-evidence", 1
 
 Index = Annotated[int, Meta(ge=0, lt=2**40)]
+Count = Annotated[int, Meta(ge=1)]
 Packed = bytes | list[Number]  # numbers; or a byte that is 4 or 8, then little-endian floats of that size
 
 
@@ -68,14 +69,12 @@ class Distance(Tagged, tag="error"):
 class Pieces(Tagged, tag="pieces"):
     """Coming within `error` of the target, or of the network, takes at least so many pieces."""
 
-    pieces: Annotated[int, Meta(ge=1)]
+    pieces: Count
     error: Number
     norm: Literal["sup", "l1"]
     target: Any = None
     output: Index = 0
-    size: tuple[Annotated[int, Meta(ge=1)], Annotated[int, Meta(ge=1)]] | None = (
-        None  # too small a width and depth
-    )
+    size: tuple[Count, Count] | None = None  # too small a width and depth
 
 
 class Reason(Strict, array_like=True):

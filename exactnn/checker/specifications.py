@@ -3,13 +3,13 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from fractions import Fraction
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any
 
 from exactnn.checker import schema
 from exactnn.checker.digest import digest
 from exactnn.checker.invalid import Invalid, require
-from exactnn.checker.statements import Statement
+from exactnn.checker.statements import Statement, consecutive
 from exactnn.exact.formula import And, Formula, Inequality, Or, alternatives
 from exactnn.formats.vnnlib import Specification
 from exactnn.network.graph import Network, Node
@@ -19,10 +19,8 @@ from exactnn.network.operations import Activation, Smooth, Softmax
 def check_specification(
     statement: Statement, networks: Sequence[Network], specification: Specification
 ) -> None:
-    claim, other = (
-        statement.claim,
-        f"The evidence is about another property than {specification.path.name!r}.",
-    )
+    claim = statement.claim
+    other = f"The evidence is about another property than {specification.path.name!r}."
     if not isinstance(claim, schema.Linear) or any(part.corners for part in statement.domain.parts):
         raise Invalid(other)
     sizes = [(declared.inputs, declared.outputs) for declared in specification.networks]
@@ -38,11 +36,6 @@ def check_specification(
     domain = Or(tuple(And(part.constraints) for part in statement.domain.parts))
     is_copy = domain == Or((And(()),)) and statement.bad == bad
     require(is_copy or _normal_form(And((domain, statement.bad))) == _normal_form(bad), other)
-
-
-def consecutive(networks: Sequence[Network]) -> list[list[int]]:
-    """The wiring in which each network has inputs of its own."""
-    return [[*range(*ends)] for ends in pairwise(accumulate((f.inputs for f in networks), initial=0))]
 
 
 def _normal_form(formula: Formula) -> set[frozenset[Any]]:
@@ -71,6 +64,7 @@ def _family(network: Network, node: Node, row: int) -> tuple[Any, ...] | None:
 
 
 def _in_logits(formula: Formula, families: dict[int, Any]) -> Formula:
+    """The same set in terms of logits: a sigmoid is 1/2 at 0, and each family keeps their order."""
     if not isinstance(formula, Inequality):
         return type(formula)(tuple(_in_logits(part, families) for part in formula.parts))
     match [(families.get(variable), coefficient) for variable, coefficient in formula.terms]:

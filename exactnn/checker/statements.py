@@ -1,9 +1,10 @@
-"""What evidence is about: its networks, domain and claim, read from the file and put into words."""
+"""What evidence is about: its networks, domain and claim, as they are read from the file."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import accumulate, pairwise
 from typing import Any
 
 from exactnn.checker import expressions, schema
@@ -11,7 +12,6 @@ from exactnn.errors import InputError, LimitError
 from exactnn.exact.formula import MAX_NORMAL_FORM, And, Formula, Inequality, Or, variable_names
 from exactnn.exact.matrix import Matrix
 from exactnn.exact.polytope import Domain, Polytope
-from exactnn.exact.rational import show
 from exactnn.formats.limits import check_nesting, check_shape
 from exactnn.formats.models import without_final_squashing
 from exactnn.formats.stored import fractions
@@ -24,9 +24,17 @@ def well_formed(condition: object, what: str) -> None:
         raise InputError(f"{what}; save the evidence again.")
 
 
-def wired(networks: Sequence[Network], wiring: Sequence[Sequence[int]]) -> Network:
-    """The networks side by side, each on its own choice of the inputs."""
+def consecutive(networks: Sequence[Network]) -> list[list[int]]:
+    """The wiring in which each network has inputs of its own."""
+    return [[*range(*ends)] for ends in pairwise(accumulate((f.inputs for f in networks), initial=0))]
+
+
+def wired(networks: Sequence[Network], wiring: Sequence[Sequence[int]] | None = None) -> Network:
+    """The networks side by side, each on its choice of the inputs; by default, on inputs of its own."""
+    wiring = wiring or consecutive(networks)
     well_formed([*map(len, wiring)] == [f.inputs for f in networks], "The wiring does not fit the networks")
+    if [[*wires] for wires in wiring] == consecutive(networks[:1]):
+        return networks[0]
     check_shape([inputs := 1 + max(map(max, wiring))])
     x = Signal.input(inputs)
     return Network(x, Signal.concatenate([f.of(x[list(wires)]) for f, wires in zip(networks, wiring)]))
@@ -63,7 +71,7 @@ class Statement:
         if isinstance(claim, schema.Linear):
             well_formed(networks and (claim.wiring or len(networks) == 1), "The networks have no wiring")
             networks = [*map(without_final_squashing, networks)] if claim.logits else networks
-            self.network = wired(networks, claim.wiring) if claim.wiring else networks[0]
+            self.network = wired(networks, claim.wiring)
             self.bad = self._formula(claim.bad, 0)
         else:
             wanted = isinstance(claim, schema.Distance) + (self.target is None)
@@ -115,49 +123,6 @@ class Statement:
         """Of an input or output. Where a distance is claimed, the outputs are errors."""
         name = variable_names(self.inputs, self.network.outputs)(variable)
         return name.replace("y", "error") if isinstance(self.claim, schema.Distance) else name
-
-    def words(self, names: Sequence[str], exact: bool) -> str:
-        """The claim, from the very data that is checked. `names` are those of the networks."""
-        claim = self.claim
-        if isinstance(claim, schema.Linear):
-            return self._linear_words(claim, names, exact)
-        domain = self.domain.text(exact)
-        target = names[-1] if self.target is None else expressions.text(self.target, self.inputs)
-        bound = show(self.bound, exact)
-        if isinstance(claim, schema.Distance):
-            output = "" if claim.output is None else f" in output {claim.output}"
-            return f"|{names[0]} - ({target})| {'<' if claim.strict else '<='} {bound}{output}, on {domain}"
-        pieces = f"{claim.pieces:,} piece{'s' * (claim.pieces > 1)}"
-        output = f"output {claim.output} of " if self.target is None else ""
-        size = (
-            ", more than any ReLU network of width {:,} and depth {:,}".format(*claim.size)
-            if claim.size
-            else ""
-        )
-        return (
-            f"a piecewise-linear function within {bound} of {output}{target} in the {claim.norm} norm, "
-            f"on {domain}, has at least {pieces} along some line{size}"
-        )
-
-    def _linear_words(self, claim: schema.Linear, names: Sequence[str], exact: bool) -> str:
-        """The rows on inputs alone that every bad point satisfies are told as part of the domain."""
-        shared, rest = list[Any](), list[Any]()
-        for part in self.bad.parts if isinstance(self.bad, And) else [self.bad]:
-            (shared if isinstance(part, Inequality) and self.is_on_inputs(part) else rest).append(part)
-        shared, rest = (shared, rest) if rest else ([], shared)
-        self.spend(len(shared) * len(self.domain.parts))
-        domain = Domain(tuple(part.cut(shared) for part in self.domain.parts)).text(exact)
-        formula = (~(rest[0] if len(rest) == 1 else And(tuple(rest)))).text(self.name, exact)
-        formula = formula if exact or len(formula) < 500 else f"{formula[:400]} …"
-        subjects = " and ".join(name + _arguments(wires) for name, wires in zip(names, claim.wiring or [[]]))
-        return f"{formula}, for the {'logits' if claim.logits else 'outputs'} of {subjects}, on {domain}"
-
-
-def _arguments(wires: Sequence[int]) -> str:
-    """(x0, x2 … x5): the inputs that a network reads, in runs."""
-    starts = [k for k, wire in enumerate(wires) if k == 0 or wire != wires[k - 1] + 1]
-    runs = [(wires[start], wires[stop - 1]) for start, stop in zip(starts, [*starts[1:], len(wires)])]
-    return f"({', '.join(f'x{a}' if a == b else f'x{a} … x{b}' for a, b in runs)})" if runs else ""
 
 
 def _inequality(row: schema.Row) -> Inequality:

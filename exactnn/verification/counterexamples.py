@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from exactnn.exact.matrix import Matrix
+from exactnn.checker.counterexamples import parameters_of
 from exactnn.exact.polytope import Point, Polytope, point_text
-from exactnn.exact.rational import exact_text, nearest_float, to_fraction
+from exactnn.exact.rational import exact_text, nearest_float
 from exactnn.exact.witness import is_float32, short_witness
 from exactnn.formats.files import PathLike, extension
 from exactnn.network.graph import Network
@@ -77,10 +77,7 @@ class Counterexample:
 def counterexample_near(point: Point, question: Question, polytopes: Sequence[Polytope]) -> Counterexample:
     """From a bad input in one of the polytopes. Whatever the search said, it is confirmed here once more."""
     outputs = cache(question.network)
-    located = ((part, _parameters(part, point)) for part in polytopes)
-    polytope, parameters = next(
-        (part, own) for part, own in located if part.contains(own) and part.to_inputs(own) == point
-    )
+    polytope, parameters = located(point, polytopes)
 
     def is_bad(candidate: Point) -> bool:
         inputs = polytope.to_inputs(candidate)
@@ -93,15 +90,10 @@ def counterexample_near(point: Point, question: Question, polytopes: Sequence[Po
     return Counterexample(inputs, outputs(inputs), question)
 
 
-def _parameters(polytope: Polytope, point: Point) -> Point:
-    """Those of the point's projection on the polytope's segment or triangle."""
-    if polytope.corners is None:
-        return point
-    origin, *others = polytope.corners.T.tolist()
-    *edges, offset = ([end - start for start, end in zip(origin, other)] for other in (*others, point))
-    basis = Matrix.of(edges).to_flint()
-    solution = (basis * basis.transpose()).solve(basis * Matrix.column(offset).to_flint())
-    return tuple(map(to_fraction, solution.entries()))
+def located(point: Point, polytopes: Sequence[Polytope]) -> tuple[Polytope, Point]:
+    """The first of them that holds the point, and the point's parameters there."""
+    candidates = ((part, parameters_of(part, point)) for part in polytopes)
+    return next((part, own) for part, own in candidates if own is not None and part.contains(own))
 
 
 def _executed(network: Network, point: Sequence[Fraction]) -> list[Fraction] | None:

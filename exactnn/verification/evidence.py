@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,10 +15,11 @@ import msgspec
 from exactnn.checker import schema
 from exactnn.checker.counterexamples import check_counterexample
 from exactnn.checker.digest import digest
-from exactnn.checker.invalid import Invalid, require
+from exactnn.checker.invalid import Invalid
 from exactnn.checker.judge import obligations
-from exactnn.checker.specifications import check_specification, consecutive
+from exactnn.checker.specifications import check_specification
 from exactnn.checker.statements import Statement, wired
+from exactnn.checker.words import words
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.exact.polytope import Domain, Polytope
 from exactnn.formats.files import PathLike, extension, naming, printable, read_text, write_whole
@@ -80,7 +82,7 @@ class Checked:
 def check(evidence: Any, *networks_or_specs: Any, **options: Unpack[Options]) -> Checked:
     """Replay a file of evidence, each such file under a folder, or the evidence of a result.
 
-    If networks or a VNN-LIB file are given, as objects or paths, the evidence must be about exactly those.
+    If networks or a VNN-LIB file are given, as objects or paths, the evidence must be about those.
     A wrong proof is invalid, and a malformed file raises InputError.
     """
     subjects, job = Subjects(networks_or_specs), Job(**options)
@@ -98,17 +100,21 @@ def _check_folder(folder: Path, subjects: Subjects, job: Job) -> Checked:
     paths = [path for path in sorted(folder.rglob("*")) if extension(path) in endings and path.is_file()]
     if not paths:
         raise InputError(f"There is no evidence in {str(folder)!r}; give a folder with .json files of it.")
-
-    def alone(path: Path) -> Checked:
-        return _check_file(path, subjects, True, Job(max(0, job.remaining), 1 if paths[1:] else job.workers))
-
+    check_one = partial(
+        _check_one_of_many, subjects, time.time() + job.remaining, 1 if paths[1:] else job.workers
+    )
     files = []
-    for file in results_of([partial(alone, path) for path in paths], job):
+    for file in results_of([partial(check_one, path) for path in paths], job, can_pickle=True):
         files.append(file)
         job.report(f"checked {len(files):,} of {len(paths):,} files")
     invalid = [file for file in files if not file.valid]
     reason = f"{len(invalid):,} of {len(files):,} files. The first: {invalid[0].reason}" if invalid else None
     return Checked(reason=reason, path=folder, files=tuple(files), seconds=job.seconds)
+
+
+def _check_one_of_many(subjects: Subjects, deadline: float, workers: int, path: Path) -> Checked:
+    """The deadline is in seconds since the epoch, on which all processes agree."""
+    return _check_file(path, subjects, True, Job(max(0, deadline - time.time()), workers))
 
 
 def _check_file(path: Path, subjects: Subjects, is_one_of_many: bool, job: Job) -> Checked:
@@ -132,7 +138,7 @@ def _check_text(
             networks = subjects.matching(evidence.networks, folder, is_one_of_many)
         statement = Statement(evidence, networks)
         names = names_of(networks, [source.digest for source in evidence.networks])
-        claim, short_claim = statement.words(names, True), statement.words(names, False)
+        claim, short_claim = words(statement, names, True), words(statement, names, False)
         checked = Checked(claim=claim, short_claim=short_claim, notes=_notes(networks))
         if subjects.specification:
             check_specification(statement, networks, subjects.specification)
@@ -150,16 +156,13 @@ def _check_text(
 def _check_witness(text: str, subjects: Subjects, job: Job) -> Checked:
     """A VNN-COMP counterexample, of any tool."""
     specification, networks = subjects.declared()
-    names, digests = [*map(printable, specification.names)], [*map(digest, networks)]
+    names = [*map(printable, specification.names)]
     point = vnncomp.read_witness(text, names, specification.inputs)
-    subject = " and ".join(names_of(networks, digests))
+    subject = " and ".join(names_of(networks, [*map(digest, networks)]))
     claim = f"no input satisfies the assertions of {printable(specification.path.name)}, for {subject}"
     checked = Checked(claim=claim, short_claim=claim, notes=_notes(networks))
-    network = wired(networks, consecutive(networks)) if networks[1:] else networks[0]
+    network = wired(networks)
     try:
-        keys = dict(zip((declared.name for declared in specification.networks), digests))
-        twins = [(d.name, d.equal_to) for d in specification.networks if d.equal_to]
-        require(all(keys[a] == keys[b] for a, b in twins), "Networks that are declared equal differ.")
         space = Domain((Polytope(network.inputs),))
         check_counterexample(tuple(point), network, space, specification.bad, None, names.__getitem__)
     except Invalid as invalid:
@@ -211,7 +214,7 @@ def _confirm(statement: Statement, proof: Any) -> None:
 
 
 def _words(record: Record, statement: Statement) -> str:
-    return statement.words(names_of(record.networks, [*map(digest, record.networks)]), exact=True)
+    return words(statement, names_of(record.networks, [*map(digest, record.networks)]), exact=True)
 
 
 def _as_script(record: Record) -> str:
@@ -238,6 +241,5 @@ def _as_vnncomp(record: Record) -> str:
         )
     if record.point is None:
         return vnncomp.verdict_file(record.result.verdict)
-    wiring = record.claim.wiring
-    network = wired(record.networks, wiring) if wiring else record.networks[0]
+    network = wired(record.networks, record.claim.wiring)
     return vnncomp.witness_file(network, record.point, record.specification and record.specification.names)

@@ -220,13 +220,13 @@ def _in_processes(runner: _Runner, instances: Sequence[Instance], job: Job) -> I
     untimed = Job(workers=job.workers)
     while done < len(tasks):
         try:
-            for instance in results_of(tasks[done:], untimed):
+            for instance in results_of(tasks[done:], untimed, can_pickle=True):
                 done += 1
                 yield instance
         except BrokenExecutor:
             # Any running instance may be the cause, so the first is tried with only an idle companion.
             try:
-                instance, _ = results_of([tasks[done], int], untimed)
+                instance, _ = results_of([tasks[done], int], untimed, can_pickle=True)
                 yield instance
             except BrokenExecutor:
                 yield replace(instances[done], error=_DIED, is_fault=True)

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from exactnn.checker.digest import digest
-from exactnn.checker.specifications import consecutive
-from exactnn.checker.statements import wired
+from exactnn.checker.statements import consecutive, wired
 from exactnn.errors import InputError
 from exactnn.exact.formula import Formula, inequalities, variable_names
 from exactnn.exact.polytope import Domain
@@ -57,7 +55,7 @@ class Question:
         wires = tuple(map(tuple, wiring or consecutive(networks)))
         logits = not all(network.is_piecewise_linear for network in networks)
         searched, formula = in_logits(networks, bad, domain.parts[0].inputs) if logits else (networks, bad)
-        network = searched[0] if len(networks) == 1 else wired(searched, wires)
+        network = wired(searched, wires)
         notes = [note for part in searched for note in part.notes]
         network = network if set(notes) <= set(network.notes) else network.annotated(*notes)
         return cls(tuple(networks), wires, logits, network, formula, bad, domain, words, specification)
@@ -113,12 +111,5 @@ def _domain(domain: Any, networks: Sequence[Network]) -> Domain:
 def _specified(networks: tuple[Network, ...], specification: Specification, domain: Any) -> Question:
     require_units(*networks)
     chosen = declared_networks(networks, specification)
-    named = {declared.name: network for declared, network in zip(specification.networks, chosen)}
-    for declared in specification.networks:
-        if declared.equal_to is not None and digest(named[declared.name]) != digest(named[declared.equal_to]):
-            raise InputError(
-                f"{declared.name!r} is declared equal to {declared.equal_to!r}, and the two networks "
-                "differ; give only the first."
-            )
     words = f"no input meets the assertions of {printable(specification.path.name)!r}"
     return Question.of(tuple(chosen), specification.bad, _domain(domain, chosen), words, None, specification)

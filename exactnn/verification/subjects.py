@@ -29,13 +29,18 @@ class Subjects:
             require_units(*self.networks)
 
     def matching(self, sources: list[Source], folder: Path, is_one_of_many: bool) -> list[Network]:
-        """A network for each source. Those given must be the first ones, in order; a folder may mix them."""
+        """A network for each source: one of those given, or else the one that the evidence holds or names."""
         units = next((source.units for source in sources if source.units), None)
-        given = {digest(f): f for f in (_in_units(network, units) for network in self.networks)}
-        wanted = list(dict.fromkeys(source.digest for source in sources))
-        if given:
-            fits = given.keys() & wanted[:1] if is_one_of_many else [*given] == wanted[: len(given)]
+        networks = [_in_units(network, units) for network in self.networks]
+        keys, wanted = [*map(digest, networks)], [source.digest for source in sources]
+        if keys:
+            # A network that occurs twice may be given once, but one given twice must occur twice.
+            in_order = keys in (wanted[: len(keys)], [*dict.fromkeys(wanted)][: len(keys)])
+            # Whoever gives the property need not read the claim, and would not see a stranger in it.
+            needed = wanted if self.specification else wanted[:1]
+            fits = (in_order or (is_one_of_many and wanted)) and set(needed) <= set(keys)
             require(fits, "The evidence is about another network: the digests differ.")
+        given = dict(zip(keys, networks))
         for source in sources:
             if source.digest not in given:
                 given[source.digest] = network = _found(source, folder)
@@ -65,6 +70,11 @@ def declared_networks(given: Sequence[Network], specification: Specification) ->
             raise InputError(
                 f"{name} speaks of {declared.inputs} inputs and {declared.outputs} outputs, and the network "
                 f"has {network.inputs} and {network.outputs}; give the network that it was written for."
+            )
+        if declared.equal_to and digest(network) != digest(named[declared.equal_to]):
+            raise InputError(
+                f"{declared.name!r} is declared equal to {declared.equal_to!r}, and the two networks "
+                "differ; give only the first."
             )
     return [named[declared.name] for declared in declarations]
 

@@ -10,6 +10,7 @@ from samples import TENT, random_network
 
 import exactnn
 from exactnn import Network, Signal, UnsupportedError, activations
+from exactnn.checker.digest import digest
 from exactnn.network.operations import Softmax
 from exactnn.verification.evidence import check, save_evidence
 
@@ -20,11 +21,12 @@ SQUARE = exactnn.constructions.square(3)
 def saved(tmp_path):
     """Saves a result, changes fields of its claim and proof, and checks it."""
 
-    def run(result, claim=(), proof=()):
+    def run(result, claim=(), proof=(), edit=lambda evidence: None):
         save_evidence(result, path := tmp_path / "evidence.json")
         evidence = json.loads(path.read_text())
         evidence["claim"].update(claim)
         evidence["proof"].update(proof)
+        edit(evidence)
         path.write_text(json.dumps(evidence))
         return check(path)
 
@@ -88,6 +90,26 @@ def test_exp_of_a_tiny_number_is_told_from_its_tangent(saved):
     assert saved(exactnn.error(line, "exp(x)", point, at_most=0, digits=80)).verdict == "refuted"
 
 
+def test_a_value_too_large_for_a_fraction_is_still_compared(saved):
+    result = exactnn.error(TENT, "exp(x)", (0, "inf"), at_most=5)
+    assert saved(result, proof={"input": ["1e15"]}).verdict == "refuted"
+    vast = {"target": ["exp", ["mul", "-1", ["x", 0]]], "bound": 0}
+    result = exactnn.error(0 * TENT, "exp(x)", (0, "inf"), at_most=5)
+    assert saved(result, vast, {"input": ["1e15"]}).verdict == "refuted"
+    assert "misses" in saved(result, vast | {"bound": 1}, {"input": ["1e15"]}).reason
+
+
+def test_the_faces_of_a_wide_simplex_heed_the_time_limit(tmp_path):
+    save_evidence(exactnn.error(TENT, "x^2", (0, 1), at_most=5), path := tmp_path / "e.json")
+    zero, evidence = exactnn.dense([([[0] * 40], None)]), json.loads(path.read_text())
+    evidence["networks"] = [{"digest": digest(zero)}]
+    evidence["rows"] = [*([[k], [1], 0] for k in range(40)), [[*range(40)], [-1] * 40, 1]]
+    evidence["domain"] = [{"dimension": 40, "rows": [*range(41)]}]
+    path.write_text(json.dumps(evidence))
+    with pytest.raises(exactnn.OutOfTime):
+        check(path, zero, timeout=0.3)
+
+
 def smooth_network():
     x = Signal.input(1)
     units = Signal.concatenate([(x + 1).apply(activations.smooth(name)) for name in ("gelu", "elu", "mish")])
@@ -133,6 +155,20 @@ def test_piece_bounds(saved, target, norm):
         ({}, {"origin": [1]}),
     ]:
         assert not saved(result, claim, proof).valid
+
+
+def test_an_l1_bound_measures_length_as_error_does(saved):
+    steep = exactnn.domain((0, 1), inputs=2, where="x1 == 1000*x0")
+    assert exactnn.error(exactnn.dense([([[0, 0]], None)]), "x1^2", steep, norm="l1").error.upper < Fraction(
+        1, 1000
+    )
+    result = exactnn.bound("x1^2", steep, "1e-6", norm="l1")
+    assert result.min_pieces > 1 and saved(result).valid
+    points = [[str(1000 * t) for t in witness] for witness in result.witnesses]
+    along_x1 = {"direction": ["1/1000", 1], "points": points}
+    assert not saved(result, {"error": "1/1000"}, along_x1).valid
+    with_plane = saved(result, edit=lambda evidence: evidence["domain"].append({"dimension": 2, "rows": []}))
+    assert "segments only" in with_plane.reason
 
 
 def test_a_piece_bound_in_two_inputs(saved):

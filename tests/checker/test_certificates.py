@@ -276,6 +276,45 @@ def test_evidence_must_be_about_the_given_property(tmp_path):
     assert "another property" in check(exactnn.verify(TENT, first, (0, "1/2")), first).reason
 
 
+def write_pair(path, attribute=""):
+    """The bad set of: f stays below g."""
+    path.write_text(f"""(vnnlib-version <2.0>)
+        (declare-network f (declare-input X real [1]) (declare-output Y real [1]))
+        (declare-network g {attribute} (declare-input U real [1]) (declare-output V real [1]))
+        (assert (>= X[0] 0)) (assert (<= X[0] 1)) (assert (== X[0] U[0])) (assert (>= Y[0] V[0]))""")
+    return path
+
+
+def test_a_second_network_is_held_to_those_given(tmp_path, stored, checked):
+    below, higher = write_pair(tmp_path / "below.vnnlib"), TENT + 1
+    evidence = stored(exactnn.verify([TENT, higher], below))
+    assert exactnn.verify([TENT, TENT], below).verdict == "refuted"
+    for subjects in ([TENT, higher, below], [TENT, higher], [TENT], [below]):
+        assert checked(evidence, *subjects).verdict == "proved"
+    for subjects in ([TENT, TENT, below], [TENT, TENT], [TENT, below], [higher, TENT], [higher]):
+        assert "another network" in checked(evidence, *subjects).reason
+    assert check(tmp_path, higher, TENT, below).valid and not check(tmp_path, TENT, below).valid
+
+
+def test_a_network_that_is_declared_equal_may_be_left_out(tmp_path):
+    twice = write_pair(tmp_path / "twice.vnnlib", "(equal-to f)")
+    result = exactnn.verify(TENT, twice)
+    save_evidence(result, witness := tmp_path / "witness.txt")
+    for evidence in (result, witness):
+        assert check(evidence, TENT, twice).valid and check(evidence, TENT, TENT, twice).valid
+    with pytest.raises(InputError, match="declared equal"):
+        check(witness, TENT, TENT + 1, twice)
+
+
+@pytest.mark.parametrize("gap", [10**5, 10**15, 10**300])
+def test_a_result_file_holds_a_softmax_of_distant_logits(tmp_path, gap):
+    x = Signal.input(1)
+    shares = x.affine([[gap], [0]], [0, 0]).apply(Softmax((2,)))
+    for outputs, values in ((shares, [1, 0]), (shares.apply(activations.smooth("log")), [0, -float(gap)])):
+        save_evidence(exactnn.verify(Network(x, outputs), "y0 < y1", (1, 1)), path := tmp_path / "out.txt")
+        assert [float(line.split()[1].rstrip(")")) for line in path.read_text().splitlines()[2:]] == values
+
+
 def test_logits_stand_only_for_comparisons_that_they_decide(tmp_path, stored, checked):
     x = Signal.input(1)
     network = Network(x, TENT.of(x).affine([[1], [0]], [-4, -2]).apply(Softmax((2,))))
@@ -297,6 +336,25 @@ def test_ready_made_claims():
         exactnn.verify(exactnn.pair(TENT, 1 - TENT), exactnn.robust(["1/2"], "1/8")),
     ):
         assert check(result).verdict == result.verdict
+
+
+def test_without_fork_a_script_needs_no_guard(tmp_path):
+    path = write_property(tmp_path / "a.vnnlib", 1, 1, "(> Y_0 1)")
+    exactnn.save(TENT, tmp_path / "tent.json")
+    (tmp_path / "instances.csv").write_text("tent.json,a.vnnlib\n" * 2)
+    (tmp_path / "script.py").write_text(f"""
+import exactnn
+from exactnn.verification import evidence, instances, processes
+print("started")
+processes._ALONE, processes._CAN_FORK = -1, False
+instances.verify = evidence._check_file = None  # so only fresh processes can do the work
+print(exactnn.verify_instances("instances.csv", "out", workers=2).counts["proved"])
+tent = exactnn.load("tent.json")
+tent(0), tent.graph  # what these cache must travel too
+print(*(file.verdict for file in exactnn.check("out", tent, {path.name!r}, workers=2).files))
+""")
+    run = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert run.stdout.split() == ["started", "2", "proved", "proved"], run.stderr
 
 
 def test_a_folder_on_two_processes(tmp_path, monkeypatch):

@@ -125,7 +125,7 @@ def test_signs_of_polynomials_agree_with_z3(dimension):
             value += z3.Product(
                 z3.RealVal(str(coefficient)), *(t for t, n in zip(x, powers) for _ in range(n))
             )
-        answers.add(answer := is_nonnegative(polynomial, cell))
+        answers.add(answer := is_nonnegative(polynomial, cell, Job()))
         assert answer != satisfiable(*z3_rows(polytope, x), value < 0)
     assert answers == {True, False}
 

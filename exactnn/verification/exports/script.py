@@ -9,7 +9,6 @@ from fractions import Fraction
 from importlib.resources import files
 from typing import Any
 
-from exactnn.checker.counterexamples import parameters_of
 from exactnn.checker.expressions import ANALYTIC
 from exactnn.checker.points import smooth_formula
 from exactnn.checker.statements import Statement
@@ -17,16 +16,13 @@ from exactnn.exact.formula import And, Formula, Inequality, inequalities
 from exactnn.exact.polytope import Point
 from exactnn.network.graph import INPUT, Network, Node
 from exactnn.network.operations import Activation, Maximum, Smooth, Softmax
+from exactnn.verification.counterexamples import located
 
 _DECIMAL_BITS = 2000  # Python reads longer integers only in hexadecimal
 
 
 def script(statement: Statement, point: Point, words: str) -> str:
-    part, parameters = next(
-        (part, t)
-        for part in statement.domain.parts
-        if (t := parameters_of(part, point)) is not None and part.contains(t)
-    )
+    part, parameters = located(point, statement.domain.parts)
     target, operations = statement.target, [_operation(node) for node in statement.network.nodes]
     data = {
         "CLAIM": words,

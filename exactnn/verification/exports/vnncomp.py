@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from fractions import Fraction
 
-from flint import fmpq, fmpz
+from flint import ctx, fmpq, fmpz
 
 from exactnn.checker.points import outputs_at
 from exactnn.errors import InputError, UnsupportedError
@@ -13,6 +13,7 @@ from exactnn.formats.files import printable
 from exactnn.formats.limits import file_number
 from exactnn.network.graph import Network
 
+_BITS = 4096  # enough for a softmax of any logits that doubles can hold
 _WORDS = {"proved": "unsat", "unknown": "unknown"}
 _NAME = r"[^\s()\[\]]+(?:\s*\[[0-9\s,]*\])?"
 _PAIR = re.compile(rf"\(\s*({_NAME})\s+(?:([^\s()]+)|\(\s*-\s+([^\s()]+)\s*\))\s*\)")
@@ -25,8 +26,9 @@ def verdict_file(verdict: str) -> str:
 
 def witness_file(network: Network, point: Sequence[Fraction], names: Sequence[str] | None) -> str:
     """The inputs are exact. The outputs, which follow from them, are rounded to doubles."""
-    outputs = [y if isinstance(y, fmpq) else y.mid().fmpq() for y in outputs_at(network, point)]
-    values = [*map(_decimal, point), *(repr(nearest_float(y)) for y in outputs)]
+    with ctx.workprec(_BITS):
+        outputs = [nearest_float(y) if isinstance(y, fmpq) else float(y) for y in outputs_at(network, point)]
+    values = [*map(_decimal, point), *map(repr, outputs)]
     pairs = zip(names or _flat_names(network.inputs, network.outputs), values)
     return "sat\n(" + "\n ".join(f"({printable(name)} {value})" for name, value in pairs) + ")\n"
 
