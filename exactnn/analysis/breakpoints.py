@@ -6,10 +6,10 @@ from fractions import Fraction
 import numpy as np
 
 from exactnn.analysis import chains
-from exactnn.engine.cells import Batch
+from exactnn.engine.cells import Batch, batches
 from exactnn.engine.exact_maps import output_forms
 from exactnn.engine.kernel.state import SAFETY, Array
-from exactnn.engine.line import Intervals, intervals, ordered_batches
+from exactnn.engine.line import Intervals, intervals, ordered_plan
 from exactnn.engine.plan import Plan
 from exactnn.errors import LimitError
 from exactnn.exact.polytope import Point
@@ -27,7 +27,7 @@ def count_pieces(network: Network, plan: Plan, job: Job) -> int:
     if chain := chains.long_chain(network):
         return chains.count_pieces(chain, plan.chart, job.aside())
     count, previous = 1, None
-    for batch in ordered_batches(network, plan, job, shapes=False):
+    for batch in batches(ordered_plan(network, plan), job, shapes=False):
         count += _changes_of_slope(batch, previous)
         previous = batch
     return count

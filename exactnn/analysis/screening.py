@@ -1,21 +1,19 @@
 """Rule out, by the engine's float balls, the cells that cannot hold the largest value of something."""
 
 import math
-from collections.abc import Callable, Iterator
+from abc import abstractmethod
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from exactnn.engine.cells import Batch
+from exactnn.engine.cells import Batch, Listing
 from exactnn.engine.checkpoint import Task
 from exactnn.engine.gathering import Gathering
-from exactnn.engine.kernel.state import Array
+from exactnn.engine.kernel.state import Array, Target
 from exactnn.engine.plan import Plan
 from exactnn.engine.tasks import spread
 from exactnn.job import Job
-
-# From a batch and a value that is reached: a better such value, and per cell an upper bound or NaN.
-Bounds = Callable[[Batch, float], tuple[float, Array]]
 
 _MAX_HELD = 200_000  # cells in the batches that wait for exact work
 
@@ -33,26 +31,25 @@ class Contenders(NamedTuple):
 class _Shortlist(NamedTuple):
     reached: float
     held: tuple[Contenders, ...] = ()
-    seen: int = 0
 
 
-def contenders(plan: Plan, bounds: Bounds, job: Job) -> Iterator[tuple[float, tuple[Contenders, ...]]]:
+def contenders(screen: "Screen", job: Job) -> Iterator[tuple[float, tuple[Contenders, ...]]]:
     """A value that is reached, with the cells that may reach more, a limited number at a time.
 
     Out of time, the best so far come before the error does.
     """
-    total, fold = _Shortlist(-math.inf), _Screen(plan, bounds)
+    total = _Shortlist(-math.inf)
     tasks: list[Task] = [()]
     while tasks:
         job.check_time()
-        total, tasks = spread(fold, total._replace(held=()), tasks, job)
+        total, tasks = spread(screen, total._replace(held=()), tasks, job)
         yield total.reached, total.held
 
 
-class _Screen(Gathering[_Shortlist]):
-    def __init__(self, plan: Plan, bounds: Bounds) -> None:
-        super().__init__(plan)
-        self.bounds = bounds
+class Screen(Gathering[_Shortlist]):
+    @abstractmethod
+    def bounds(self, batch: Batch, reached: float) -> tuple[float, Array]:
+        """A better value that is reached, and per cell an upper bound or NaN."""
 
     def fresh(self, known: _Shortlist) -> _Shortlist:
         return _Shortlist(known.reached)
@@ -61,16 +58,31 @@ class _Screen(Gathering[_Shortlist]):
         with np.errstate(all="ignore"):
             reached, uppers = self.bounds(batch, so_far.reached)
         found = Contenders(batch, np.arange(len(batch)), np.where(np.isnan(uppers), math.inf, uppers))
-        return _Shortlist(reached, (found,), len(batch))
+        return _Shortlist(reached, (found,))
 
     def merged(self, total: _Shortlist, part: _Shortlist) -> _Shortlist:
         reached = max(total.reached, part.reached)
         held = (entry.reaching(reached) for entry in (*total.held, *part.held))
-        return _Shortlist(reached, tuple(entry for entry in held if len(entry.cells)), total.seen + part.seen)
+        return _Shortlist(reached, tuple(entry for entry in held if len(entry.cells)))
 
     def is_settled(self, total: _Shortlist) -> bool:
         """For now: it is time to hand over what is held."""
         return sum(len(entry.batch) for entry in total.held) > _MAX_HELD
 
     def progress(self, total: _Shortlist) -> str:
-        return f"{total.seen:,} regions"
+        return "Searching the cells"
+
+
+class ErrorScreen(Screen):
+    """The kernel bounds the errors. It `prunes` whole subtrees only in a network of ReLU units."""
+
+    def __init__(self, plan: Plan, target: Target, prunes: bool) -> None:
+        super().__init__(plan)
+        self.target, self.prunes = target, prunes
+
+    def new_walk(self, known: _Shortlist) -> Listing:
+        target = self.target._replace(reached=np.array([known.reached, math.inf]))
+        return Listing(self.plan, target=target, prunes=self.prunes)
+
+    def bounds(self, batch: Batch, reached: float) -> tuple[float, Array]:
+        return max(reached, batch.reached), batch.ceilings

@@ -11,7 +11,7 @@ import numpy as np
 from exactnn.analysis.dual_norms import DualNorm, dual_norm
 from exactnn.analysis.float_balls import FloatBalls
 from exactnn.analysis.jumps import borders, spanning_points
-from exactnn.analysis.screening import contenders
+from exactnn.analysis.screening import Screen, contenders
 from exactnn.engine.cells import Batch, cells
 from exactnn.engine.kernel.state import Array
 from exactnn.engine.plan import Plan
@@ -124,7 +124,7 @@ def _candidates(network: Network, plan: Plan, norm: str, job: Job) -> Iterator[_
         yield from (_Steepest(Fraction(0), 0, region, region.inner_point()) for region in cells(plan, job))
         return
     dual, best = dual_norm(plan.chart, norm, job), Fraction(-1)
-    for _, held in contenders(plan, _SlopeBounds(dual), job):
+    for _, held in contenders(_SlopeScreen(plan, dual), job):
         for batch, chosen, _ in sorted(held, key=lambda entry: -entry.uppers.max()):
             for some in np.array_split(
                 chosen, math.ceil(len(chosen) / max(1, _EXACT_AT_ONCE // network.outputs))
@@ -150,11 +150,12 @@ def _steepest_of(batch: Batch, chosen: Array, dual: DualNorm) -> tuple[Fraction,
     return Fraction(norms.max(), dual.integers.denominator * denominator**dual.power), output, chosen[index]
 
 
-@dataclass(frozen=True)
-class _SlopeBounds:
-    dual: DualNorm
+class _SlopeScreen(Screen):
+    def __init__(self, plan: Plan, dual: DualNorm) -> None:
+        super().__init__(plan)
+        self.dual = dual
 
-    def __call__(self, batch: Batch, reached: float) -> tuple[float, Array]:
+    def bounds(self, batch: Batch, reached: float) -> tuple[float, Array]:
         axes = range(1, batch.maps.shape[2])
         slopes = self.dual.on_floats([FloatBalls(batch.maps[:, :, k], batch.map_errors) for k in axes])
         return slopes.best_lower(reached), slopes.upper.max(axis=1)

@@ -1,6 +1,7 @@
 """The cells of a network as a stream: in batches of float balls, or one by one and exactly."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,18 @@ import numpy as np
 from exactnn.engine import compiler, memory
 from exactnn.engine.driver import Walk
 from exactnn.engine.exact_maps import Forms, intersections, output_forms, walls_and_outputs
-from exactnn.engine.kernel.state import CELLS_OUT, COUNT, DONE, FULL, GO, TOP, VERTICES_OUT, Array, Output
+from exactnn.engine.kernel.state import (
+    CELLS_OUT,
+    COUNT,
+    DONE,
+    FULL,
+    GO,
+    TOP,
+    VERTICES_OUT,
+    Array,
+    Output,
+    Target,
+)
 from exactnn.engine.plan import Plan
 from exactnn.engine.planning import chart_of
 from exactnn.engine.program import from_words
@@ -50,6 +62,16 @@ class Batch:
     def map_errors(self) -> Array:
         """[cell, output]: bounds the 1-norm of the error of that row of `maps`."""
         return self._tables[:, :, -2]
+
+    @property
+    def reached(self) -> float:
+        """Of a walk with a target: an error that is surely reached, here or earlier."""
+        return float(self._output.ceilings[-1, 0])
+
+    @property
+    def ceilings(self) -> Array:
+        """Of a walk with a target: bounds on the cells' errors, or −inf for those below what is reached."""
+        return self._output.ceilings[:, 1]
 
     @property
     def points(self) -> Array:
@@ -133,10 +155,17 @@ class Batch:
 
 
 class Listing(Walk):
-    """A walk that hands out its cells. Without `shapes`, batches hold only their maps."""
+    """A walk that hands out its cells. Without `shapes`, batches hold only their maps.
 
-    def __init__(self, plan: Plan, shapes: bool = True) -> None:
+    With a target it bounds each cell's error. If it also `prunes`, it leaves out what is below the largest so far.
+    """
+
+    def __init__(
+        self, plan: Plan, shapes: bool = True, target: Target | None = None, prunes: bool = False
+    ) -> None:
         super().__init__(plan, listing=True)
+        if target:  # it holds working space, so each walk needs its own
+            self.aim(memory.new_goals(self.stack, [[0]] * prunes)._replace(target=deepcopy(target)))
         self._per_cell = 2 ** min(plan.chart.dimension, 10) + 2 * plan.chart.dimension + 1 if shapes else 0
         self._make_room(_FIRST_BATCH)
 
@@ -155,7 +184,9 @@ class Listing(Walk):
             return None
         room = len(output.maps)
         self._make_room(2 * room if status == FULL and sum(a.nbytes for a in output) < _BATCH_BYTES else room)
-        by_cell = {name: getattr(output, name)[:cells] for name in ("maps", "sides", "paths", "ends")}
+        by_cell = {
+            name: getattr(output, name)[:cells] for name in ("maps", "sides", "paths", "ceilings", "ends")
+        }
         by_vertex = {name: getattr(output, name)[:vertices] for name in ("points", "tight", "gauges")}
         return Batch(self.plan, output._replace(**by_cell, **by_vertex))
 
@@ -163,10 +194,10 @@ class Listing(Walk):
         self.output = memory.new_output(self.plan, self.stack, cells, cells * self._per_cell)
 
 
-def batches(plan: Plan, job: Job, shapes: bool = True) -> Iterator[Batch]:
+def batches(plan: Plan, job: Job, shapes: bool = True, target: Target | None = None) -> Iterator[Batch]:
     """All cells of full dimension, in an order that is from left to right in one dimension without maxima."""
     job.refuse_checkpoint()
-    walk, status = Listing(plan, shapes), GO
+    walk, status = Listing(plan, shapes, target), GO
     walk.start()
     while status != DONE:
         job.check_time()

@@ -25,8 +25,11 @@ class Gathering(Fold[Total]):
     @abstractmethod
     def of_batch(self, batch: Batch, so_far: Total) -> Total: ...
 
+    def new_walk(self, known: Total) -> Listing:
+        return Listing(self.plan, self.shapes)
+
     def work(self, tasks: list[Task], known: Total, clock: Clock) -> Total:
-        total, walk, is_first = known, Listing(self.plan, self.shapes), True
+        total, walk, is_first = known, self.new_walk(known), True
         while tasks and not clock.is_over(not is_first):
             walk.start(tasks.pop())
             status, is_first = GO, False

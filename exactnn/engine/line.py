@@ -29,20 +29,18 @@ class Intervals(NamedTuple):
     denominator: int
 
 
-def ordered_batches(network: Network, plan: Plan, job: Job, shapes: bool = True) -> Iterator[Batch]:
-    """The cells of a one-dimensional plan from left to right, each with its left vertex first."""
-    if len(plan.program.groups):
-        plan = Plan(plan.chart, lower(without_maxima(network)))
-    return batches(plan, job, shapes)
+def ordered_plan(network: Network, plan: Plan) -> Plan:
+    """For a line: a plan whose cells come from left to right, each with its left vertex first."""
+    return Plan(plan.chart, lower(without_maxima(network))) if len(plan.program.groups) else plan
 
 
 def intervals(network: Network, plan: Plan, job: Job) -> Iterator[Intervals]:
     """All cells of a one-dimensional plan, exactly."""
-    return map(exact_intervals, ordered_batches(network, plan, job))
+    return map(exact_intervals, batches(ordered_plan(network, plan), job))
 
 
 def exact_intervals(batch: Batch) -> Intervals:
-    """One of `ordered_batches`, exactly."""
+    """A batch of an `ordered_plan`, exactly."""
     ends, maps = batch.exact_points(np.append(batch.starts[:-1], batch.starts[-2] + 1))
     weights, coordinates = ends.T
     # t = (shift + stretch · u)/common.

@@ -31,6 +31,8 @@ from exactnn.engine.kernel.state import (
     Relaxation,
     Scratch,
     Stack,
+    Tape,
+    Target,
 )
 from exactnn.engine.kernel.vertices import evaluation_error
 from exactnn.engine.plan import Plan
@@ -148,7 +150,7 @@ def new_lattice(plan: Plan, stack: Stack) -> Lattice:
 
 
 def new_goals(stack: Stack, goals: Sequence[Sequence[int]]) -> Goals:
-    """Without probes, plateaus or a log."""
+    """Without probes, plateaus, a log or a target."""
     rows = np.array([row for goal in goals for row in goal], np.int64)
     return Goals(
         starts=np.array(list(accumulate(map(len, goals), initial=0))),
@@ -160,22 +162,47 @@ def new_goals(stack: Stack, goals: Sequence[Sequence[int]]) -> Goals:
         plateaus=np.zeros(0),
         tilts=np.zeros(0),
         log=np.zeros(0, np.int64),
+        target=_NO_TARGET,
     )
 
 
+NO_TAPE = Tape(np.zeros((0, 0), np.int64), np.zeros((0, 0, 0)), np.zeros((0, 0)))
+_NO_TARGET = Target(
+    values=NO_TAPE,
+    slopes=NO_TAPE,
+    outputs=0,
+    features=0,
+    computed=0,
+    sign=0,
+    rates=np.zeros((0, 0)),
+    weights=np.zeros(0),
+    cuts=0,
+    reached=np.array([-np.inf, np.inf]),
+    forms=np.zeros((0, 0)),
+    spans=np.zeros((0, 0)),
+    waits=np.zeros((0, 0), np.int64),
+)
+
+
 def new_relaxation(plan: Plan, stack: Stack, goals: Goals) -> Relaxation:
-    if not len(goals.thresholds):
+    if not (len(goals.thresholds) or len(goals.target.values.steps)):
         return _NO_RELAXATION
     size, widest = plan.chart.dimension + 1, int(plan.program.layers[:, STRIDE].max())
     table = max((size + 1) * widest, min((size + 1 + len(stack.sides)) * widest, _MAX_TABLE))
     return _relaxation(
-        len(stack.points), size, table, widest, size + 1 + len(stack.sides), np.diff(goals.starts).max()
+        len(stack.points),
+        size,
+        table,
+        widest,
+        size + 1 + len(stack.sides),
+        np.diff(goals.starts).max(initial=0),
     )
 
 
 def _relaxation(vertices: int, size: int, table: int, widest: int, lines: int, rows: int) -> Relaxation:
     return Relaxation(
         vertices=np.empty((vertices, size)),
+        radius=np.empty(1),
         tables=np.zeros((2, table)),
         bounds=np.empty((5, widest)),
         lines=np.empty(lines, np.int64),
@@ -207,6 +234,7 @@ def new_output(plan: Plan, stack: Stack, cells: int, vertices: int) -> Output:
         maps=np.empty((cells, (size + 2) * plan.program.layers[-2, STRIDE])),
         sides=np.empty((cells, len(stack.sides)), np.int8),
         paths=np.empty((cells if vertices else 0, len(stack.path)), np.int32),
+        ceilings=np.empty((cells, 2)),
         ends=np.empty(cells, np.int64),
         points=np.empty((vertices, size + 1)),
         tight=np.empty((vertices, stack.tight.shape[1]), np.int64),

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from flint import fmpq, fmpq_mat, fmpq_mpoly, fmpq_mpoly_ctx
+from flint import arb_mat, fmpq, fmpq_mat, fmpq_mpoly, fmpq_mpoly_ctx
 
 Vertex = tuple[fmpq, ...]
 Edge = tuple[int, int]
@@ -101,6 +101,17 @@ def restricted(polynomial: fmpq_mpoly, origin: Vertex, sides: Sequence[Vertex]) 
         affine(local.constant(x), [side[k] for side in sides], local.gens()) for k, x in enumerate(origin)
     ]
     return polynomial.compose(*forms, ctx=local)
+
+
+def control_values(quadratic: fmpq_mpoly, points: Sequence[Vertex]) -> arb_mat:
+    """The symmetric b with quadratic(Σ λ_i · points[i]) = Σ λ_i λ_j b_ij wherever Σ λ_i = 1."""
+    form = fmpq_mat(len(points[0]) + 1, len(points[0]) + 1)
+    for powers, factor in quadratic.terms():
+        i, j, *_ = [k + 1 for k, power in enumerate(powers) for _ in range(power)] + [0, 0]
+        form[i, j] += factor / 2
+        form[j, i] += factor / 2
+    vectors = arb_mat([[1, *point] for point in points])
+    return vectors * arb_mat(form) * vectors.transpose()
 
 
 def echelon_frame(origin: Vertex, sides: Sequence[Vertex]) -> tuple[Vertex, list[Vertex]]:

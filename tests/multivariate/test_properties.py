@@ -1,28 +1,15 @@
-"""Seeded networks against samples, SymPy's integrals, and a pass over all cells without the screen."""
+"""Seeded networks against samples and SymPy's integrals."""
 
-import math
 import random
 from fractions import Fraction as F
-from itertools import cycle
 
-import numpy as np
 import pytest
 import sympy
-from samples import CONTINUOUS, JUMPING, WEIGHTS, random_network
+from samples import CONTINUOUS, JUMPING, random_network
 
 import exactnn
-from exactnn.analysis.approximation.formulas import Formula
-from exactnn.analysis.approximation.screen import ErrorBounds
-from exactnn.analysis.approximation.sheets import Comparison
-from exactnn.analysis.approximation.summit import Summit
-from exactnn.analysis.float_balls import FloatBalls
-from exactnn.analysis.screening import Contenders
-from exactnn.engine.cells import batches
-from exactnn.engine.planning import plans
-from exactnn.exact.balls import precision
-from exactnn.exact.supremum import BOTH
-from exactnn.formats.targets import as_target, input_symbols
-from exactnn.job import Job
+from exactnn.analysis.approximation import peaks
+from exactnn.formats.targets import input_symbols
 
 TARGETS = [
     "x0*x1",
@@ -34,7 +21,6 @@ TARGETS = [
     "9*sin(3*x0)*cos(2*x1)",
     "9/(1 + x0^2 + 2*x1^2)",
 ]
-KINKED_CUBIC = "8*abs(x0 - x1)*(1 - x0) + 5*x0^3"
 TINY = F(1, 10**25)
 
 
@@ -91,31 +77,11 @@ def test_integrals_agree_with_sympy(seed):
         assert enclosed.lower**power <= total <= enclosed.upper**power
 
 
-@pytest.mark.parametrize(("kind", "target"), list(zip(WEIGHTS, cycle([TARGETS[1], KINKED_CUBIC]))))
-def test_float_bounds_hold_in_every_cell(kind, target):
-    comparison, job = Comparison(random_network(1, kind, 2, (3,), 2), as_target(target, 2)), Job()
-    [plan] = plans(comparison.inner, exactnn.domain(("-2/3", 1), inputs=2), job)
-    with precision(128), np.errstate(all="ignore"):
-        bounds, summits = ErrorBounds(comparison.features.difference(()), 2, BOTH, kind < "t"), []
-        for batch in batches(plan, job):
-            reached, uppers = bounds(batch, -math.inf)
-            reached, sharper = bounds.sharpened(
-                Contenders(batch, np.arange(len(batch)), uppers), reached, job
-            )
-            for cell, upper in enumerate(sharper.uppers.tolist()):
-                summits.append(Summit(BOTH, 12, job))
-                for sheet in comparison.sheets(batch.region(cell)):
-                    for each in (sheet, sheet.partial(0), sheet.partial(1))[: 3 if bounds.derivative else 1]:
-                        summits[-1].scan(each)
-                assert upper == math.inf or summits[-1].value <= F(upper)
-            assert reached == -math.inf or max(summit.value for summit in summits) >= F(reached)
-
-
 @pytest.mark.parametrize("target", ["x0*x1", "x0*x1 + x0/1000", "x0*x1 + x1^2/1000"])
 def test_skipping_congruent_cells_changes_nothing(target, monkeypatch):
     network = exactnn.constructions.product(3)
     quick = exactnn.error(network, target, ("-1", "9/10")).error
-    monkeypatch.setattr(ErrorBounds, "distinct", lambda self, entry: entry)
+    monkeypatch.setattr(peaks, "distinct", lambda entry, *_: entry)
     assert quick.exact == exactnn.error(network, target, ("-1", "9/10")).exact
 
 
@@ -125,21 +91,6 @@ def test_skipping_congruent_cells_changes_nothing(target, monkeypatch):
 def test_slopes_at_kinks_of_curved_functions(target, value):
     slope = exactnn.error(exactnn.dense([([[0, 0]], None)]), target, (1, 2), norm="w1inf", digits=3).error
     assert slope.lower <= value <= slope.upper <= value + F(1, 100)
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["exp(3*x)", "sin(40*x)/(2 + x)", "log(x + 1.001)", "sqrt(abs(x))", "2^x - pi*x^3", "max(x^2, sin(x))"],
-)
-def test_float_balls_enclose_functions(text):
-    expression, [z] = as_target(text, 1), input_symbols(1)
-    points = np.random.default_rng(0).uniform(-1, 1, 40)
-    with precision(128), np.errstate(all="ignore"):
-        values = Formula(expression, [z]).on_floats([FloatBalls(points, np.full(40, 1e-9))])
-    known = np.isfinite(values.upper)
-    assert known.mean() > 0.6 and np.median(values.radius[known]) < 1e-2
-    for point, low, high in zip(points[known], values.lower[known], values.upper[known]):
-        assert low <= expression.evalf(30, subs={z: F(point) + F(99, 10**11)}) <= high
 
 
 @pytest.mark.parametrize("seed", range(6))

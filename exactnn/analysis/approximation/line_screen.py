@@ -2,33 +2,37 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import sympy
 
-from exactnn.analysis.approximation.formulas import OUTPUT, Formula
-from exactnn.analysis.approximation.vertex_errors import VertexErrors, at_vertices
+from exactnn.analysis.approximation.screen import new_target
+from exactnn.analysis.approximation.tape import Recorder
 from exactnn.analysis.float_balls import FloatBalls
 from exactnn.analysis.function import plan_along
 from exactnn.analysis.screening import Contenders
-from exactnn.engine.cells import Batch
-from exactnn.engine.kernel.state import Array
-from exactnn.engine.line import Intervals, exact_intervals, ordered_batches
+from exactnn.engine.cells import batches
+from exactnn.engine.kernel.state import Array, Target
+from exactnn.engine.line import Intervals, exact_intervals, ordered_plan
+from exactnn.engine.memory import NO_TAPE
+from exactnn.engine.plan import Plan
 from exactnn.engine.region import Region
-from exactnn.exact.algebraic import Real, enclose
+from exactnn.exact.algebraic import enclose
 from exactnn.exact.balls import ends
-from exactnn.exact.interval import Partition
+from exactnn.exact.interval import Interval, Partition
 from exactnn.exact.line import Line
-from exactnn.exact.matrix import ranges
 from exactnn.exact.piece import Piece
+from exactnn.exact.rational import nearest_float
 from exactnn.exact.span import X
 from exactnn.exact.symbolic import piece_to_sympy
 from exactnn.job import Job
 from exactnn.network.graph import Network
 
-_FEW = 8  # cells; for fewer on one branch of the target, a screen costs more than it saves
+_U = sympy.Symbol("u", real=True)
+_FAR = 16
+_MAX_PARTS = 512  # of a target; the kernel evaluates them all, at every vertex
 _CELLS_PER_REGION = 16  # a whole batch is made exact this much more cheaply, per cell, than a single cell
 _MAX_WAITING = 6  # batches
 
@@ -40,16 +44,47 @@ def contending_cells(
 
     The target has a `Piece` or a `span.Formula` on each part that is more than a point.
     """
-    screen = _Screen(target, signs)
+    plan = ordered_plan(network, plan_along(network, line, job))
     waiting: list[Contenders] = []  # later batches may still rule these out
-    for batch in ordered_batches(network, plan_along(network, line, job), job):
-        waiting.append(screen.look(Contenders(batch, np.arange(len(batch)), np.full(len(batch), math.inf))))
-        waiting = [kept for entry in waiting if len((kept := entry.reaching(screen.reached)).cells)]
+    for batch in batches(plan, job, target=_described(target, plan, signs, line)):
+        waiting.append(Contenders(batch, np.arange(len(batch)), batch.ceilings))
+        waiting = [kept for entry in waiting if len((kept := entry.reaching(batch.reached)).cells)]
         if len(waiting) > _MAX_WAITING:
             yield from _exactly(waiting.pop(0), job)
-    waiting = [screen.look(entry, job) for entry in waiting]
     for entry in waiting:
-        yield from _exactly(entry.reaching(screen.reached), job)
+        yield from _exactly(entry, job)
+
+
+def _described(target: Partition[Any], plan: Plan, signs: tuple[int, ...], line: Line) -> Target | None:
+    """The only feature is the chart's coordinate. None if the target has too many parts."""
+    if len(target.parts) > _MAX_PARTS:
+        return None
+    [centre], [scale] = plan.chart.centres, plan.chart.scales
+    with np.errstate(all="ignore"):
+        recorder = Recorder({_U: _samples(line, centre, scale)})
+        place = recorder.known[X] = recorder.record(sympy.Rational(centre) + sympy.Rational(scale) * _U)
+        result = recorder.record(_negated(*target.parts[-1]))
+        for interval, branch in reversed(target.parts[:-1]):
+            change = FloatBalls.between(*ends(enclose(interval.high)))
+            result = recorder.below(place, change, recorder.record(_negated(interval, branch)), result)
+    return new_target(
+        plan, recorder.tape(result, 1), NO_TAPE, 1, np.ones(1), signs, np.array([[0.0, 1.0, 0.0]])
+    )
+
+
+def _samples(line: Line, centre: Fraction, scale: Fraction) -> Array:
+    """Of the chart's coordinate. The line's ends are rational or infinite, and tables cover only a ray's start."""
+    low, high = (
+        nearest_float((t - centre) / scale) if isinstance(t, Fraction) else t for t in line.interval[:2]
+    )
+    return np.linspace(max(float(low), -_FAR), min(float(high), _FAR), 256)
+
+
+def _negated(interval: Interval, branch: Any) -> Any:
+    if interval.low == interval.high:  # no ball lies within a point, so its value is never used
+        return sympy.S.Zero
+    expression = piece_to_sympy(branch, X) if isinstance(branch, Piece) else branch.expression
+    return sympy.Mul(-1, expression, evaluate=False)
 
 
 def _exactly(entry: Contenders, job: Job) -> Iterator[Intervals]:
@@ -65,68 +100,6 @@ def _exactly(entry: Contenders, job: Job) -> Iterator[Intervals]:
     for cell in cells.tolist():
         job.check_time()
         yield _as_intervals(batch.region(cell))
-
-
-class _Screen:
-    def __init__(self, target: Partition[Any], signs: tuple[int, ...]) -> None:
-        self.signs, self.reached = signs, -math.inf  # a lower bound on the supremum
-        self.is_tied = False  # a close look has left many cells, so another would be wasted
-        # Floats on both sides of each change of formula. No cell goes beyond the outermost parts.
-        changes = [_float_bounds(interval.low) for interval, _ in target.parts[1:]]
-        self.belows = np.minimum.accumulate([math.inf, *(below for below, _ in changes[::-1])])[::-1]
-        self.aboves = np.maximum.accumulate([-math.inf, *(above for _, above in changes)])
-        self.formula = cache(lambda index: _difference(target.parts[index][1]))
-
-    def look(self, entry: Contenders, job: Job | None = None) -> Contenders:
-        """Better bounds for the cells that lie within one part of the target. With a job, it looks closely."""
-        batch, cells, uppers = entry.reaching(self.reached)
-        if len(cells) < _FEW or (job and self.is_tied):
-            return Contenders(batch, cells, uppers)
-        counts = np.diff(batch.starts)[cells]
-        starts = np.cumsum(counts) - counts
-        with np.errstate(all="ignore"):
-            values, places = _values_and_places(batch, cells, counts)
-            lows, highs = (
-                side.reduceat(end, starts) for side, end in zip((np.minimum, np.maximum), places.ends)
-            )
-            parts = np.searchsorted(self.aboves[1:], lows)
-            parts[~(highs < self.belows[parts])] = -1
-            for part, size in zip(*np.unique(parts[parts >= 0], return_counts=True)):
-                if size >= _FEW:
-                    own = np.flatnonzero(parts == part)
-                    vertices = ranges(starts[own], counts[own])
-                    found = self._uppers(int(part), values[vertices], places[vertices], counts[own], job)
-                    uppers[own] = np.fmin(uppers[own], found)
-        return Contenders(batch, cells, uppers)
-
-    def _uppers(
-        self, part: int, values: FloatBalls, places: FloatBalls, counts: Array, job: Job | None
-    ) -> Array:
-        errors = VertexErrors(self.formula(part), [places], 1, [values], self.signs, counts)
-        self.reached = errors.largest.best_lower(self.reached)
-        if job is None:
-            return errors.uppers(math.inf)
-        self.reached, uppers = errors.refined(self.reached, 1, job)
-        self.is_tied = int(np.count_nonzero(uppers >= self.reached)) > _CELLS_PER_REGION * _FEW
-        return uppers
-
-
-def _difference(branch: Any) -> Formula:
-    expression = piece_to_sympy(branch, X) if isinstance(branch, Piece) else branch.expression
-    return Formula(sympy.Add(OUTPUT, -expression, evaluate=False), (OUTPUT, X))
-
-
-def _float_bounds(x: Real) -> tuple[float, float]:
-    near = FloatBalls.between(*ends(enclose(x)))
-    with np.errstate(all="ignore"):
-        return np.fmax(near.lower, -math.inf), np.fmin(near.upper, math.inf)
-
-
-def _values_and_places(batch: Batch, cells: Array, counts: Array) -> tuple[FloatBalls, FloatBalls]:
-    """The output and the line's parameter at each vertex of these cells."""
-    [values], [u] = at_vertices(batch, cells, counts, outputs=1, coordinates=1)
-    [centre], [scale] = batch.plan.chart.centres, batch.plan.chart.scales
-    return values, u * FloatBalls.of(scale) + FloatBalls.of(centre)
 
 
 def _as_intervals(region: Region) -> Intervals:

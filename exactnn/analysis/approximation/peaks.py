@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import repeat
 
 from flint import arb
 
-from exactnn.analysis.approximation.screen import ErrorBounds
+from exactnn.analysis.approximation.congruence import distinct
+from exactnn.analysis.approximation.formulas import Formula
+from exactnn.analysis.approximation.screen import formula_target
 from exactnn.analysis.approximation.sheets import Comparison, Sheet
 from exactnn.analysis.approximation.summit import Summit, near
 from exactnn.analysis.jumps import crossings, spanning_points
-from exactnn.analysis.screening import Contenders, contenders
-from exactnn.engine.cells import Batch, strata
+from exactnn.analysis.screening import Contenders, ErrorScreen, contenders
+from exactnn.engine.cells import cells, strata
+from exactnn.engine.chart import Chart
+from exactnn.engine.lowering import lower
 from exactnn.engine.plan import Plan
-from exactnn.engine.planning import plan_of
+from exactnn.engine.planning import chart_of
 from exactnn.engine.region import Region
 from exactnn.errors import OutOfTime, UnsupportedError
 from exactnn.exact.balls import bits_for, precision
@@ -23,7 +26,7 @@ from exactnn.exact.rational import to_fmpq
 from exactnn.exact.simplex import Simplex, affine, restricted
 from exactnn.exact.subdivision import box_of, taylor, value_near
 from exactnn.job import Job
-from exactnn.network.rectifier import has_jumps
+from exactnn.network.rectifier import has_jumps, rectified
 
 
 def supremum(
@@ -55,46 +58,51 @@ def supremum(
 
 def _regions(comparison: Comparison, plan: Plan, summit: Summit, derivatives: bool) -> Iterator[Region]:
     """All that may matter. Each branch of a target that jumps is screened on a domain of its own."""
-    job, features = summit.job, comparison.features
     if comparison.heads or has_jumps(comparison.trunk):
-        yield from strata(plan, job)
+        yield from strata(plan, summit.job)
         return
-    for part, outputs in _branches(comparison, plan, job):
-        is_full = part.chart.dimension == plan.chart.dimension
-        bounds = ErrorBounds(
-            features.difference(outputs), comparison.outputs, summit.signs, derivatives and is_full
-        )
-        for reached, held in contenders(part, bounds, job):
-            yield from _best_first(held, reached, bounds, summit)
+    for chart, outputs in _branches(comparison, plan.chart, summit.job):
+        has_slopes = derivatives and chart.dimension == plan.chart.dimension
+        yield from _screened(comparison, chart, comparison.features.difference(outputs), summit, has_slopes)
 
 
-def _best_first(
-    held: Iterable[Contenders], reached: float, bounds: ErrorBounds, summit: Summit
+def _screened(
+    comparison: Comparison, chart: Chart, formula: Formula, summit: Summit, derivatives: bool
 ) -> Iterator[Region]:
-    ranked: list[tuple[float, int, Batch]] = []
-    for entry in sorted(held, key=lambda entry: -entry.uppers.max()):
-        entry = entry.reaching(reached)
-        if len(entry.cells) and summit.job.remaining > 0:
-            reached, entry = bounds.sharpened(entry, reached, summit.job)
-        batch, cells, uppers = bounds.distinct(entry.reaching(reached))
-        ranked += zip(uppers.tolist(), cells.tolist(), repeat(batch))
+    inner, outputs, job = comparison.inner, comparison.outputs, summit.job
+    prunes = not (derivatives or has_jumps(inner))
+    plan = Plan(chart, lower(rectified(inner) if prunes else inner))
+    features = Plan(chart, lower(comparison.features.network))
+    target = formula_target(formula, features, plan, outputs, summit.signs, derivatives, job)
+    if target is None:
+        yield from cells(plan, job)
+        return
+    for _, held in contenders(ErrorScreen(plan, target, prunes), job):
+        if formula.quadratic and not derivatives:
+            held = tuple(distinct(entry, formula.quadratic, outputs) for entry in held)
+        yield from _best_first(held, summit)
+
+
+def _best_first(held: Iterable[Contenders], summit: Summit) -> Iterator[Region]:
+    ranked = [
+        (upper, cell, batch)
+        for batch, own, uppers in held
+        for upper, cell in zip(uppers.tolist(), own.tolist())
+    ]
     # Near ties stay in the order of the walk, in which neighbours share most of their exact maps.
     for upper, cell, batch in sorted(ranked, key=lambda entry: -float(f"{entry[0]:.2g}")):
-        if upper == math.inf or (upper >= reached and not summit.excludes(to_fmpq(upper))):
+        if upper == math.inf or not summit.excludes(to_fmpq(upper)):
             yield batch.region(cell)
 
 
-def _branches(comparison: Comparison, plan: Plan, job: Job) -> Iterator[tuple[Plan, Point]]:
+def _branches(comparison: Comparison, chart: Chart, job: Job) -> Iterator[tuple[Chart, Point]]:
     network = comparison.features.network
     if not has_jumps(network):
-        yield plan, network([0] * network.inputs)  # any switches are constant
+        yield chart, network([0] * network.inputs)  # any switches are constant
         return
-    own = plan_of(network, plan.chart.polytope, job)
-    for region in strata(own, job) if own else ():
+    for region in strata(Plan(chart, lower(network)), job):
         constraints = (*region.domain.constraints, *region.walls, *region.open_walls)
-        if part := plan_of(
-            comparison.inner, Polytope(region.domain.dimension, constraints, region.domain.corners), job
-        ):
+        if part := chart_of(Polytope(region.domain.dimension, constraints, region.domain.corners), job):
             yield part, region.map.bias
 
 

@@ -1,85 +1,103 @@
-"""Which cells of a batch may hold the largest error, or the largest error of a partial derivative."""
+"""Describes an error to the kernel, whose walk then bounds it on each cell."""
 
-import math
-from collections.abc import Iterator
-from fractions import Fraction
+from collections.abc import Sequence
 
 import numpy as np
-from flint import fmpq
+import sympy
 
 from exactnn.analysis.approximation.formulas import Formula
-from exactnn.analysis.approximation.vertex_errors import VertexErrors, at_vertices
+from exactnn.analysis.approximation.tape import Recorder
 from exactnn.analysis.float_balls import FloatBalls
-from exactnn.analysis.screening import Contenders
-from exactnn.engine.cells import Batch
-from exactnn.engine.kernel.state import Array
-from exactnn.exact.matrix import ranges
+from exactnn.engine import compiler
+from exactnn.engine.cells import batches
+from exactnn.engine.kernel.jets import jet_size
+from exactnn.engine.kernel.state import Array, Tape, Target
+from exactnn.engine.kernel.targets import BEND
+from exactnn.engine.memory import NO_TAPE
+from exactnn.engine.plan import Plan
 from exactnn.job import Job
 
-_FEW = 16  # cells; fewer are solved one by one
+_SAMPLES = 256
+_CUTS = 1024  # of one cell; uncompiled, the exact work that they save costs less than they do
+_MAX_JETS = 2**17  # balls in a tape; with more, bounding a cell costs as much as solving it
 
 
-class ErrorBounds:
-    """For a network whose first `outputs` are each the y of `formula`, followed by its features."""
+def formula_target(
+    formula: Formula,
+    features: Plan,
+    plan: Plan,
+    outputs: int,
+    signs: tuple[int, ...],
+    derivatives: bool,
+    job: Job,
+) -> Target | None:
+    """For a plan whose first outputs are each the y of the formula, followed by the outputs of `features`."""
+    count = len(formula.symbols) - 1
+    with np.errstate(all="ignore"):
+        box = _box(features, count, job)
+        values = _tape(formula, list(samples_in(box)), count)
+        unknown = [np.full(_SAMPLES, np.nan)] * count  # no function takes a slope as its argument
+        slopes = _tape(formula.derivative, [*samples_in(box), *unknown], count) if derivatives else NO_TAPE
+    if values is None or slopes is None:
+        return None
+    weights = np.array(formula.curved[1:]) / np.maximum(np.ptp(box, axis=1), 2.0**-100)
+    return new_target(plan, values, slopes, outputs, weights, signs, np.zeros((0, plan.chart.dimension + 2)))
 
-    def __init__(self, formula: Formula, outputs: int, signs: tuple[int, ...], derivatives: bool) -> None:
-        self.formula, self.outputs, self.signs = formula, outputs, signs
-        self.derivative = formula.derivative if derivatives else None
-        self._used = outputs + len(formula.symbols) - 1
 
-    def __call__(self, batch: Batch, reached: float) -> tuple[float, Array]:
-        """A first look at all cells."""
-        uppers = []
-        for errors in self._errors(batch, np.arange(len(batch))):
-            reached = errors.largest.best_lower(reached)
-            uppers.append(errors.uppers(math.inf))
-        return reached, np.max(uppers, axis=0)
+def new_target(
+    plan: Plan,
+    values: Tape,
+    slopes: Tape,
+    outputs: int,
+    weights: Array,
+    signs: tuple[int, ...],
+    coordinates: Array,
+) -> Target:
+    """There is a weight for each feature. The last features are `coordinates`, given as rows of `Target.forms`."""
+    rows, rates = outputs + len(weights), [FloatBalls.of(1 / scale) for scale in plan.chart.scales]
+    computed = rows - len(coordinates)
+    return Target(
+        values=values,
+        slopes=slopes,
+        outputs=outputs,
+        features=len(weights),
+        computed=computed,
+        sign=sum(signs),
+        rates=np.array([(rate.middle, rate.radius) for rate in rates]).reshape(-1, 2),
+        weights=weights,
+        cuts=_CUTS if compiler.is_compiled(plan.plain_seconds) else 0,
+        reached=np.array([-np.inf, np.inf]),
+        forms=np.vstack([np.zeros((computed, coordinates.shape[1])), coordinates]),
+        spans=np.zeros((rows, BEND + 1)),
+        waits=np.zeros((len(plan.stages), 2), np.int64),
+    )
 
-    def sharpened(self, entry: Contenders, reached: float, job: Job) -> tuple[float, Contenders]:
-        """A closer look at the cells that are left once all have been seen."""
-        batch, cells, uppers = entry.batch, entry.cells, []
-        with np.errstate(all="ignore"):
-            for errors in self._errors(batch, cells):
-                reached, own = errors.refined(reached, batch.plan.chart.dimension, job)
-                uppers.append(own)
-        return reached, Contenders(batch, cells, np.fmin(entry.uppers, np.max(uppers, axis=0)))
 
-    def distinct(self, entry: Contenders) -> Contenders:
-        """Without the cells on which the error is a shifted copy of that on an earlier one.
+def samples_in(box: Array) -> Array:
+    """[axis, sample]. Many lie on faces and corners, where extremes often are."""
+    shares = np.random.default_rng(0).uniform(-0.25, 1.25, (len(box), _SAMPLES)).clip(0, 1)
+    return box[:, :1] + shares * np.ptp(box, axis=1)[:, None]
 
-        Against a quadratic, the error at Σ λ_i v_i depends only on λ, the errors at the vertices v_i, and
-        the differences of the features between them. Constructed networks have few such shapes.
-        """
-        batch, cells, uppers = entry
-        is_open = any(constraint.strict for constraint in batch.plan.chart.constraints)
-        if len(cells) < _FEW or is_open or self.derivative or not self.formula.quadratic:
-            return entry
-        counts = np.diff(batch.starts)[cells]
-        vertices, starts = ranges(batch.starts[cells], counts), np.cumsum(counts) - counts
-        if batch.at_infinity[vertices].any():
-            return entry
-        points, (maps, denominator) = batch.exact_points(vertices)
-        tops, bottoms = (maps[: self._used] * points).sum(axis=2), points[:, 0] * denominator
-        values = np.frompyfunc(fmpq, 2, 1)(tops, bottoms)
-        owns, features = values[: self.outputs], values[self.outputs :]
-        errors = owns + [self.formula.quadratic(fmpq(0), *column) for column in features.T.tolist()]
-        shapes = np.vstack([errors, features - np.repeat(features[:, starts], counts, axis=1)]).astype(str)
-        keys = [shape.tobytes() for shape in np.split(shapes.T, starts[1:])]
-        kept = sorted(dict(zip(keys[::-1], reversed(range(len(cells))))).values())
-        return Contenders(batch, cells[kept], uppers[kept])
 
-    def _errors(self, batch: Batch, cells: Array) -> Iterator[VertexErrors]:
-        """Those of the values, then those of each partial derivative."""
-        counts, outputs = np.diff(batch.starts)[cells], self.outputs
-        values, _ = at_vertices(batch, cells, counts, self._used)
-        features = values[outputs:]
-        yield VertexErrors(self.formula, features, len(features), values[:outputs], self.signs, counts)
-        if self.derivative:
-            owners, zero = np.repeat(cells, counts), FloatBalls(*np.zeros((2, counts.sum())))
-            for axis, scale in enumerate(batch.plan.chart.scales):
-                rates = FloatBalls(batch.maps[:, :, axis + 1], batch.map_errors)
-                slopes = [rates[owners, k] * FloatBalls.of(Fraction(1) / scale) for k in range(self._used)]
-                arguments = [*features, zero, *slopes[outputs:]]
-                yield VertexErrors(
-                    self.derivative, arguments, len(features), slopes[:outputs], self.signs, counts
-                )
+def fitting(recorder: Recorder, directions: int) -> bool:
+    return len(recorder) * jet_size(directions) <= _MAX_JETS
+
+
+def _box(plan: Plan, features: int, job: Job) -> Array:
+    """[feature, end]: about the range of each at the finite vertices."""
+    values = np.vstack(
+        [
+            (batch.values()[0][:, :features] / batch.points[:, :1])[~batch.at_infinity]
+            for batch in batches(plan, job)
+        ]
+    )
+    return np.column_stack([values.min(axis=0), values.max(axis=0)])
+
+
+def _tape(formula: Formula, samples: Sequence[Array], features: int) -> Tape | None:
+    """The formula with 0 for y and for its derivative, which the kernel adds. None if it is too long."""
+    outputs = formula.symbols[:: features + 1]
+    recorder = Recorder(dict(zip((s for s in formula.symbols if s not in outputs), samples)))
+    recorder.known |= dict.fromkeys(outputs, recorder.record(sympy.S.Zero))
+    result = recorder.record(formula.expression)
+    return recorder.tape(result, features) if fitting(recorder, features) else None

@@ -3,6 +3,8 @@
 import math
 import random
 from fractions import Fraction
+from functools import cached_property
+from itertools import combinations
 from typing import Any, NoReturn
 
 from flint import arb, fmpq, fmpq_mpoly
@@ -15,7 +17,7 @@ from exactnn.exact.balls import ends
 from exactnn.exact.critical import Site, critical_points, quadratic_peak
 from exactnn.exact.quantity import Quantity, near_text
 from exactnn.exact.rational import to_fmpq
-from exactnn.exact.simplex import Simplex, Vertex, affine, echelon_frame, mean, restricted
+from exactnn.exact.simplex import Simplex, Vertex, affine, control_values, echelon_frame, mean, restricted
 from exactnn.exact.subdivision import Search
 from exactnn.exact.supremum import BOTH
 from exactnn.job import Job
@@ -173,7 +175,7 @@ class _PolynomialScan:
             return
         self.seen.add(face)
         self.summit.job.check_time()
-        if self.degree > 2 and self._is_excluded(face, 0):
+        if self._is_excluded(face, 0) if self.degree > 2 else self._is_below_corners(face):
             return
         origin, *others = next(self.cell.triangulation(face))
         sides = [tuple(x - start for x, start in zip(corner, origin)) for corner in others]
@@ -193,6 +195,20 @@ class _PolynomialScan:
         self._visit_children(face)
         if not peak:
             self._offer_middle(face)
+
+    def _is_below_corners(self, face: Face) -> bool:
+        """A quadratic is a mean of its values at the vertices and of its control values between them."""
+        return all(self.summit.excludes(bound) for pair, bound in self._controls if pair <= face)
+
+    @cached_property
+    def _controls(self) -> list[tuple[Face, fmpq]]:
+        """The pairs of vertices whose control values may matter, with upper bounds."""
+        values = control_values(self.polynomial, self.cell.vertices)
+        bounds = (
+            (frozenset(pair), max((sign * values[pair]).upper() for sign in self.summit.signs).fmpq())
+            for pair in combinations(range(values.nrows()), 2)
+        )
+        return [(pair, bound) for pair, bound in bounds if not self.summit.excludes(bound)]
 
     def _visit_children(self, face: Face) -> None:
         for child in self.cell.children(face) if len(face) > 2 else ():

@@ -16,20 +16,23 @@ from exactnn.engine.kernel.state import (
     Stack,
 )
 from exactnn.engine.kernel.vectors import at
-from exactnn.engine.kernel.vertices import refine_members
+from exactnn.engine.kernel.vertices import COARSE_RADIUS, refine_members
 
 
 @compiled
-def emit(program: Program, stack: Stack, scratch: Scratch, cell: Array, output: Output) -> bool:
+def emit(
+    program: Program, stack: Stack, scratch: Scratch, ceiling: Array, cell: Array, output: Output
+) -> bool:
     """Copy the cell out. False if there is no room."""
     index, vertices, shapes = output.filled[CELLS_OUT], output.filled[VERTICES_OUT], len(output.points) > 0
     if index == len(output.maps) or (shapes and vertices + cell[COUNT] > len(output.points)):
         return False
     _copy(stack.arena[stack.maps[cell[LAYER]] :], output.maps[index])
     _copy(stack.sides, output.sides[index])
+    _copy(ceiling, output.ceilings[index])
     output.filled[CELLS_OUT] += 1
     if shapes:
-        refine_members(program, stack, scratch, cell)
+        refine_members(program, stack, scratch, cell, COARSE_RADIUS)
         for slot in range(output.paths.shape[1]):
             output.paths[index, slot] = stack.path[slot] if slot < cell[SLOTS] else 0
         for member in range(cell[COUNT]):

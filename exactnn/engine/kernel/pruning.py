@@ -14,6 +14,7 @@ from exactnn.engine.kernel.probe import probe
 from exactnn.engine.kernel.relaxation import HIGH, MAGNITUDE, SLACK, relax
 from exactnn.engine.kernel.state import (
     COUNT,
+    LAYER,
     LOGGED,
     ORIGINS,
     SLOTS,
@@ -27,15 +28,18 @@ from exactnn.engine.kernel.state import (
     Relaxation,
     Scratch,
     Stack,
+    Target,
 )
+from exactnn.engine.kernel.targets import VALUES, error_bound, load_forms, note_attempt
 from exactnn.engine.kernel.vectors import at
-from exactnn.engine.kernel.vertices import refine_members
+from exactnn.engine.kernel.vertices import COARSE_RADIUS, refine_members
 
 # The log is the tree in preorder. SPLIT is followed by its first decision, RULED_OUT by a goal and its weights.
 SPLIT, RULED_OUT, LISTED, CLOSED = range(4)
 PRUNED, ANY_ROW = -2, -1
 
 _MARGIN, _SLACKS = 2.0**-22, 16  # of the magnitude of the terms; times their error
+_PATIENCE = 16  # with bounds on an error in the last hidden layer, where they are cheap
 
 
 @compiled
@@ -49,14 +53,15 @@ def prune(
     opens: Array,
 ) -> int:
     """Rule out goals on the top cell. Returns PRUNED if none is left, or else a good row to cut by, or ANY_ROW."""
-    refine_members(program, stack, scratch, cell)
+    refine_members(program, stack, scratch, cell, COARSE_RADIUS)
     symbols = relax(program, stack, scratch, zonotope, cell, opens)
     if symbols < 0:
         return ANY_ROW
-    top = stack.registers[TOP]
-    hardest, excess, promising = _rule_out(
-        program, stack, goals, zonotope, symbols, zonotope.vertices[: cell[COUNT]]
-    )
+    top, vertices = stack.registers[TOP], zonotope.vertices[: cell[COUNT]]
+    if len(goals.target.values.steps):
+        hardest, excess, promising = _rule_out_error(program, goals.target, zonotope, symbols, cell)
+    else:
+        hardest, excess, promising = _rule_out(program, stack, goals, zonotope, symbols, vertices)
     if hardest < 0:
         record(stack.registers, goals.log, CLOSED)
         return PRUNED
@@ -96,6 +101,24 @@ def _rule_out(
         if hardest < 0 or bound - threshold > excess:
             hardest, excess, promising = goal, bound - threshold, vertex
     return hardest, excess, promising
+
+
+@inlined
+def _rule_out_error(
+    program: Program, target: Target, zonotope: Relaxation, symbols: int, cell: Array
+) -> tuple[int, float, int]:
+    """As `_rule_out`, for the one goal of passing the error that is reached."""
+    table, stride, size = zonotope.tables[0], program.layers[program.last, STRIDE], zonotope.vertices.shape[1]
+    load_forms(target, zonotope, table, stride, symbols)
+    bound, _, promising = error_bound(target, zonotope.vertices[: cell[COUNT]], VALUES, True)
+    note_attempt(
+        target.waits, cell[LAYER], bound < target.reached[0], _PATIENCE * (cell[LAYER] == program.last - 1)
+    )
+    for index in range(zonotope.facts[ORIGINS]):
+        zonotope.scores[index] = 0.0
+        for row in range(target.computed):
+            zonotope.scores[index] += abs(table[at((size + 1 + index) * stride + row)])
+    return -1 if bound < target.reached[0] else 0, np.inf, promising
 
 
 @inlined

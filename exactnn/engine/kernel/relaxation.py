@@ -49,7 +49,7 @@ def relax(
 
     The first symbols are those of the cell's open rows, which are listed in `zonotope.origins`.
     """
-    radius, reach = _affine_vertices(stack, cell, zonotope.vertices)
+    radius, reach = _affine_vertices(stack, cell, zonotope)
     if not radius < 1:
         return -1
     size, symbols, vertices = coordinates(stack), 0, zonotope.vertices[: cell[COUNT]]
@@ -75,7 +75,17 @@ def relax(
 
 
 @inlined
-def _affine_vertices(stack: Stack, cell: Array, vertices: Array) -> tuple[float, float]:
+def bound_outputs(program: Program, stack: Stack, zonotope: Relaxation, cell: Array) -> bool:
+    """The same bounds on a finished cell of any network, whose map is the table. False if there are none."""
+    radius, reach = _affine_vertices(stack, cell, zonotope)
+    table, stride = stack.arena[stack.maps[program.last] :], program.layers[program.last, STRIDE]
+    if radius < 1:
+        _bound_rows(table, stride, 0, zonotope.vertices[: cell[COUNT]], radius, reach, reach, zonotope)
+    return radius < 1
+
+
+@inlined
+def _affine_vertices(stack: Stack, cell: Array, zonotope: Relaxation) -> tuple[float, float]:
     """Scale the vertices to (1, u). Returns a radius for all, and a bound on their coordinates."""
     size, radius, reach = coordinates(stack), 0.0, 1.0
     for member in range(cell[COUNT]):
@@ -84,9 +94,9 @@ def _affine_vertices(stack: Stack, cell: Array, vertices: Array) -> tuple[float,
             return 1.0, 1.0
         scale = 1 / point[0]
         for k in range(size):
-            vertices[member, k] = point[k] * scale
+            zonotope.vertices[member, k] = point[k] * scale
         radius, reach = max(radius, point[at(size)] * scale), max(reach, scale)
-    radius = 2 * radius * (1 + reach) * SAFETY
+    radius = zonotope.radius[0] = 2 * radius * (1 + reach) * SAFETY
     return radius, (reach + radius) * SAFETY
 
 

@@ -103,6 +103,32 @@ class Scratch(NamedTuple):
     system: Array
 
 
+class Tape(NamedTuple):
+    """A formula as a list of steps, of which the first are its arguments."""
+
+    steps: Array  # an operation, two earlier steps, and a third or a range of `tables`
+    jets: Array  # [step, derivative] = (middle, radius)
+    tables: Array
+
+
+class Target(NamedTuple):
+    """An error: each of the first outputs, plus a formula in the features that follow. Without steps, none."""
+
+    values: Tape
+    slopes: Tape  # of the derivative, if that counts; its arguments are the features and then their slopes
+    outputs: int
+    features: int
+    computed: int  # how many of the outputs and features the network gives; the rest are coordinates
+    sign: int  # of the errors that count; 0 for both
+    rates: Array  # per coordinate, as a ball: its derivative by its parameter
+    weights: Array  # per feature: the reciprocal of its range on the domain; 0 if the formula is linear in it
+    cuts: int  # at most, to sharpen the bound of one cell
+    reached: Array  # an error that is surely reached, then a bound on that of the last finished cell
+    forms: Array  # per output and feature: its affine part on the cell, then the error of that
+    spans: Array
+    waits: Array  # per layer: how often a bound has failed in a row, and how many cells to pass untried
+
+
 class Goals(NamedTuple):
     """What a search looks for. Without any goal, nothing is pruned."""
 
@@ -115,6 +141,7 @@ class Goals(NamedTuple):
     plateaus: Array  # per layer, a tilt that is reached where all its units give 0; or nothing
     tilts: Array  # per coordinate: the linear function by which equal values are ranked
     log: Array  # the tree so far; or nothing
+    target: Target  # a goal beside it stands for passing the error that is reached
 
 
 # Relaxation.facts: how many origins there are; a later layer whose units all give 0, or −1.
@@ -125,6 +152,7 @@ class Relaxation(NamedTuple):
     """Working space for the zonotope of one cell."""
 
     vertices: Array
+    radius: Array  # one number, for all of them
     tables: Array  # of two successive layers; the outputs end up in the first
     bounds: Array
     lines: Array
@@ -151,6 +179,7 @@ class Output(NamedTuple):
     maps: Array
     sides: Array
     paths: Array
+    ceilings: Array  # per cell: an error that is reached, and a bound on its own
     ends: Array  # per cell: where its vertices end
     points: Array
     tight: Array

@@ -21,14 +21,17 @@ from exactnn.engine.kernel.state import (
 from exactnn.engine.kernel.vectors import at
 
 USABLE_RADIUS = 0.25  # beyond it the ball says too little about the scale of the generator
-_COARSE_RADIUS = 2.0**-20
+COARSE_RADIUS, FINE_RADIUS = 2.0**-20, 2.0**-40  # for bounds on outputs, and on errors, which are far smaller
 _LEAST_NORM = 0.9  # a vertex is rescaled when its largest coordinate falls below this
 
 
 @inlined
 def form_of(program: Program, stack: Stack, unit: int) -> tuple[int, int]:
-    """Where a unit's form starts in the arena, and the step between its coefficients."""
-    layer = at(program.layer_of[at(unit)])
+    """Where a unit's form starts in the arena, and the step between its coefficients.
+
+    Numbers past the last unit are rows of the last layer too: the walls that `halving.py` makes up.
+    """
+    layer = at(program.layer_of[at(min(unit, len(program.layer_of) - 1))])
     return stack.maps[layer] + unit - program.layers[layer, FIRST], program.layers[layer, STRIDE]
 
 
@@ -119,10 +122,10 @@ def refine(program: Program, stack: Stack, scratch: Scratch, vertex: int, slots:
 
 
 @inlined
-def refine_members(program: Program, stack: Stack, scratch: Scratch, cell: Array) -> None:
+def refine_members(program: Program, stack: Stack, scratch: Scratch, cell: Array, radius: float) -> None:
     """For bounds on values, which need narrower balls than signs do."""
     for vertex in stack.members[cell[START] : cell[START] + cell[COUNT]]:
-        if stack.points[vertex, coordinates(stack)] > _COARSE_RADIUS and not stack.facts[vertex, REFINED]:
+        if stack.points[vertex, coordinates(stack)] > radius and not stack.facts[vertex, REFINED]:
             refine(program, stack, scratch, vertex, cell[SLOTS])
 
 

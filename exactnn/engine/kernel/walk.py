@@ -1,8 +1,11 @@
 """The depth-first walk through the cells of a network, one resumable step at a time."""
 
+import numpy as np
+
 from exactnn.engine.kernel.bits import EMPTY, ONE, Word, bit, lowest, size
 from exactnn.engine.kernel.cuts import clear_slot, cut, sort_vertices
 from exactnn.engine.kernel.frames import pop, push
+from exactnn.engine.kernel.halving import bound_cell
 from exactnn.engine.kernel.maps import (
     add_weighted,
     coordinates,
@@ -12,7 +15,7 @@ from exactnn.engine.kernel.maps import (
     snap_map,
     start_sum,
 )
-from exactnn.engine.kernel.marks import inlined
+from exactnn.engine.kernel.marks import compiled, inlined
 from exactnn.engine.kernel.maxima import close, next_contest, settle_groups, standing
 from exactnn.engine.kernel.output import emit
 from exactnn.engine.kernel.pruning import ANY_ROW, LISTED, PRUNED, inherit, prune, record
@@ -51,9 +54,11 @@ from exactnn.engine.kernel.state import (
     Scratch,
     Stack,
 )
+from exactnn.engine.kernel.targets import is_due
 from exactnn.engine.kernel.vectors import at
 
 
+@compiled
 def walk(
     program: Program,
     lattice: Lattice,
@@ -125,7 +130,8 @@ def _step(
             return GO
         if contenders:
             row, keep = standing(scratch.signs, groups[group, 0], groups[group, 1], leader - groups[group, 0])
-    if len(goals.thresholds) and not keep and (row >= 0 or layer == program.last - 1):
+    may_prune = len(goals.thresholds) and not keep and (row >= 0 or layer == program.last - 1)
+    if may_prune and is_due(goals.target.waits, layer):
         advice = prune(program, stack, scratch, goals, zonotope, cell, opens)
         if advice == PRUNED:
             pop(stack)
@@ -136,11 +142,33 @@ def _step(
         return _split(program, lattice, stack, scratch, cell, row, keep, is_final)
     if cell[LAYER] < program.last:
         _enter_next_layer(program, lattice, stack, scratch, cell, opens)
-    elif len(output.maps) and not emit(program, stack, scratch, cell, output):
+        return GO
+    return _finish(program, lattice, stack, scratch, output, goals, zonotope, cell)
+
+
+@inlined
+def _finish(
+    program: Program,
+    lattice: Lattice,
+    stack: Stack,
+    scratch: Scratch,
+    output: Output,
+    goals: Goals,
+    zonotope: Relaxation,
+    cell: Array,
+) -> int:
+    """Count the cell and hand it out, unless a search finds its error too small."""
+    if len(goals.target.values.steps):
+        status = bound_cell(program, lattice, stack, scratch, goals.target, zonotope)
+        if status != GO:
+            return status
+        if len(goals.thresholds) and goals.target.reached[1] == -np.inf:
+            pop(stack)
+            return GO
+    if len(output.maps) and not emit(program, stack, scratch, goals.target.reached, cell, output):
         return FULL
-    else:
-        stack.registers[CELLS] += 1
-        pop(stack)
+    stack.registers[CELLS] += 1
+    pop(stack)
     return GO
 
 
