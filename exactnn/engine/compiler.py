@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from exactnn.engine.kernel.marks import MARKED
+from exactnn.engine.kernel.walk import walk
 from exactnn.errors import InputError
 from exactnn.job import Job
 
@@ -29,7 +29,7 @@ _SLOWDOWN = 400  # about how much less work the plain kernel does in the same ti
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": {"contract"}}
 
 _lock = threading.Lock()
-_loaded: dict[Callable[..., Any], Any] = {}
+_loaded: list[Callable[..., int]] = []
 _compilers: list[subprocess.Popen[bytes]] = []
 _plain_seconds = 0.0
 
@@ -59,47 +59,44 @@ def news() -> str | None:
     return "Compiling the engine, once; the analysis goes on slowly meanwhile" if waiting else None
 
 
-def run(entry: Callable[..., int], compiled: bool, *arguments: Any, work: int) -> int:
-    """Call an entry point of the kernel, whose last parameter is the work to do."""
+def run(compiled: bool, *arrays: Any, work: int) -> int:
+    """Let the kernel do about this much work."""
     global _plain_seconds
     if compiled:
-        return (_loaded.get(entry) or _load(entry, (*arguments, 0)))(*arguments, work)
+        return (_loaded[0] if _loaded else _load((*arrays, 0)))((*arrays, work))
     started = time.perf_counter()
     with np.errstate(all="ignore"):
-        status = entry(*arguments, work // _SLOWDOWN + 1)
+        status = walk(*arrays, work // _SLOWDOWN + 1)  # type: ignore[call-arg]
     _plain_seconds += time.perf_counter() - started
     return status
 
 
-def _load(entry: Callable[..., int], example: tuple[Any, ...]) -> Any:
+def _load(example: tuple[Any, ...]) -> Any:
     with _lock, Job.start_up():
-        if entry not in _loaded:
+        if not _loaded:
             import numba
             from filelock import FileLock
 
-            _register_kernel()
             usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_ready_mark().parent)
             try:
-                dispatcher = numba.njit(entry, cache=True, nogil=True, **_OPTIONS)
+                dispatcher = numba.njit(_registered_entry(), cache=True, nogil=True, **_OPTIONS)
             finally:
                 numba.config.CACHE_DIR = usual
             with FileLock(_ready_mark().with_name("lock")):  # one process compiles, and the others wait
-                dispatcher.compile(tuple(map(numba.typeof, example)))
+                dispatcher.compile((numba.typeof(example),))
             _ready_mark().touch()
             # The types never change, so the call can skip Numba's slow inspection of named tuples.
-            _loaded[entry] = dispatcher.overloads[dispatcher.signatures[0]].entry_point
-    return _loaded[entry]
+            _loaded.append(dispatcher.overloads[dispatcher.signatures[0]].entry_point)
+    return _loaded[0]
 
 
 @cache
-def _register_kernel() -> None:
-    from numba.extending import register_jitable
-
-    from exactnn.engine import intrinsics
+def _registered_entry() -> Callable[..., int]:
+    from exactnn.engine import intrinsics, linking
 
     intrinsics.register(_OPTIONS | {"forceinline": True})
-    for function, inline in MARKED.items():
-        register_jitable(forceinline=inline, **_OPTIONS)(function)
+    linking.register(_OPTIONS)
+    return linking.entry
 
 
 @cache
@@ -111,7 +108,7 @@ def _ready_mark() -> Path:
     settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
     digest = hashlib.sha256(f"{sys.version} {here} {_OPTIONS} {settings}".encode())
     digest.update(str(numba and numba.origin and os.stat(numba.origin).st_mtime).encode())
-    for source in [*sorted(here.glob("kernel/*.py")), here / "intrinsics.py"]:
+    for source in [*sorted(here.glob("kernel/*.py")), here / "intrinsics.py", here / "linking.py"]:
         digest.update(source.read_bytes())
     folder = (
         Path(os.environ.get("EXACTNN_CACHE") or platformdirs.user_cache_path("exactnn"))

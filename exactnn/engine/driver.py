@@ -33,7 +33,6 @@ from exactnn.engine.kernel.state import (
     Goals,
 )
 from exactnn.engine.kernel.vertices import evaluation_error
-from exactnn.engine.kernel.walk import walk
 from exactnn.engine.plan import Plan
 from exactnn.engine.program import from_words, to_words
 from exactnn.exact.integers import Integers
@@ -90,7 +89,7 @@ class Walk:
             self.zonotope,
         )
         started = time.perf_counter()
-        status = compiler.run(walk, compiled, *arrays, work=self._work)
+        status = compiler.run(compiled, *arrays, work=self._work)
         # A step costs more in wide layers and large cells than the kernel can tell, so the clock sets the pace.
         pace = _MOMENT / max(time.perf_counter() - started, _MOMENT / 4)
         self._work = max(1, min(int(self._work * pace), _WORK if status == state.GO else self._work))
