@@ -44,14 +44,19 @@ class Matrix:
         rows, columns = np.asarray(rows, np.int64), np.asarray(columns, np.int64)
         if ((rows < 0) | (rows >= shape[0]) | (columns < 0) | (columns >= shape[1])).any():
             raise InputError(f"An entry lies outside its {shape[0]} by {shape[1]} matrix.")
+        return cls._gathered(shape, rows, columns, np.broadcast_to(rationals(values), rows.shape))
+
+    @classmethod
+    def _gathered(cls, shape: tuple[int, int], rows: Indices, columns: Indices, values: Rationals) -> Matrix:
         places = rows * shape[1] + columns
-        order = np.argsort(places, kind="stable")
-        values = np.broadcast_to(rationals(values), places.shape)[order]
-        firsts = np.flatnonzero(np.diff(places[order], prepend=-1))
-        if len(firsts) < len(places):
-            values = _narrowed(np.add.reduceat(as_fmpq(values), firsts))
-        kept = np.flatnonzero(values)
-        return cls(shape, rows[order[firsts[kept]]], columns[order[firsts[kept]]], values[kept])
+        if not (places[1:] > places[:-1]).all():
+            order = np.argsort(places, kind="stable")
+            firsts, values = np.flatnonzero(np.diff(places[order], prepend=-1)), values[order]
+            if len(firsts) < len(places):
+                values = _narrowed(np.add.reduceat(as_fmpq(values), firsts))
+            rows, columns = rows[order[firsts]], columns[order[firsts]]
+        kept = values.nonzero()[0]
+        return cls(shape, rows[kept], columns[kept], values[kept])
 
     @classmethod
     def ordered(cls, shape: tuple[int, int], entries: Sequence[tuple[int, int, Fraction]]) -> Matrix:
@@ -169,6 +174,8 @@ class Matrix:
         if self.is_identity or other.is_identity:
             return other if self.is_identity else self
         shape = (self.shape[0], other.shape[1])
+        if not (self.nonzeros and other.nonzeros):
+            return Matrix.zeros(*shape)
         partners = np.diff(other.row_starts)[self.columns]
         dense_entries = sum(rows * columns for rows, columns in (shape, self.shape, other.shape))
         if partners.sum() > 2 * dense_entries:
@@ -177,7 +184,7 @@ class Matrix:
         left = np.repeat(np.arange(self.nonzeros), partners)
         right = ranges(other.row_starts[self.columns], partners)
         terms = _products(self.values[left], other.values[right])
-        return Matrix.sparse(shape, self.rows[left], other.columns[right], terms)
+        return Matrix._gathered(shape, self.rows[left], other.columns[right], rationals(terms))
 
     def __add__(self, other: Matrix) -> Matrix:
         if self.shape != other.shape:
