@@ -17,18 +17,20 @@ def bounds(network: Network, dimension: int) -> dict[str, int]:
     All bound the activation regions. On a line they also bound the pieces, of all outputs together.
     """
     network.require_piecewise_linear()
-    walls, cuts = Counter[int](), Counter[int]()
+    walls, cuts, units = Counter[int](), Counter[int](), {node.name: _units(node) for node in network.nodes}
     for node in network.nodes[:-1]:
         walls[network.levels[node.name]] += _walls(node)
-        cuts[network.levels[node.name]] += sum(count * (pieces - 1) for pieces, count in _units(node).items())
+        cuts[network.levels[node.name]] += sum(
+            count * (pieces - 1) for pieces, count in units[node.name].items()
+        )
     # Within a cell of the earlier layers, the arguments of a layer are affine. There its n walls
     # make at most Σ_(j ≤ d) C(n, j) cells, and on a line each unit makes its own cuts once.
     zaslavsky = math.prod(sum(math.comb(n, j) for j in range(min(n, dimension) + 1)) for n in walls.values())
     if dimension != 1:
         return {"zaslavsky": zaslavsky}
-    found = {"lemma5": _by_lemma5(network)}
+    found = {"lemma5": _by_lemma5(network, units)}
     size = info(network)
-    if size.width and all(max(_units(node)) <= 2 for node in network.nodes[:-1]):
+    if size.width and all(max(units[node.name]) <= 2 for node in network.nodes[:-1]):
         found["lemma6"] = (2 * size.width) ** size.depth
     return found | {"product": math.prod(n + 1 for n in cuts.values())}
 
@@ -38,12 +40,12 @@ def max_pieces(width: int, depth: int) -> int:
     return int(power(Fraction(width + 1), depth - 1))
 
 
-def _by_lemma5(network: Network) -> int:
+def _by_lemma5(network: Network, units: dict[str, Counter[int]]) -> int:
     """With s and t pieces, a sum has at most s + t, and a composite at most s · t."""
     together = {INPUT: 0}  # per node, the sum over its units; an affine term adds nothing to a sum
     for node in network.nodes:
         argument = max(1, sum(together[parent] for parent in node.weights))
-        together[node.name] = argument * (sum(t * count for t, count in _units(node).items()) or 1)
+        together[node.name] = argument * (sum(t * count for t, count in units[node.name].items()) or 1)
     return together[OUTPUT]
 
 

@@ -41,6 +41,8 @@ Subtree = tuple[int, ...]  # the decisions ±(unit + 1) that all its cells share
 
 _WORK, _MOMENT = 200_000, 0.02  # at most, per call of the kernel; in its own units and in seconds
 _ZEROS_BEFORE_RESIDUES = 4  # a few exact zeros cost less one by one than the tables would
+_FEW_RESIDUES = 2**15  # weights times primes, up to which the tables cost no more than one exact zero
+_SPARE_PRIMES = 8  # in such small tables, for the longer numbers of later layers
 
 
 class Walk:
@@ -54,7 +56,7 @@ class Walk:
         self.output = memory.new_output(plan, self.stack, cells=0, vertices=0)
         self.aim(memory.new_goals(self.stack, ()))
         self._fit_lattice()
-        self._zeros, self._work = 0, _WORK // 16
+        self._zeros, self._work = 0, _WORK // 4
 
     def aim(self, goals: Goals) -> None:
         """Prune the cells in which no goal can be met. The network must have ReLU units only."""
@@ -95,11 +97,10 @@ class Walk:
         self._work = max(1, min(int(self._work * pace), _WORK if status == state.GO else self._work))
         if status in (state.GO, state.DONE, state.FULL):
             return status
-        if status == state.UNDECIDED:
-            self._decide_signs()
-            self._strengthen_filter(compiled)
-        else:
+        if status != state.UNDECIDED:
             self._grow(status)
+        elif not self._strengthen_filter(compiled):
+            self._decide_signs()
         return state.GO
 
     def unfinished(self) -> list[Subtree]:
@@ -150,14 +151,20 @@ class Walk:
         self.stack.registers[KNOWN_LAYERS] = 1
         self.stack.registers[KNOWN_VERTICES] = 2 * self.plan.chart.dimension + 1
 
-    def _strengthen_filter(self, compiled: bool) -> None:
-        """After a call for help: let the kernel prove such zeros itself."""
+    def _strengthen_filter(self, compiled: bool) -> bool:
+        """After a call for help: let the kernel prove such zeros itself. False if there is nothing new for it."""
+        wanted, self.stack.registers[PRIMES_WANTED] = int(self.stack.registers[PRIMES_WANTED]), 0
         if not np.isfinite(self.lattice.grain[0]):
             _ = self.plan.denominators
-            self._fit_lattice()
-        wanted, self.stack.registers[PRIMES_WANTED] = int(self.stack.registers[PRIMES_WANTED]), 0
-        if compiled and wanted and self._zeros >= _ZEROS_BEFORE_RESIDUES and self.plan.use_primes(wanted):
-            self._fit_lattice()
+        elif not (compiled and wanted > self.lattice.primes.shape[1] and self._add_primes(wanted)):
+            return False
+        self._fit_lattice()
+        return True
+
+    def _add_primes(self, wanted: int) -> bool:
+        if (wanted + _SPARE_PRIMES) * len(self.program.weights) <= _FEW_RESIDUES:
+            return self.plan.use_primes(wanted + _SPARE_PRIMES)
+        return self._zeros >= _ZEROS_BEFORE_RESIDUES and self.plan.use_primes(wanted)
 
     def _decide_signs(self) -> None:
         """Settle the undecided signs of the top cell exactly, and tighten the balls that failed."""

@@ -18,7 +18,9 @@ from exactnn.engine.kernel.vectors import LANES, LINES_AT_ONCE
 
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_BLOCKS = (4, 2, 1)  # vectors summed at once: independent sums keep the processor's pipelines full
+# By the number of lines, the vectors summed at once. Independent sums keep the processor's pipelines full, and
+# with the factors they must fit in sixteen registers.
+_TILES = {1: 4, 2: 4, 3: 3, 4: 2}
 
 
 def _splat(builder: Any, value: Any) -> Any:
@@ -68,12 +70,12 @@ def _add_block(
         builder.store(builder.load(running), _address(builder, total, at), align=8)
 
 
-def _blocks(builder: Any, length: Any) -> Iterator[list[Any]]:
+def _blocks(builder: Any, length: Any, widest: int = 4) -> Iterator[list[Any]]:
     """Loops that cover the length, the widest first. Each yields the offsets of its vectors."""
     done = _WORD(0)
-    for vectors_at_once in _BLOCKS:
+    for vectors_at_once in dict.fromkeys((widest, 2, 1)):
         step = _WORD(LANES * vectors_at_once)
-        stop = builder.sub(length, builder.urem(length, step))
+        stop = builder.sub(length, builder.urem(builder.sub(length, done), step))
         with cgutils.for_range_slice(builder, done, stop, step) as (offset, _):
             yield [builder.add(offset, _WORD(LANES * index)) for index in range(vectors_at_once)]
         done = stop
@@ -109,7 +111,7 @@ def _add_products(
         for lines, has_errors in product(range(1, LINES_AT_ONCE + 1), (False, True)):
             flag = arguments[-1] if has_errors else builder.not_(arguments[-1])
             with builder.if_then(builder.and_(builder.icmp_signed("==", count, _WORD(lines)), flag)):
-                for lanes in _blocks(builder, arguments[1]):
+                for lanes in _blocks(builder, arguments[1], _TILES[lines]):
                     _add_block(builder, arguments, pitch, lanes, lines, has_errors)
 
     integer = types.int64

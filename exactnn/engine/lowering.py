@@ -43,6 +43,11 @@ class Rule:
         return len({offset for _, offset in self.lines}) > 1
 
     @cached_property
+    def marks(self) -> tuple[bool, ...]:
+        """Whether it passes something on, for each side; and whether it is tested."""
+        return *map(any, self.lines), self.tested
+
+    @cached_property
     def floats(self) -> list[list[float]]:
         """The nearest doubles, or NaN as for a weight that is too small."""
         return [[np.nan if 0 < abs(n) < SMALLEST else nearest_float(n) for n in line] for line in self.lines]

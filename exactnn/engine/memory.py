@@ -7,6 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from exactnn.engine.kernel import state
+from exactnn.engine.kernel.bits import bit
 from exactnn.engine.kernel.state import (
     COUNT,
     FIRST,
@@ -36,7 +37,7 @@ from exactnn.engine.kernel.state import (
 )
 from exactnn.engine.kernel.vertices import evaluation_error
 from exactnn.engine.plan import Plan
-from exactnn.engine.program import to_words
+from exactnn.engine.program import aligned_zeros, to_words
 from exactnn.errors import LimitError
 
 MAX_BYTES = 2**30  # for any one array of a walk
@@ -64,7 +65,7 @@ def new_stack(plan: Plan) -> Stack:
         path=np.zeros(64 * slot_words, np.int64),
         sides=np.zeros(layers[-1, FIRST], np.int8),
         required=np.zeros(2 * words, np.int64),
-        arena=np.empty((size + 2) * int(layers[:, STRIDE].sum()) + 2**14),
+        arena=aligned_zeros((size + 2) * int(layers[:, STRIDE].sum()) + 2**14),
         maps=np.zeros(len(layers), np.int64),
         points=np.empty((vertices, size + 1)),
         tight=np.zeros((vertices, slot_words), np.int64),
@@ -91,11 +92,11 @@ def reset(plan: Plan, stack: Stack, required: list[int]) -> None:
     table = stack.arena[: (size + 2) * stride].reshape(size + 2, stride)
     table[:size, :size], table[size], table[size + 1] = np.identity(size), TINY, SAFETY
     stack.opens[0, : layers[0, WORDS]] = to_words(np.ones(size, bool))
-    decisions = np.array(required, np.int64)
-    own = layers[plan.program.layer_of[np.abs(decisions) - 1]]
-    rows = np.abs(decisions) - 1 - own[:, FIRST]
     stack.required[:] = 0
-    np.bitwise_or.at(stack.required, 2 * (own[:, FIRST_WORD] + rows // 64) + (decisions < 0), 1 << rows % 64)
+    for decision in required:
+        layer = layers[plan.program.layer_of[abs(decision) - 1]].tolist()
+        word, row = divmod(abs(decision) - 1 - layer[FIRST], 64)
+        stack.required[2 * (layer[FIRST_WORD] + word) + (decision < 0)] |= bit(row)
 
 
 @cache

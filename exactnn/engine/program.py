@@ -1,7 +1,7 @@
 """Packs a chain of stages into the kernel's arrays of floats."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -15,6 +15,12 @@ _SPARSE_BELOW = 0.1  # the share of nonzero weights under which scattering beats
 
 def stride(width: int) -> int:
     return -(-width // LANES) * LANES
+
+
+def aligned_zeros(length: int) -> Floats:
+    """Starting on a cache line, so that no vector straddles two."""
+    padded = np.zeros(length + 8)
+    return padded[-padded.ctypes.data // 8 % 8 :][:length]
 
 
 def to_words(members: Array) -> Array:
@@ -42,21 +48,13 @@ def pack(stages: Sequence[Stage]) -> Program:
     firsts, units = layers[:, FIRST].tolist(), layers[-1, FIRST]
     layer_of = np.repeat(np.arange(len(stages)), layers[:-1, WIDTH])
     starts, weights, targets = _weights(stages, firsts)
-    biases, grouped = np.zeros(units), np.zeros(units, bool)
+    biases = np.zeros(units)
     for first, stage in zip(firsts, stages):
-        biases[first + stage.bias.rows] = stage.bias.nearest_values
-        for row, size in stage.groups:
-            grouped[first + row : first + row + size * (size + 1) // 2] = True
+        biases[first:][stage.bias.rows] = stage.bias.nearest_values
     rules = [rule for stage in stages for rule in stage.rules]
     rule_starts = accumulate((len(stage.rules) for stage in stages), initial=0)
     rule_of = np.concatenate([stage.rule_of + start for stage, start in zip(stages, rule_starts)])
-    # In a set of rows, each layer starts a new word.
-    sets = np.zeros((5, 64 * layers[-1, FIRST_WORD]), bool)
-    places = np.arange(units) + (64 * layers[:, FIRST_WORD] - layers[:, FIRST])[layer_of]
-    lines = np.array([rule.floats for rule in rules])
-    sets[:3, places] = (lines != 0).any(axis=2)[rule_of].T
-    sets[3, places], sets[4, places] = np.array([rule.tested for rule in rules])[rule_of], grouped
-    words = to_words(sets.ravel()).reshape(5, -1)
+    words = _row_sets(stages, layers)
     return Program(
         layers=layers,
         layer_of=layer_of,
@@ -65,15 +63,38 @@ def pack(stages: Sequence[Stage]) -> Program:
         targets=targets,
         biases=biases,
         rule_of=rule_of,
-        rules=lines,
-        tested=words[3],
-        grouped=words[4],
-        passing=words[:3].T.copy(),
+        rules=np.array([rule.floats for rule in rules]),
+        tested=words[:, 3].copy(),
+        grouped=words[:, 4].copy(),
+        passing=words[:, :3].copy(),
         groups=np.array([group for stage in stages for group in stage.groups], np.int64).reshape(-1, 2),
         supports=_supports(stages[1].weights),
+        linear=(firsts[2], firsts[_linear_stages(stages)]),
         last=len(stages) - 1,
         continuous=not any(rule.jumps for rule in rules),
     )
+
+
+def _row_sets(stages: Sequence[Stage], layers: Array) -> Array:
+    """[word, set]: the rows that pass something on each side, the tested, and the grouped. A layer starts a word."""
+    sets = np.zeros((5, 64 * layers[-1, FIRST_WORD]), bool)
+    for word, stage in zip(layers[:, FIRST_WORD].tolist(), stages):
+        own = sets[:, 64 * word : 64 * word + stage.width]
+        own[:4] = np.array([rule.marks for rule in stage.rules]).take(stage.rule_of, axis=0).T
+        for row, size in stage.groups:
+            own[4, row : row + size * (size + 1) // 2] = True
+    return to_words(sets.ravel()).reshape(5, -1).T
+
+
+def _linear_stages(stages: Sequence[Stage]) -> int:
+    """The stage, from 2 on, in which constants first reach the rows of the network."""
+    inputs = stages[2].weights.shape[1] if len(stages) > 2 else 0
+    if ((stages[1].weights.columns == 0) & (stages[1].weights.rows < inputs)).any():
+        return 2
+    for number, (before, stage) in enumerate(pairwise(stages[1:]), 2):
+        if stage.bias.nonzeros or any(offset for rule in before.rules for _, offset in rule.lines):
+            return number
+    return len(stages)
 
 
 def _supports(forms: Matrix) -> Array:
@@ -107,7 +128,7 @@ def _weights(stages: Sequence[Stage], firsts: list[int]) -> tuple[Array, Floats,
         own = np.diff(matrix.T.row_starts) if _is_sparse(matrix) else stride(matrix.shape[0])
         lengths[first + 1 : first + 1 + matrix.shape[1]] = own
     starts = np.cumsum(lengths)
-    weights = np.zeros(starts[-1])
+    weights = aligned_zeros(starts[-1])
     for first, matrix in zip(firsts, matrices):
         (rows, columns), own = matrix.shape, weights[starts[first] : starts[first + matrix.shape[1]]]
         if _is_sparse(matrix):

@@ -125,8 +125,9 @@ def add_lines(
     errors: bool,
 ) -> None:
     """`add_products` for any number of lines."""
-    for line in range(0, len(factors), LINES_AT_ONCE):
-        own, is_last = factors[line : line + LINES_AT_ONCE], line + LINES_AT_ONCE >= len(factors)
+    step = LINES_AT_ONCE if len(factors) % LINES_AT_ONCE == 0 else LINES_AT_ONCE - 1
+    for line in range(0, len(factors), step):
+        own, is_last = factors[line : line + step], line + step >= len(factors)
         add_products(total[line * stride :], stride, source, starts, own, first, stop, errors and is_last)
 
 

@@ -25,7 +25,7 @@ from exactnn.engine.kernel.state import (
 )
 from exactnn.engine.kernel.vectors import at, certain_signs
 from exactnn.engine.kernel.vertices import form_of, refine, value_at
-from exactnn.engine.kernel.zeros import height, integer_bits, vanishes_modulo
+from exactnn.engine.kernel.zeros import height, integer_bits, is_at_origin, vanishes_modulo
 
 NOT_KNOWN = 2
 
@@ -115,6 +115,22 @@ def _store(
 
 
 @compiled
+def sign_again(
+    program: Program, lattice: Lattice, stack: Stack, scratch: Scratch, cell: Array, row: int, vertices: Array
+) -> bool:
+    """Try a row's undecided signs with the tables that the driver has made since. False if one is left."""
+    layer = program.layers[cell[LAYER]]
+    column = 2 * (layer[FIRST_WORD] + (row >> 6))
+    for vertex in vertices:
+        sign = _close_sign(program, lattice, stack, scratch, layer[FIRST] + row, vertex, cell[SLOTS])
+        if sign == NOT_KNOWN:
+            return False
+        stack.signs[vertex, column] ^= bit(row) * (sign <= 0)
+        stack.signs[vertex, column + 1] ^= bit(row) * (sign >= 0)
+    return True
+
+
+@compiled
 def _close_sign(
     program: Program, lattice: Lattice, stack: Stack, scratch: Scratch, unit: int, vertex: int, slots: int
 ) -> int:
@@ -122,7 +138,10 @@ def _close_sign(
     # The first slots are the coordinates: the form vanishes where all of its own do.
     if unit < len(program.supports) and not program.supports[unit] & ~stack.tight[vertex, 0]:
         return 0
-    if height(program, lattice, stack, unit) < -1:
+    if (
+        is_at_origin(program, stack, scratch, unit, vertex, slots)
+        or height(program, lattice, stack, unit) < -1
+    ):
         return 0
     form, stride = form_of(program, stack, unit)
     scale = integer_bits(program, lattice, stack, scratch, unit, vertex, slots)

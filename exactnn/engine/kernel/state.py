@@ -39,6 +39,7 @@ class Program(NamedTuple):
     passing: Array  # [word, side + 1]: the set of rows whose output on that side is not 0
     groups: Array  # (first row, candidates) of each maximum; its comparisons follow the candidates
     supports: Array  # per unit of the first two layers: the set of coordinates in its form
+    linear: tuple[int, int]  # a range of units whose forms have no constant term
     last: int  # the layer in which cells are complete
     continuous: bool
 

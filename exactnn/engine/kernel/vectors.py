@@ -10,7 +10,7 @@ import numpy as np
 from exactnn.engine.kernel.bits import Word
 from exactnn.engine.kernel.state import Array
 
-LANES, LINES_AT_ONCE = 4, 3
+LANES, LINES_AT_ONCE = 4, 4
 
 
 def at(index: Any) -> int:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from exactnn.engine.kernel.bits import EMPTY, ONE, Word, bit, lowest, size
-from exactnn.engine.kernel.cuts import clear_slot, cut, sort_vertices
+from exactnn.engine.kernel.cuts import UNSURE, clear_slot, cut, sort_vertices
 from exactnn.engine.kernel.frames import pop, push
 from exactnn.engine.kernel.halving import bound_cell
 from exactnn.engine.kernel.maps import (
@@ -19,7 +19,7 @@ from exactnn.engine.kernel.marks import compiled, inlined
 from exactnn.engine.kernel.maxima import close, next_contest, settle_groups, standing
 from exactnn.engine.kernel.output import emit
 from exactnn.engine.kernel.pruning import ANY_ROW, LISTED, PRUNED, inherit, prune, record
-from exactnn.engine.kernel.signs import sign_layer, sign_of
+from exactnn.engine.kernel.signs import sign_again, sign_layer, sign_of
 from exactnn.engine.kernel.state import (
     CELLS,
     COUNT,
@@ -277,7 +277,8 @@ def _split(
     is_final: bool,
 ) -> int:
     if not sort_vertices(program, stack, scratch, cell, row):
-        return UNDECIDED
+        unsure = scratch.sorted[UNSURE, : scratch.counts[UNSURE]]
+        return GO if sign_again(program, lattice, stack, scratch, cell, row, unsure) else UNDECIDED
     if is_final:
         # Only a count ends in a layer that cuts, and it needs no geometry for the last two cells.
         stack.registers[CELLS] += 2

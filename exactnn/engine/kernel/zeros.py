@@ -31,6 +31,25 @@ PRIME_BITS = 25  # every prime lies between 2^25 and 2^26
 
 
 @inlined
+def is_at_origin(
+    program: Program, stack: Stack, scratch: Scratch, unit: int, vertex: int, slots: int
+) -> bool:
+    """Whether the unit and all walls of the vertex have no constant term, as in a network without biases.
+
+    Those walls meet in one point, and the origin is on them all.
+    """
+    first, stop = program.linear
+    if not first <= unit < stop:
+        return False
+    walls = tight_slots(stack, vertex, slots, scratch.walls)
+    for index in range(walls):
+        wall = abs(stack.path[scratch.walls[index]]) - 1
+        if not (first <= wall < stop or 0 < wall < coordinates(stack)):
+            return False
+    return True
+
+
+@inlined
 def integer_bits(
     program: Program, lattice: Lattice, stack: Stack, scratch: Scratch, unit: int, vertex: int, slots: int
 ) -> float:
