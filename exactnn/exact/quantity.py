@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
@@ -186,12 +185,12 @@ def _spelled(value: Any) -> str:
         return "oo" if value == math.inf else "-oo"
     if isinstance(value, Fraction):
         return exact_text(value)
-    limit = sys.get_int_max_str_digits()
-    sys.set_int_max_str_digits(0)  # SymPy prints integers through Python, which stops at 4,300 digits
-    try:
-        return str(value)
-    finally:
-        sys.set_int_max_str_digits(limit)
+    from sympy.printing.str import StrPrinter
+
+    # SymPy prints numbers through Python, which takes quadratic time and stops at 4,300 digits.
+    printer = StrPrinter()
+    printer._print_Integer = printer._print_Rational = exact_text
+    return printer.doprint(value)
 
 
 def _shown(value: Extended, exact: bool) -> str:

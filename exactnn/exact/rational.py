@@ -9,7 +9,7 @@ import re
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from fractions import Fraction
 from numbers import Integral, Rational
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import fmpq, fmpz
@@ -67,12 +67,20 @@ def check_digits(digits: int) -> None:
         raise LimitError(f"A number has more than {MAX_DIGITS:,} digits when written out; use a shorter one.")
 
 
+@Rational.register
+class _LowestTerms(NamedTuple):
+    """A Fraction copies another Rational without its gcd, whose time grows with the square of the length."""
+
+    numerator: int
+    denominator: int
+
+
 def to_fraction(value: Any) -> Fraction:
     """The value of a weight: a float is the binary number that it holds, text is what it spells."""
     if isinstance(value, Fraction):
         return value
     if isinstance(value, fmpq):
-        return Fraction(int(value.p), int(value.q))
+        return Fraction(_LowestTerms(int(value.p), int(value.q)))  # type: ignore[call-overload]
     if isinstance(value, Integral | fmpz | np.bool_):
         return Fraction(int(value))
     if isinstance(value, Rational):
@@ -128,14 +136,14 @@ def float_above(value: Fraction) -> float:
 
 def exact_text(value: Fraction | int) -> str:
     """`p/q` or `p` in lowest terms, of any length."""
-    parts = (value.numerator,) if value.denominator == 1 else (value.numerator, value.denominator)
-    return "/".join(str(fmpz(part)) for part in parts)
+    top = str(fmpz(value.numerator))
+    return top if value.denominator == 1 else f"{top}/{fmpz(value.denominator)!s}"
 
 
 def show(value: Fraction | int, exact: bool = False) -> str:
     """The shorter of the fraction and the exact decimal; if both are long, a decimal marked as rounded."""
     spellings = [exact_text(value)]
-    if len(spellings[0]) > 8 and pow(10, value.denominator.bit_length(), value.denominator) == 0:
+    if len(spellings[0]) > 8 and _is_decimal(value.denominator):
         rounded = _rounded(Fraction(value), _SHORT_TEXT)
         spellings += [f"{rounded:g}"] * (Fraction(rounded) == value)
     shortest = min(spellings, key=len)
@@ -151,6 +159,11 @@ def count_text(count: int, exact: bool = False) -> str:
 
 def counted(count: int, thing: str, exact: bool = False) -> str:
     return f"{count_text(count, exact)} {thing}{'' if count == 1 else 's'}"
+
+
+def _is_decimal(denominator: int) -> bool:
+    odd = denominator // (denominator & -denominator)
+    return odd == 1 or (odd % 5 == 0 and pow(fmpz(5), odd.bit_length(), odd) == 0)
 
 
 def _rounded(value: Fraction, digits: int) -> Decimal:
