@@ -2,11 +2,12 @@
 
 import math
 import random
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from flint import fmpz_mat
+from flint import fmpq, fmpz_mat
 from numpy.typing import NDArray
 
 from exactnn.exact.matrix import Floats, Indices, Matrix
@@ -61,7 +62,17 @@ class IntegerMatrix:
         matrix, (rows, columns) = self.matrix, self.matrix.shape
         if other.dtype == object and matrix.nonzeros >= max(_FLINT_FROM * rows, rows * columns // 4):
             return from_flint(self._flint * to_flint(other))
-        product = np.zeros((rows, other.shape[1]), other.dtype)
+        return self._summed(other)
+
+    def apply(self, vector: Sequence[fmpq]) -> NDArray[Any]:
+        """As `Matrix.apply`, with one gcd for each row in place of two for each entry."""
+        common = math.lcm(*{int(value.q) for value in vector})
+        column = np.array([int(value * common) for value in vector], object)[:, None]
+        return np.array([fmpq(top, common * self.denominator) for top in self._summed(column)[:, 0]], object)
+
+    def _summed(self, other: Integers) -> Integers:
+        matrix = self.matrix
+        product = np.zeros((matrix.shape[0], other.shape[1]), other.dtype)
         filled = np.flatnonzero(np.diff(matrix.row_starts))
         if len(filled):
             terms = self.values.astype(other.dtype, copy=False)[:, None] * other[matrix.columns]

@@ -14,6 +14,7 @@ from flint import fmpq
 from numpy.typing import NDArray
 
 from exactnn.errors import InputError, UnsupportedError
+from exactnn.exact.integers import IntegerMatrix
 from exactnn.exact.matrix import Matrix
 from exactnn.exact.rational import plain_number, to_fmpq, to_fraction
 from exactnn.network.operations import Operation
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 INPUT, OUTPUT = "input", "output"
+_MANY = 1000  # weights
 
 
 class Node(NamedTuple):
@@ -60,6 +62,7 @@ class Network:
         self.nodes = _nodes(start, result)
         self.notes = tuple(dict.fromkeys(notes))
         self.path = path
+        self._integer_weights: dict[tuple[str, str], IntegerMatrix] = {}
 
     @classmethod
     def from_nodes(cls, inputs: int, nodes: Sequence[Node]) -> Network:
@@ -106,9 +109,17 @@ class Network:
         for node in self.nodes:
             total = node.bias.apply([fmpq(1)])
             for parent, weights in node.weights.items():
-                total = weights.apply(computed[parent]) + total
+                total = self._product(node.name, parent, weights, computed[parent]) + total
             computed[node.name] = operate(node.operation, total) if node.operation else list(total)
         return list(computed[OUTPUT])
+
+    def _product(self, name: str, parent: str, weights: Matrix, values: Sequence[Any]) -> NDArray[Any]:
+        """Many doubles times rationals go over a common denominator."""
+        if weights.nonzeros < _MANY or not weights.holds_floats or not all(type(v) is fmpq for v in values):
+            return weights.apply(values)
+        if (name, parent) not in self._integer_weights:
+            self._integer_weights[name, parent] = IntegerMatrix(weights)
+        return self._integer_weights[name, parent].apply(values)
 
     def __call__(self, point: Any) -> tuple[Fraction, ...]:
         """The exact outputs at a point: a number, a sequence of numbers or an array."""

@@ -26,6 +26,14 @@ def test_matrix_arithmetic_is_that_of_fractions(kind, inner):
     assert (Matrix.of(a) @ Matrix.of(b) - Matrix.of(c)).tolist() == expected
 
 
+def test_a_large_layer_of_doubles_is_evaluated_exactly():
+    r = np.random.default_rng(0)
+    weights = r.normal(size=(40, 50)) * 2.0 ** r.integers(-300, 300, (40, 50)) * (r.random((40, 1)) < 0.8)
+    point = [F(k - 9, 1 + k % 7) for k in range(50)]
+    expected = tuple(sum(F(w) * x for w, x in zip(row, point)) + 1 for row in weights)
+    assert exactnn.dense([(weights, [1] * 40)])(point) == expected
+
+
 def test_weights_are_binary_and_large_integers_stay_whole():
     assert Matrix.of(np.float32([[0.1]])).tolist() == [[F(13421773, 2**27)]]
     assert Matrix.of(np.array([[2**62 + 1]])).tolist() == [[2**62 + 1]]
