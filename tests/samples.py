@@ -38,12 +38,14 @@ JUMPING = [activations.threshold, activations.sign, activations.relu]
 ALL_UNITS = CONTINUOUS + JUMPING
 
 
-def random_network(seed, kind, inputs, widths=(3, 3), outputs=1, units=(activations.relu,), skips=False):
+def random_network(
+    seed, kind, inputs, widths=(3, 3), outputs=1, units=(activations.relu,), skips=False, biased=True
+):
     r = random.Random(f"{seed} {kind}")
 
     def affine(signal, rows):
         weights = [[WEIGHTS[kind](r) for _ in range(len(signal))] for _ in range(rows)]
-        return signal.affine(weights, [WEIGHTS[kind](r) for _ in range(rows)])
+        return signal.affine(weights, [WEIGHTS[kind](r) * biased for _ in range(rows)])
 
     x = signal = Signal.input(inputs)
     for width in widths:
@@ -63,7 +65,8 @@ def random_case(seed, kind, units=CONTINUOUS):
     inputs = r.choice([1, 2, 2, 3])
     widths = [r.randint(1, 5 - inputs) for _ in range(r.randint(1, 3 if inputs < 3 else 2))]
     units = units if r.random() < 0.6 else [activations.relu]
-    network = random_network(seed, kind, inputs, widths, r.randint(1, 2), units, skips=r.random() < 0.4)
+    outputs, skips, biased = r.randint(1, 2), r.random() < 0.4, seed % 7 != 3
+    network = random_network(seed, kind, inputs, widths, outputs, units, skips, biased)
     reach = r.choice([1, 2, Fraction(1, 3)])
     box = [(reach, *(sign * (i == k) for k in range(inputs))) for i in range(inputs) for sign in (1, -1)]
     slanted = [(r.randint(1, 2), *(r.randint(-1, 2) for _ in range(inputs)))]

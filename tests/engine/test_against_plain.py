@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 from fractions import Fraction
+from pathlib import Path
 
 import comparison
 import plain
@@ -27,6 +28,17 @@ def test_zeros_proved_by_residues(kind, monkeypatch):
     monkeypatch.setattr(driver, "_ZEROS_BEFORE_RESIDUES", 0)
     for seed in range(100, 110):
         comparison.compare(*samples.random_case(seed, kind, samples.ALL_UNITS))
+
+
+@pytest.mark.parametrize("bounds", [(-1, 1), (0, 1), (1, 2), (-3, None)])
+@pytest.mark.parametrize("inputs", [2, 3])
+def test_walls_through_the_origin(inputs, bounds):
+    low, high = bounds
+    units = [[int(i == k) for k in range(inputs)] for i in range(inputs)]
+    forms = [(-low, *unit) for unit in units] + [(high, *(-x for x in unit)) for unit in units if high]
+    for seed in range(3):
+        network = samples.random_network(seed, "gaussian", inputs, (3, 2, 2), biased=False)
+        comparison.compare(network, [tuple(map(Fraction, form)) for form in forms])
 
 
 @pytest.mark.parametrize("kind", ["small-integer", "zero", "tied"])
@@ -112,7 +124,9 @@ def test_sparse_layers_agree_with_a_product_of_counts():
 def test_no_index_is_out_of_bounds(bounds_checks):
     chosen = (
         "(volumes or reached) and always and (tied or tiny) or polygon and always or sparse or hyperplanes"
+        " or screening and not never"
     )
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
+    files = [__file__, Path(__file__).parents[1] / "multivariate" / "test_screen.py"]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files, "-k", chosen]
     done = subprocess.run(command, env=bounds_checks, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
