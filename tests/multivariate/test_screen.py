@@ -7,18 +7,18 @@ from itertools import cycle
 import numpy as np
 import pytest
 import sympy
-from samples import CONTINUOUS, WEIGHTS, random_network
+from samples import CONTINUOUS, TENT, WEIGHTS, random_network
 
 import exactnn
-from exactnn.analysis.approximation import line_screen, peaks
+from exactnn.analysis.approximation import line_screen, peaks, summit
 from exactnn.analysis.approximation.screen import formula_target
 from exactnn.analysis.approximation.sheets import Comparison
-from exactnn.analysis.approximation.summit import Summit
 from exactnn.analysis.approximation.tape import Recorder
 from exactnn.engine.cells import Listing, batches
 from exactnn.engine.kernel import jets
 from exactnn.engine.kernel.state import DONE
 from exactnn.engine.planning import plans
+from exactnn.errors import OutOfTime
 from exactnn.exact.balls import precision
 from exactnn.exact.supremum import BOTH
 from exactnn.formats.targets import as_target, input_symbols
@@ -38,7 +38,7 @@ FORMULAS = [
 
 def jets_at(expression, points, radius):
     x = input_symbols(2)
-    recorder = Recorder(dict(zip(x, points.T)))
+    recorder = Recorder(dict(zip(x, points.T)), Job())
     tape = recorder.tape(recorder.record(expression), 2)
     for point in points:
         tape.jets[:2, 0], tape.jets[0, 1], tape.jets[1, 2] = [(c, radius) for c in point], (1, 0), (1, 0)
@@ -64,11 +64,11 @@ def test_jets_enclose_a_formula_and_its_derivatives(text, radius):
 
 
 def exact_error(comparison, region, derivatives):
-    summit = Summit(BOTH, 12, Job())
+    top = summit.Summit(BOTH, 12, Job())
     for sheet in comparison.sheets(region):
         for each in (sheet, sheet.partial(0), sheet.partial(1))[: 3 if derivatives else 1]:
-            summit.scan(each)
-    return summit.value
+            top.scan(each)
+    return top.value
 
 
 def bounds_alone(plan, target, region):
@@ -150,3 +150,42 @@ def test_screening_changes_no_error_with_other_units_or_on_other_domains(seed, m
     screened = errors()
     without_screens(monkeypatch)
     assert screened == errors()
+
+
+@pytest.mark.filterwarnings("error")
+def test_vertices_too_far_for_doubles_raise_no_warning():
+    domain = exactnn.domain((10**20, math.inf), inputs=2)
+    assert exactnn.error(exactnn.dense([([[1, 1]], 0)]), "x0*x1", domain).exact == math.inf
+
+
+def test_a_tape_is_not_recorded_past_the_time_limit():
+    with pytest.raises(OutOfTime):
+        Recorder({}, Job(timeout=1e-9)).record(sympy.pi)
+
+
+def test_cells_with_many_vertices_get_fewer_cuts():
+    def cuts(inputs):
+        comparison = Comparison(random_network(0, "gaussian", inputs), as_target("sin(x0*x1)", inputs))
+        domain, job = exactnn.domain((-1, 1), inputs=inputs), Job()
+        [plan], [features] = (plans(n, domain, job) for n in (comparison.inner, comparison.features.network))
+        return formula_target(comparison.features.difference(()), features, plan, 1, BOTH, True, job).cuts
+
+    assert cuts(12) <= cuts(3) // 50
+
+
+def test_a_quadratic_needs_no_control_values_on_a_large_cell(monkeypatch):
+    network = fitted(3, lambda a, b, c: a * a + b * c, 0)
+    expected = exactnn.error(network, "x0^2 + x1*x2", (-1, 1)).exact
+    monkeypatch.setattr(summit, "_MAX_CONTROLLED", 3)
+    monkeypatch.delattr(summit, "control_values")
+    assert exactnn.error(network, "x0^2 + x1*x2", (-1, 1)).exact == expected
+
+
+def test_a_line_out_of_time_still_shows_its_most_promising_cell(monkeypatch):
+    def interrupted(*arguments, **options):
+        yield from batches(*arguments, **options)
+        raise OutOfTime
+
+    monkeypatch.setattr(line_screen, "batches", interrupted)
+    found = exactnn.error(TENT, "x^2/4", (0, 1)).error
+    assert (found.lower, found.upper) == (F(15, 16), math.inf)

@@ -19,6 +19,7 @@ from exactnn.engine.line import Intervals, exact_intervals, ordered_plan
 from exactnn.engine.memory import NO_TAPE
 from exactnn.engine.plan import Plan
 from exactnn.engine.region import Region
+from exactnn.errors import OutOfTime
 from exactnn.exact.algebraic import enclose
 from exactnn.exact.balls import ends
 from exactnn.exact.interval import Interval, Partition
@@ -43,25 +44,34 @@ def contending_cells(
     """Cells of a continuous network, among which are all that reach the largest sign · (network − target).
 
     The target has a `Piece` or a `span.Formula` on each part that is more than a point.
+    Out of time, the most promising cell so far comes before the error does.
     """
     plan = ordered_plan(network, plan_along(network, line, job))
     waiting: list[Contenders] = []  # later batches may still rule these out
-    for batch in batches(plan, job, target=_described(target, plan, signs, line)):
-        waiting.append(Contenders(batch, np.arange(len(batch)), batch.ceilings))
-        waiting = [kept for entry in waiting if len((kept := entry.reaching(batch.reached)).cells)]
-        if len(waiting) > _MAX_WAITING:
-            yield from _exactly(waiting.pop(0), job)
-    for entry in waiting:
-        yield from _exactly(entry, job)
+    try:
+        for batch in batches(plan, job, target=_described(target, plan, signs, line, job)):
+            waiting.append(Contenders(batch, np.arange(len(batch)), batch.ceilings))
+            waiting = [kept for entry in waiting if len((kept := entry.reaching(batch.reached)).cells)]
+            if len(waiting) > _MAX_WAITING:
+                yield from _exactly(waiting.pop(0), job)
+        for entry in waiting:
+            yield from _exactly(entry, job)
+    except OutOfTime:
+        if waiting:
+            batch, cells, uppers = max(waiting, key=lambda entry: entry.uppers.max())
+            yield _as_intervals(batch.region(cells[uppers.argmax()]))
+        raise
 
 
-def _described(target: Partition[Any], plan: Plan, signs: tuple[int, ...], line: Line) -> Target | None:
+def _described(
+    target: Partition[Any], plan: Plan, signs: tuple[int, ...], line: Line, job: Job
+) -> Target | None:
     """The only feature is the chart's coordinate. None if the target has too many parts."""
     if len(target.parts) > _MAX_PARTS:
         return None
     [centre], [scale] = plan.chart.centres, plan.chart.scales
     with np.errstate(all="ignore"):
-        recorder = Recorder({_U: _samples(line, centre, scale)})
+        recorder = Recorder({_U: _samples(line, centre, scale)}, job)
         place = recorder.known[X] = recorder.record(sympy.Rational(centre) + sympy.Rational(scale) * _U)
         result = recorder.record(_negated(*target.parts[-1]))
         for interval, branch in reversed(target.parts[:-1]):

@@ -79,7 +79,8 @@ def _screened(
         return
     for _, held in contenders(ErrorScreen(plan, target, prunes), job):
         if formula.quadratic and not derivatives:
-            held = tuple(distinct(entry, formula.quadratic, outputs) for entry in held)
+            # Out of time, the best cell is still wanted for a lower bound.
+            held = tuple(distinct(e, formula.quadratic, outputs) if job.remaining > 0 else e for e in held)
         yield from _best_first(held, summit)
 
 

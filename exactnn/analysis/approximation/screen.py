@@ -18,7 +18,8 @@ from exactnn.engine.plan import Plan
 from exactnn.job import Job
 
 _SAMPLES = 256
-_CUTS = 1024  # of one cell; uncompiled, the exact work that they save costs less than they do
+_MAX_CUTS = 1024  # of one cell
+_MAX_EFFORT = 2**22  # balls computed for those cuts, during which the kernel cannot be stopped
 _MAX_JETS = 2**17  # balls in a tape; with more, bounding a cell costs as much as solving it
 
 
@@ -35,12 +36,13 @@ def formula_target(
     count = len(formula.symbols) - 1
     with np.errstate(all="ignore"):
         box = _box(features, count, job)
-        values = _tape(formula, list(samples_in(box)), count)
+        weights = np.array(formula.curved[1:]) / np.maximum(np.ptp(box, axis=1), 2.0**-100)
+        samples = list(_samples_in(box))
+        values = _tape(formula, samples, count, job)
         unknown = [np.full(_SAMPLES, np.nan)] * count  # no function takes a slope as its argument
-        slopes = _tape(formula.derivative, [*samples_in(box), *unknown], count) if derivatives else NO_TAPE
+        slopes = _tape(formula.derivative, samples + unknown, count, job) if derivatives else NO_TAPE
     if values is None or slopes is None:
         return None
-    weights = np.array(formula.curved[1:]) / np.maximum(np.ptp(box, axis=1), 2.0**-100)
     return new_target(plan, values, slopes, outputs, weights, signs, np.zeros((0, plan.chart.dimension + 2)))
 
 
@@ -65,7 +67,7 @@ def new_target(
         sign=sum(signs),
         rates=np.array([(rate.middle, rate.radius) for rate in rates]).reshape(-1, 2),
         weights=weights,
-        cuts=_CUTS if compiler.is_compiled(plan.plain_seconds) else 0,
+        cuts=_affordable_cuts(plan, values, slopes),
         reached=np.array([-np.inf, np.inf]),
         forms=np.vstack([np.zeros((computed, coordinates.shape[1])), coordinates]),
         spans=np.zeros((rows, BEND + 1)),
@@ -73,14 +75,20 @@ def new_target(
     )
 
 
-def samples_in(box: Array) -> Array:
+def _affordable_cuts(plan: Plan, values: Tape, slopes: Tape) -> int:
+    """Each part runs each tape at its vertices, about as many as a cube has, and once on whole jets."""
+    if not compiler.is_compiled(plan.plain_seconds):
+        return 0  # the exact work that they save costs less than they do
+    dimension = plan.chart.dimension
+    tapes = [values, *[slopes] * dimension]
+    effort = sum(len(tape.steps) * (2**dimension + tape.jets.shape[1]) for tape in tapes)
+    return min(_MAX_CUTS, _MAX_EFFORT // effort)
+
+
+def _samples_in(box: Array) -> Array:
     """[axis, sample]. Many lie on faces and corners, where extremes often are."""
     shares = np.random.default_rng(0).uniform(-0.25, 1.25, (len(box), _SAMPLES)).clip(0, 1)
     return box[:, :1] + shares * np.ptp(box, axis=1)[:, None]
-
-
-def fitting(recorder: Recorder, directions: int) -> bool:
-    return len(recorder) * jet_size(directions) <= _MAX_JETS
 
 
 def _box(plan: Plan, features: int, job: Job) -> Array:
@@ -94,10 +102,10 @@ def _box(plan: Plan, features: int, job: Job) -> Array:
     return np.column_stack([values.min(axis=0), values.max(axis=0)])
 
 
-def _tape(formula: Formula, samples: Sequence[Array], features: int) -> Tape | None:
+def _tape(formula: Formula, samples: Sequence[Array], features: int, job: Job) -> Tape | None:
     """The formula with 0 for y and for its derivative, which the kernel adds. None if it is too long."""
     outputs = formula.symbols[:: features + 1]
-    recorder = Recorder(dict(zip((s for s in formula.symbols if s not in outputs), samples)))
+    recorder = Recorder(dict(zip((s for s in formula.symbols if s not in outputs), samples)), job)
     recorder.known |= dict.fromkeys(outputs, recorder.record(sympy.S.Zero))
     result = recorder.record(formula.expression)
-    return recorder.tape(result, features) if fitting(recorder, features) else None
+    return recorder.tape(result, features) if len(recorder) * jet_size(features) <= _MAX_JETS else None

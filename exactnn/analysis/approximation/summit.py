@@ -4,7 +4,6 @@ import math
 import random
 from fractions import Fraction
 from functools import cached_property
-from itertools import combinations
 from typing import Any, NoReturn
 
 from flint import arb, fmpq, fmpq_mpoly
@@ -23,6 +22,7 @@ from exactnn.exact.supremum import BOTH
 from exactnn.job import Job
 
 _BERNSTEIN_SPLITS = 24  # for each dimension past the first, before a face's equations are solved
+_MAX_CONTROLLED = 1024  # vertices of a cell; there is a control value for each pair
 
 
 class Summit:
@@ -198,17 +198,21 @@ class _PolynomialScan:
 
     def _is_below_corners(self, face: Face) -> bool:
         """A quadratic is a mean of its values at the vertices and of its control values between them."""
+        if len(self.cell.vertices) > _MAX_CONTROLLED:
+            return False
         return all(self.summit.excludes(bound) for pair, bound in self._controls if pair <= face)
 
     @cached_property
     def _controls(self) -> list[tuple[Face, fmpq]]:
         """The pairs of vertices whose control values may matter, with upper bounds."""
-        values = control_values(self.polynomial, self.cell.vertices)
-        bounds = (
-            (frozenset(pair), max((sign * values[pair]).upper() for sign in self.summit.signs).fmpq())
-            for pair in combinations(range(values.nrows()), 2)
-        )
-        return [(pair, bound) for pair, bound in bounds if not self.summit.excludes(bound)]
+        values, controls = control_values(self.polynomial, self.cell.vertices), []
+        for i in range(values.nrows()):
+            self.summit.job.check_time()
+            for j in range(i):
+                bound = max((sign * values[i, j]).upper() for sign in self.summit.signs).fmpq()
+                if not self.summit.excludes(bound):
+                    controls.append((frozenset((i, j)), bound))
+        return controls
 
     def _visit_children(self, face: Face) -> None:
         for child in self.cell.children(face) if len(face) > 2 else ():

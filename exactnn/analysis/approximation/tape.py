@@ -27,6 +27,7 @@ from exactnn.exact.balls import ends
 from exactnn.exact.enclosure import compile_expression
 from exactnn.exact.rational import to_fraction
 from exactnn.exact.subdivision import taylor
+from exactnn.job import Job
 
 _FOLDS = {sympy.Mul: PRODUCT, sympy.Max: MAXIMUM}
 _ON_SAMPLES: dict[int, Callable[[Any, Any], Any]] = {
@@ -51,7 +52,8 @@ class Step(NamedTuple):
 class Recorder:
     """What it cannot express becomes a ball that holds everything. Use it with NumPy's warnings off."""
 
-    def __init__(self, samples: dict[Any, Array]) -> None:
+    def __init__(self, samples: dict[Any, Array], job: Job) -> None:
+        self._job = job
         self._steps: list[tuple[int, int, int, int, int]] = []
         self._constants: dict[int, FloatBalls] = {}
         self._tables = [np.zeros((0, tables.COLUMNS))]
@@ -104,9 +106,11 @@ class Recorder:
         arguments = [tables.Z if argument.free_symbols else argument for argument in node.args]
         return self._tabulated(node.func(*arguments, evaluate=False), self.record(varying[0]))
 
-    def _step(self, samples: Any, operation: int, first: int = 0, second: int = 0, *span: int) -> Step:
-        start, stop, *_ = *span, 0, 0
-        self._steps.append((operation, first, second, start, stop))
+    def _step(
+        self, samples: Any, operation: int, first: int = 0, second: int = 0, third: int = 0, stop: int = 0
+    ) -> Step:
+        self._job.check_time()
+        self._steps.append((operation, first, second, third, stop))
         return Step(len(self) - 1, samples)
 
     def _operate(self, operation: int, first: Step, second: Step) -> Step:
