@@ -148,7 +148,8 @@ def check(evidence: str, files: tuple[str, ...], models: Models, run: Run) -> St
     """Replay a certificate or a counterexample, or a folder of them.
 
     \b
-    If networks or a VNN-LIB file are given, the evidence must be about exactly those. Example:
+    The evidence must be about any networks and VNN-LIB file that are given. It may involve
+    a further network only if no VNN-LIB file is given with them. Example:
       exactnn verify examples/spirals.onnx --claim "y0 < 100" --domain -1:1 --evidence proof.json
       exactnn check proof.json examples/spirals.onnx
     """

@@ -1,11 +1,13 @@
 """A question as cases, each an input polytope with alternatives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from exactnn.checker.counterexamples import parameters_of
 from exactnn.engine.branching import point_in
 from exactnn.engine.search import Case
 from exactnn.errors import InputError
 from exactnn.exact.formula import And, Formula, Inequality, alternatives
+from exactnn.exact.polytope import Point, Polytope
 from exactnn.job import Job
 from exactnn.verification.questions import Question
 
@@ -35,6 +37,12 @@ def cases_of(question: Question, job: Job) -> tuple[Case, ...]:
         which = "the file's constraints on the inputs" if question.specification else question.domain.text()
         raise InputError(f"The domain is empty: no point meets {which}. Check its bounds.")
     return tuple(case for case in cases if not case.polytope.is_plainly_empty)
+
+
+def located(point: Point, polytopes: Sequence[Polytope]) -> tuple[Polytope, Point]:
+    """The first of them that holds the point, and the point's parameters there."""
+    candidates = ((part, parameters_of(part, point)) for part in polytopes)
+    return next((part, own) for part, own in candidates if own is not None and part.contains(own))
 
 
 def _conjuncts(formula: Formula) -> Iterator[Formula]:

@@ -10,8 +10,8 @@ from exactnn.exact.formula import Formula, Inequality, Or, variable_names
 from exactnn.exact.polytope import Domain, Point, Polytope, point_text
 from exactnn.exact.rational import plain_number, show
 from exactnn.formats.domains import as_domain, read_point
-from exactnn.formats.models import without_final_squashing
 from exactnn.network.graph import Network
+from exactnn.network.logits import without_final_squashing
 from exactnn.verification.questions import Question, ReadyMade
 from exactnn.verification.squashing import SIGMOID, scales
 

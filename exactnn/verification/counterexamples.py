@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from exactnn.checker.counterexamples import parameters_of
 from exactnn.exact.polytope import Point, Polytope, point_text
 from exactnn.exact.rational import exact_text, nearest_float
 from exactnn.exact.witness import is_float32, short_witness
 from exactnn.formats.files import PathLike, extension
 from exactnn.network.graph import Network
+from exactnn.verification.cases import located
 from exactnn.verification.questions import Question
 
 
@@ -88,12 +88,6 @@ def counterexample_near(point: Point, question: Question, polytopes: Sequence[Po
         raise AssertionError("The search reported a point that does not break the claim.")
     inputs = polytope.to_inputs(shortest)
     return Counterexample(inputs, outputs(inputs), question)
-
-
-def located(point: Point, polytopes: Sequence[Polytope]) -> tuple[Polytope, Point]:
-    """The first of them that holds the point, and the point's parameters there."""
-    candidates = ((part, parameters_of(part, point)) for part in polytopes)
-    return next((part, own) for part, own in candidates if own is not None and part.contains(own))
 
 
 def _executed(network: Network, point: Sequence[Fraction]) -> list[Fraction] | None:

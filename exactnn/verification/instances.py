@@ -26,7 +26,7 @@ from exactnn.formats.models import load
 from exactnn.formats.vnnlib import read_vnnlib
 from exactnn.job import Job, Options
 from exactnn.results import Verdict
-from exactnn.verification.processes import results_of
+from exactnn.verification.processes import results_apart
 from exactnn.verification.verdicts import verify
 
 _DIED = "The worker died on this instance; it may have run out of memory."
@@ -217,16 +217,15 @@ class _Runner:
 def _in_processes(runner: _Runner, instances: Sequence[Instance], job: Job) -> Iterator[Instance]:
     """Much of an easy instance is plain Python, which threads would not share out."""
     tasks, done = [partial(_on_own_threads, runner, instance) for instance in instances], 0
-    untimed = Job(workers=job.workers)
     while done < len(tasks):
         try:
-            for instance in results_of(tasks[done:], untimed, can_pickle=True):
+            for instance in results_apart(tasks[done:], job.workers):
                 done += 1
                 yield instance
         except BrokenExecutor:
-            # Any running instance may be the cause, so the first is tried with only an idle companion.
+            # Any running instance may be the cause, so the first is tried alone.
             try:
-                instance, _ = results_of([tasks[done], int], untimed, can_pickle=True)
+                [instance] = results_apart([tasks[done]], job.workers)
                 yield instance
             except BrokenExecutor:
                 yield replace(instances[done], error=_DIED, is_fault=True)

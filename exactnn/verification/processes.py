@@ -21,13 +21,22 @@ def results_of(tasks: Sequence[Callable[[], Any]], job: Job, can_pickle: bool = 
 
     A forked process inherits the tasks, FLINT's matrices and all. Without fork, they must be pickled.
     """
-    may_share = job.workers > 1 and (_CAN_FORK or can_pickle) and not multiprocessing.current_process().daemon
+    may_share = _may_share(job.workers) and (_CAN_FORK or can_pickle)
     for done, task in enumerate(tasks):
         if may_share and job.seconds > _ALONE and done + 1 < len(tasks):
             yield from _shared(tasks[done:], job.workers)
             return
         job.check_time()
         yield task()
+
+
+def results_apart(tasks: Sequence[Callable[[], Any]], workers: int) -> Iterator[Any]:
+    """The same for tasks that pickle and may be long or fatal: with several workers, none runs here."""
+    return _shared(tasks, workers) if _may_share(workers) else (task() for task in tasks)
+
+
+def _may_share(workers: int) -> bool:
+    return workers > 1 and not multiprocessing.current_process().daemon
 
 
 def _shared(tasks: Sequence[Callable[[], Any]], workers: int) -> Iterator[Any]:

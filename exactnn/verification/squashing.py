@@ -7,8 +7,8 @@ import numpy as np
 
 from exactnn.errors import UnsupportedError
 from exactnn.exact.formula import Formula, Inequality, variable_names
-from exactnn.formats.models import without_final_squashing
 from exactnn.network.graph import Network, Node
+from exactnn.network.logits import without_final_squashing
 from exactnn.network.operations import Activation, Softmax
 
 Scale = tuple[object, ...]  # outputs on one scale are one increasing function of their logits

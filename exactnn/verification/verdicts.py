@@ -2,29 +2,18 @@
 
 from __future__ import annotations
 
-import copy
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, Unpack
 
-from exactnn.engine.branching import decide
-from exactnn.engine.choice import suits_cells
-from exactnn.engine.search import Case, search
-from exactnn.errors import OutOfTime
-from exactnn.exact.polytope import Point
+from exactnn.engine.search import Case
 from exactnn.formats.files import PathLike
 from exactnn.job import Job, Options
 from exactnn.network.graph import Network
-from exactnn.network.rectifier import has_jumps
 from exactnn.results import Result, Verdict
-from exactnn.verification.attack import Attack
-from exactnn.verification.cases import cases_of
 from exactnn.verification.counterexamples import Counterexample, counterexample_near
+from exactnn.verification.deciding import decision
 from exactnn.verification.questions import Question, question_of
-
-_FIRST_ROUNDS = 4  # of the attack, one for each case, before any search
-_ATTACK_SHARE = 0.15  # of the search's time
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -92,84 +81,15 @@ def verify(
 
 
 def answer(question: Question, certify: bool, job: Job) -> Verification:
-    cases: tuple[Case, ...] = ()
-    proofs = counterexample = None
-    try:
-        cases = cases_of(question, job)
-        proofs = _proofs(question.network, cases, certify, job)
-        verdict = Verdict.PROVED
-    except OutOfTime:
-        verdict = Verdict.UNKNOWN
-    except _Found as found:
-        counterexample = counterexample_near(found.point, question, [case.polytope for case in cases])
-        verdict = Verdict.REFUTED
+    verdict, cases, proofs, point = decision(question, certify, job)
+    polytopes = [case.polytope for case in cases]
     return Verification(
         verdict=verdict,
         question=question,
         cases=cases,
-        proofs=proofs if certify else None,
-        counterexample=counterexample,
+        proofs=proofs,
+        counterexample=None if point is None else counterexample_near(point, question, polytopes),
         domain=question.domain,
         seconds=job.seconds,
         notes=question.network.notes,
     )
-
-
-class _Found(Exception):
-    """Ends all searching."""
-
-    def __init__(self, point: Point) -> None:
-        self.point = point
-
-
-def _stop_at(point: Point | None) -> None:
-    if point is not None:
-        raise _Found(point)
-
-
-class _AttackedJob(Job):
-    """A search reports between its slices. Each time, the attack catches up with its share of the time."""
-
-    def __init__(self, job: Job, attack: Attack) -> None:
-        self.__dict__.update(job.__dict__)
-        self._attack, self._spent, self._since = attack, 0.0, job.seconds
-
-    def report(self, message: str) -> None:
-        super().report(message)
-        while self._attack.cases and self._spent < _ATTACK_SHARE * (self.seconds - self._since - 0.05):
-            started = time.perf_counter()
-            try:
-                _stop_at(self._attack.round())
-            except OutOfTime:
-                return  # the search may just have finished, and knows the time itself
-            self._spent += time.perf_counter() - started
-
-
-def _proofs(network: Network, cases: Sequence[Case], record: bool, job: Job) -> tuple[Any, ...]:
-    """One for each case, if they are recorded. Raises _Found or OutOfTime unless all cases are impossible."""
-    attack = Attack(network, cases, job)
-    for _ in attack.cases[:_FIRST_ROUNDS]:
-        _stop_at(attack.round())
-    job, jumps = _AttackedJob(job, attack), has_jumps(network)
-    few = [number for number, case in enumerate(cases) if jumps or suits_cells(case.polytope)]
-    proofs: dict[int, Any] = {}
-    if few:
-        outcome = search(network, [cases[number] for number in few], job, record)
-        _stop_at(outcome.point)
-        proofs = dict(zip(few, outcome.trees, strict=True)) if record else dict.fromkeys(few)
-    for number, case in enumerate(cases):
-        if number not in proofs:
-            point, proofs[number] = decide(
-                network, case.polytope, case.alternatives, _for_case(job, number, few), record
-            )
-            _stop_at(point)
-    return tuple(proofs[number] for number in range(len(cases)))
-
-
-def _for_case(job: Job, number: int, few: Sequence[int]) -> Job:
-    """A checkpoint holds one search, so each further one gets a file beside it."""
-    if job.checkpoint is None or not (number or few):
-        return job
-    other = copy.copy(job)
-    other.checkpoint = f"{job.checkpoint}.{number}"
-    return other

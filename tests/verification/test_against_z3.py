@@ -12,7 +12,7 @@ from exactnn.exact.formula import And, Inequality, Or
 from exactnn.exact.polytope import Domain, Polytope
 from exactnn.job import Job
 from exactnn.network.operations import Maximum
-from exactnn.verification import verdicts
+from exactnn.verification import deciding
 
 z3 = pytest.importorskip("z3")
 
@@ -74,9 +74,9 @@ def above(variable, level, strict):
 
 def agree(network, polytope, bad, monkeypatch, routes=(True, False)):
     expected = "refuted" if is_satisfiable(network, bad, *polytope.constraints) else "proved"
-    monkeypatch.setattr(verdicts.Attack, "round", lambda self: None)
+    monkeypatch.setattr(deciding.Attack, "round", lambda self: None)
     for by_cells in routes:
-        monkeypatch.setattr(verdicts, "suits_cells", lambda polytope, answer=by_cells: answer)
+        monkeypatch.setattr(deciding, "suits_cells", lambda polytope, answer=by_cells: answer)
         result = exactnn.verify(network, ~bad, Domain((polytope,)), certify=True, workers=1, timeout=10)
         assert result.verdict == expected, (by_cells, result)
         checked = exactnn.check(result, workers=1)

@@ -17,7 +17,7 @@ from exactnn.exact.polytope import Polytope
 from exactnn.job import Job
 from exactnn.network.rectifier import rectified
 from exactnn.network.twins import without_twins
-from exactnn.verification import verdicts
+from exactnn.verification import deciding
 
 BOX = Polytope.box([(Fraction(-1), Fraction(1))] * 3)
 
@@ -30,7 +30,7 @@ def problem():
 
 @pytest.fixture
 def branching(monkeypatch):
-    monkeypatch.setattr(verdicts, "suits_cells", lambda polytope: False)
+    monkeypatch.setattr(deciding, "suits_cells", lambda polytope: False)
 
 
 @pytest.mark.parametrize("small", [0, 10**6])

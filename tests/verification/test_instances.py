@@ -6,7 +6,7 @@ import pytest
 from samples import TENT
 
 import exactnn
-from exactnn.verification import instances, processes
+from exactnn.verification import instances
 from exactnn.verification.instances import verify_instances
 
 WORDS = {"sat": "refuted", "unsat": "proved"}
@@ -67,12 +67,11 @@ def test_a_dead_worker_costs_only_its_instance(listing, monkeypatch):
     def fatal(path):
         return os._exit(1) if path.stem == "fails" and os.getpid() != parent else read(path)
 
-    monkeypatch.setattr(processes, "_ALONE", -1)
     monkeypatch.setattr(instances, "read_vnnlib", fatal)
-    rows = "".join(f"tent.json,{name}.vnnlib\n" for name in ("holds", "fails", "holds", "holds"))
+    rows = "".join(f"tent.json,{name}.vnnlib\n" for name in ("fails", "holds", "holds", "fails"))
     batch = verify_instances(listing(rows), workers=2)
-    assert [instance.verdict for instance in batch] == ["proved", "unknown", "proved", "proved"]
-    assert batch.counts["errors"] == 1
+    assert [instance.verdict for instance in batch] == ["unknown", "proved", "proved", "unknown"]
+    assert batch.counts["errors"] == 2
 
 
 def test_on_a_cluster(listing):

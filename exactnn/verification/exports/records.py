@@ -23,9 +23,11 @@ from exactnn.exact.rational import to_fraction
 from exactnn.formats.native import to_json
 from exactnn.formats.nnet import NORMALIZED
 from exactnn.formats.stored import spelled
-from exactnn.job import Options
+from exactnn.job import Job, Options
 from exactnn.network.graph import Network
 from exactnn.network.size import info
+from exactnn.verification.deciding import decision
+from exactnn.verification.questions import question_of
 
 MAX_EMBEDDED_WEIGHTS = 100_000  # of a network that also has a file
 
@@ -79,7 +81,6 @@ class Record(ABC):
         return ["and" if isinstance(formula, And) else "or", *map(self.formula, formula.parts)]
 
     def cases(self, verification: Any) -> schema.Cases:
-        verification = verification.certified()
         if verification.verdict != "proved":
             raise UnsupportedError("The search for a certificate did not end in a proof; allow it more time.")
         parts = {(part.dimension, part.corners): k for k, part in enumerate(self.domain.parts)}
@@ -115,7 +116,7 @@ class _Verdict(Record):
     def certificate(self) -> schema.Cases:
         if self.result.verdict != "proved":
             raise UnsupportedError("The verdict is unknown, so there is no evidence; allow more time.")
-        return self.cases(self.result)
+        return self.cases(self.result.certified())
 
 
 class _Distance(Record):
@@ -156,11 +157,8 @@ class _Distance(Record):
         if not statement.network.is_piecewise_linear:
             raise UnsupportedError("A bound on a network that is not piecewise linear has no certificate.")
         if statement.target is None:
-            from exactnn.verification.verdicts import verify
-
-            return self.cases(
-                verify(statement.network, ~statement.bad, self.domain, certify=True, **self.options)
-            )
+            question = question_of(statement.network, ~statement.bad, self.domain)
+            return self.cases(decision(question, True, Job(**self.options)))
         if not all(_is_checkable(statement.target, part) for part in self.domain.parts):
             raise UnsupportedError(
                 "This bound has no certificate: only those against a network, a polynomial in one variable "

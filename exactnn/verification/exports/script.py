@@ -16,7 +16,7 @@ from exactnn.exact.formula import And, Formula, Inequality, inequalities
 from exactnn.exact.polytope import Point
 from exactnn.network.graph import INPUT, Network, Node
 from exactnn.network.operations import Activation, Maximum, Smooth, Softmax
-from exactnn.verification.counterexamples import located
+from exactnn.verification.cases import located
 
 _DECIMAL_BITS = 2000  # Python reads longer integers only in hexadecimal
 
