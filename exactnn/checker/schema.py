@@ -6,13 +6,11 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Annotated, Any, Literal
 
-import msgspec
 import numpy as np
 from msgspec import Meta, Raw
 
-from exactnn.errors import InputError, LimitError, UnsupportedError
-from exactnn.formats.files import printable
-from exactnn.formats.stored import Number, Size, Strict, fractions
+from exactnn.errors import InputError
+from exactnn.formats.stored import Number, Size, Strict, decoded_as, fractions
 
 FORMAT, VERSION = "exactnn-evidence", 1
 
@@ -154,23 +152,8 @@ class Evidence(Strict):
     proof: Cases | Exhaustive | Counterexample | Witnesses
 
 
-class _Header(msgspec.Struct):
-    format: Any = None
-    version: Any = None
-
-
 def decoded(text: str | bytes) -> Evidence:
-    try:
-        header = msgspec.json.decode(text, type=_Header)
-        if header.format != FORMAT:
-            raise InputError(f'This JSON has no "format": "{FORMAT}"; give evidence that exactnn saved.')
-        if isinstance(header.version, int) and header.version != VERSION:
-            raise UnsupportedError(f"Its version is {header.version}, not {VERSION}; upgrade exactnn.")
-        return msgspec.json.Decoder(Evidence, float_hook=str).decode(text)
-    except msgspec.DecodeError as error:
-        raise InputError(f"{printable(str(error))[:200]}; save the evidence again.") from None
-    except RecursionError:
-        raise LimitError("The JSON is nested too deep; give evidence that exactnn saved.") from None
+    return decoded_as(Evidence, text, FORMAT, VERSION, "evidence")
 
 
 def unpacked(data: Packed, count: int) -> Sequence[float | Fraction]:

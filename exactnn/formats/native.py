@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
-from exactnn.errors import InputError, LimitError, UnsupportedError
+from exactnn.errors import InputError
 from exactnn.exact.matrix import Matrix, rationals
 from exactnn.exact.rational import to_fraction
 from exactnn.formats.files import naming, printable, read_text
 from exactnn.formats.limits import check_weights
 from exactnn.formats.nnet import settled_notes
-from exactnn.formats.stored import STORED, AnyOperation, Number, Place, Size, Strict, fractions, spelled
+from exactnn.formats.stored import (
+    STORED,
+    AnyOperation,
+    Number,
+    Place,
+    Size,
+    Strict,
+    decoded_as,
+    fractions,
+    spelled,
+)
 from exactnn.network.graph import INPUT, Network, Node
 from exactnn.network.signal import Signal
 
@@ -79,11 +89,6 @@ class _Node(Strict):
     operation: AnyOperation | None = None
 
 
-class _Header(msgspec.Struct):
-    format: Any = None
-    version: Any = None
-
-
 class _File(Strict):
     format: str
     version: int
@@ -121,7 +126,7 @@ def read_json(path: Path) -> Network:
 
 
 def from_json(text: str | bytes) -> Network:
-    file = _decoded(text)
+    file = decoded_as(_File, text, FORMAT, VERSION, "a network")
     check_weights(4 * sum(node.arguments for node in file.nodes))
     signals = {INPUT: Signal.input(file.inputs)}
     for node in file.nodes:
@@ -130,20 +135,6 @@ def from_json(text: str | bytes) -> Network:
                 raise InputError("Give each node its own name, and all but the last an operation.")
             signals[node.name] = _signal(node, signals)
     return Network(signals[INPUT], signals[node.name], [printable(note) for note in file.notes])
-
-
-def _decoded(text: str | bytes) -> _File:
-    try:
-        header = msgspec.json.decode(text, type=_Header)
-        if header.format != FORMAT:
-            raise InputError(f'This JSON has no "format": "{FORMAT}"; give a network that exactnn saved.')
-        if header.version != VERSION:
-            raise UnsupportedError(f"Its version is {header.version!r:.20}, not {VERSION}; upgrade exactnn.")
-        return msgspec.json.Decoder(_File, float_hook=str).decode(text)
-    except msgspec.DecodeError as error:
-        raise InputError(f"{printable(str(error))[:200]}; correct the file or save it again.") from None
-    except RecursionError:
-        raise LimitError("The JSON is nested too deep; give a network that exactnn saved.") from None
 
 
 def _signal(node: _Node, signals: dict[str, Signal]) -> Signal:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from fractions import Fraction
 from functools import reduce
 from operator import or_
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import msgspec
 from msgspec import Meta
 
-from exactnn.errors import InputError, LimitError
+from exactnn.errors import InputError, LimitError, UnsupportedError
 from exactnn.exact.algebraic import Algebraic, Real, real_roots
 from exactnn.exact.piecewise import Piece, Piecewise
 from exactnn.exact.rational import exact_text
@@ -21,10 +21,31 @@ from exactnn.network import operations
 Size = Annotated[int, Meta(ge=1, le=MAX_VALUES)]
 Place = Annotated[int, Meta(ge=0, le=MAX_VALUES**2)]
 Number = Any  # an integer, or text; the decoder leaves a JSON decimal as the text that spells it
+_File = TypeVar("_File")
 
 
 class Strict(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     pass
+
+
+class _Header(msgspec.Struct):
+    format: Any = None
+    version: Any = None
+
+
+def decoded_as(kind: type[_File], text: str | bytes, format: str, version: int, noun: str) -> _File:
+    """One of our JSON files. Its format and version are read first, since they explain any other fault."""
+    try:
+        header = msgspec.json.decode(text, type=_Header)
+        if header.format != format:
+            raise InputError(f'This JSON has no "format": "{format}"; give {noun} that exactnn saved.')
+        if isinstance(header.version, int) and header.version != version:
+            raise UnsupportedError(f"Its version is {header.version!r:.20}, not {version}; upgrade exactnn.")
+        return msgspec.json.Decoder(kind, float_hook=str).decode(text)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{printable(str(error))[:200]}; correct the file or save it again.") from None
+    except RecursionError:
+        raise LimitError(f"The JSON is nested too deep; give {noun} that exactnn saved.") from None
 
 
 def fractions(numbers: list[Number]) -> tuple[Fraction, ...]:
