@@ -27,7 +27,6 @@ from .formats.domains import segment as segment
 from .formats.domains import triangle as triangle
 from .formats.models import load as load
 from .formats.models import save as save
-from .formats.models import without_final_squashing as without_final_squashing
 from .formats.vnnlib import read_vnnlib as read_vnnlib
 from .ledger.running import prove as prove
 from .network import activations as activations
@@ -36,6 +35,7 @@ from .network.algebra import dense as dense
 from .network.algebra import pair as pair
 from .network.algebra import restrict as restrict
 from .network.graph import Network as Network
+from .network.logits import without_final_squashing as without_final_squashing
 from .network.shallow import shallow as shallow
 from .network.signal import Signal as Signal
 from .network.size import info as info

@@ -13,9 +13,9 @@ from exactnn.exact.formula import MAX_NORMAL_FORM, And, Formula, Inequality, Or,
 from exactnn.exact.matrix import Matrix
 from exactnn.exact.polytope import Domain, Polytope
 from exactnn.formats.limits import check_nesting, check_shape
-from exactnn.formats.models import without_final_squashing
 from exactnn.formats.stored import fractions
 from exactnn.network.graph import Network
+from exactnn.network.logits import without_final_squashing
 from exactnn.network.signal import Signal
 
 

@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.exact.matrix import Matrix
 from exactnn.network.activations import relu
-from exactnn.network.graph import INPUT, Network, Node
+from exactnn.network.graph import INPUT, Network, Node, require_network
 from exactnn.network.signal import Signal
 
 NOTHING = Signal({}, Matrix.zeros(0, 1))
@@ -49,15 +49,17 @@ def layered_sum(
     shared_input: both read the same inputs.
     carry_outputs: let the shallower one's outputs travel, not its last hidden layer.
     """
+    x, (left, right) = _in_step(first, second, shared_input, carry_outputs)
     if first.outputs != second.outputs:
         raise InputError(f"The networks have {first.outputs} and {second.outputs} outputs; make them equal.")
-    x, (left, right) = _in_step(first, second, shared_input, carry_outputs)
     return Network(x, left + right, first.notes + second.notes)
 
 
 def _in_step(
     first: Network, second: Network, shared: bool, carry_outputs: bool
 ) -> tuple[Signal, list[Signal]]:
+    require_network(first)
+    require_network(second)
     if shared and first.inputs != second.inputs:
         raise InputError(f"The networks have {first.inputs} and {second.inputs} inputs; they cannot share.")
     x = Signal.input(first.inputs if shared else first.inputs + second.inputs)

@@ -7,7 +7,7 @@ from typing import Any
 from exactnn.errors import InputError
 from exactnn.exact.matrix import Matrix
 from exactnn.network.activations import relu
-from exactnn.network.graph import Network
+from exactnn.network.graph import Network, require_network
 from exactnn.network.operations import Operation
 from exactnn.network.signal import Signal
 
@@ -29,6 +29,7 @@ def dense(layers: Sequence[tuple[Any, Any]], activation: Operation = relu) -> Ne
 
 def compose(*networks: Network) -> Network:
     """compose(f, g) is x ↦ f(g(x)). Adjacent affine maps merge."""
+    _require_networks(networks)
     signal = x = Signal.input(networks[-1].inputs)
     for network in reversed(networks):
         signal = network.of(signal)
@@ -37,6 +38,7 @@ def compose(*networks: Network) -> Network:
 
 def pair(*networks: Network, shared_input: bool = True) -> Network:
     """The networks side by side: x ↦ (f(x), g(x)), or (x, x') ↦ (f(x), g(x')) without a shared input."""
+    _require_networks(networks)
     sizes = [network.inputs for network in networks]
     x = Signal.input(sizes[0] if shared_input else sum(sizes))
     parts = [x if shared_input else x[start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
@@ -46,10 +48,18 @@ def pair(*networks: Network, shared_input: bool = True) -> Network:
 
 def restrict(network: Network, origin: Any, *points: Any) -> Network:
     """On the line or plane through the points: t ↦ f(origin + Σ t_i (point_i − origin))."""
+    require_network(network)
     start = network.point(origin)
     directions = [[end - begin for begin, end in zip(start, network.point(point))] for point in points]
     t = Signal.input(len(points))
     return Network(t, network.of(t.affine(Matrix.of(directions).T, start)), network.notes)
+
+
+def _require_networks(networks: Sequence[Network]) -> None:
+    if not networks:
+        raise InputError("Give at least one network.")
+    for network in networks:
+        require_network(network)
 
 
 def _notes(networks: Sequence[Network]) -> list[str]:

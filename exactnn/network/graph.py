@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 from flint import fmpq
 from numpy.typing import NDArray
 
@@ -101,6 +102,7 @@ class Network:
                     f"needs; {node.operation.advice}."
                 )
 
+    @np.errstate(all="ignore")  # NumPy would report the float flags that Arb sets within its own numbers
     def propagate(
         self, values: Sequence[Any], operate: Callable[[Operation, NDArray[Any]], Sequence[Any]]
     ) -> list[Any]:

@@ -92,7 +92,7 @@ def literal(text: str, limit: int = 70) -> str:
 def set_title(ax: Axes, title: str | None, network: Network | None, default: str) -> None:
     if title is None:
         title = f"{literal(network.path.name, 32)}: {default}" if network and network.path else default
-    ax.set_title(printable(title), fontsize="medium", **VERBATIM)
+    ax.set_title(printable(str(title)), fontsize="medium", **VERBATIM)
 
 
 def add_legend(ax: Axes, entries: Sequence[tuple[Any, str]], **placement: Any) -> None:

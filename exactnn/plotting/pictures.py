@@ -9,9 +9,10 @@ from exactnn.errors import InputError, LimitError
 from exactnn.exact.formula import variable_names
 from exactnn.exact.rational import counted
 from exactnn.formats.domains import as_domain
-from exactnn.formats.models import load, without_final_squashing
+from exactnn.formats.models import load
 from exactnn.job import Job, Options
 from exactnn.network.graph import Network
+from exactnn.network.logits import without_final_squashing
 from exactnn.plotting.canvas import Picture, panels, set_title
 from exactnn.plotting.functions import draw_errors, draw_function
 from exactnn.plotting.maps import COLORS, draw_error, draw_regions

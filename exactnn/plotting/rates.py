@@ -72,6 +72,10 @@ def plot_errors(
     """
     if size not in SIZES:
         raise InputError(f"There is no size {size!r}; choose {', '.join(SIZES)}.")
+    if not (isinstance(construction, str) or callable(construction)):
+        raise InputError("Give the name of a construction, or a function from a parameter to a network.")
+    if not (bound is None or callable(bound)):
+        raise InputError("The bound is not a function of the parameter; give one like lambda m: 4.0**-m.")
     subject, theorem = "", None
     if isinstance(construction, str):
         subject, (theorem, construction) = f"{construction}: ", _named(construction, target)
@@ -90,8 +94,12 @@ def plot_errors(
     if theorem and (last.domain, last.norm) == (as_domain(theorem.domain, network), theorem.norm):
         bound = bound or plain_number
     bounds = [bound(parameter) for parameter in parameters] if bound else []
+    try:
+        heights = [float(plain_number(b) if isinstance(b, str) else b) for b in bounds]
+    except TypeError:
+        raise InputError("The bound does not give a number for each parameter; make it return one.") from None
     axes = panels(ax, (6.4, 4.2))
-    _draw(axes[0], sizes, errors, [float(plain_number(b) if isinstance(b, str) else b) for b in bounds])
+    _draw(axes[0], sizes, errors, heights)
     axes[0].set(xlabel=size, ylabel=f"{NORMS[last.norm]} error")
     headline = f"the error against {target_name(last.target, last.network.inputs)}"
     set_title(axes[0], title, None, subject + headline)

@@ -121,3 +121,11 @@ def test_floats_of_arrays_are_binary_values_also_inside_a_list():
 def test_biases_do_not_multiply_a_single_row_of_weights():
     with pytest.raises(exactnn.InputError, match="transpose"):
         exactnn.dense([([[1, 2, 3]], [0, 0, 0])])
+
+
+@pytest.mark.parametrize("networks", [(), (samples.TENT, "tent.onnx")])
+def test_only_networks_are_combined(networks):
+    layered = [exactnn.constructions.layered_pair, exactnn.constructions.layered_sum]
+    for combine in [exactnn.compose, exactnn.pair, *(layered if networks else [])]:
+        with pytest.raises(exactnn.InputError, match=r"[nN]etwork"):
+            combine(*networks)

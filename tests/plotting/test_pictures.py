@@ -170,3 +170,10 @@ def test_the_command_refuses(tmp_path, monkeypatch, capsys, arguments, cause):
     assert run(["plot", *arguments]) == 2
     assert cause in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_title_or_a_bound_of_another_type():
+    assert exactnn.plot(SQUARE, (0, 1), title=7).axes[0].get_title() == "7"
+    for bound in (0.1, lambda accuracy: None):
+        with pytest.raises(InputError, match="bound"):
+            exactnn.plot_errors("square", over=["1/16"], bound=bound)
