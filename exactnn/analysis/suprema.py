@@ -17,7 +17,9 @@ def largest(network: Network, domain: Domain, job: Job) -> Quantity:
     """The supremum over all outputs of a piecewise-linear network; out of time, an enclosure."""
     if fits_cells(network, domain):
         return maxima(network, domain, job, jointly=True)[0]
-    return largest_of([_largest_in_many_inputs(network, part, job) for part in domain.parts])
+    few = tuple(part for part in domain.parts if _needs_cells(part))
+    peaks = [_largest_in_many_inputs(network, part, job) for part in domain.parts if not _needs_cells(part)]
+    return largest_of((maxima(network, Domain(few), job, jointly=True) if few else []) + peaks)
 
 
 def _largest_in_many_inputs(network: Network, part: Polytope, job: Job) -> Quantity:
@@ -47,4 +49,8 @@ def with_negatives(network: Network) -> Network:
 
 def fits_cells(network: Network, domain: Domain) -> bool:
     """Relaxations need bounds on every input and no jumps, so there the cells are the only way."""
-    return all(suits_cells(part) or not has_box(part) for part in domain.parts) or has_jumps(network)
+    return all(map(_needs_cells, domain.parts)) or has_jumps(network)
+
+
+def _needs_cells(part: Polytope) -> bool:
+    return suits_cells(part) or not has_box(part)

@@ -11,6 +11,7 @@ import samples
 import exactnn
 from exactnn import Network, Signal, activations
 from exactnn.analysis import chains
+from exactnn.exact.polytope import Domain
 
 TENT = samples.TENT
 
@@ -197,3 +198,11 @@ def test_repeated_units_count_once_and_are_all_listed():
     found = exactnn.regions(net, (-1, 1))
     assert (found.count, found.linear_count) == (4, 2)
     assert [len(region.pattern["relu"]) for region in found] == [80] * 4
+
+
+def test_a_segment_beside_a_wide_box():
+    x = Signal.input(9)
+    network = Network(x, R(x.sum() - 1) - 3 * R(x[0] - 1))
+    parts = (*exactnn.segment([0] * 9, [2] * 9).parts, *exactnn.domain((-1, 1), inputs=9).parts)
+    [(least, greatest)] = exactnn.output_range(network - Network(x, x[1]), Domain(parts)).outputs
+    assert (least.exact, greatest.exact) == (-1, 12)
