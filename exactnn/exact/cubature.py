@@ -12,7 +12,7 @@ from flint import arb, fmpq
 from exactnn.exact.balls import Ball, Undefined, ends, integer_power
 from exactnn.exact.rational import to_fmpq
 from exactnn.exact.simplex import Simplex, affine, mean
-from exactnn.exact.subdivision import Function, Survey, box_of, taylor, value_near
+from exactnn.exact.subdivision import SHARE_FOR_ZERO, Function, Survey, box_of, taylor, value_near
 from exactnn.job import Job
 
 _SPLITS = 4_000  # for each twelve digits; a kink or a curve of zeros may use them up
@@ -59,6 +59,8 @@ class Cubature:
                 total, due = self.total() + rest, done + len(self.parts) // 8
                 if total.is_finite() and total.rad() <= 4 * self._tolerance * total.abs_lower():
                     return
+                if done * SHARE_FOR_ZERO > splits and total.is_finite() and self._seems_zero():
+                    return
             _, _, function, simplex, _ = self.parts[0]
             edge = max(simplex.edges, key=simplex.length, default=None)
             if edge is None or simplex.length(edge) < fmpq(1, 100 ** (2 * self.digits + 8)):
@@ -68,6 +70,9 @@ class Cubature:
             heapq.heappop(self.parts)
             for half in simplex.split(edge):
                 self.add(function, half)
+
+    def _seems_zero(self) -> bool:
+        return all(value_near(part.function, mean(part.simplex.corners)).contains(0) for part in self.parts)
 
 
 def _absolute_integral(function: Function, simplex: Simplex, tolerance: arb) -> arb:

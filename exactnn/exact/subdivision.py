@@ -18,6 +18,7 @@ Function = Callable[[Sequence[Ball]], Ball]
 # A supremum of 0, or one that is taken along a whole curve, may never close. These bound the effort.
 _SPLITS = 6_000  # for each twelve digits and each dimension
 _SPLITS_PER_SIMPLEX = 8
+SHARE_FOR_ZERO = 8  # a function that is 0 wherever it was tried gets only one split in so many
 
 
 def box_of(simplex: Simplex) -> list[arb]:
@@ -110,6 +111,7 @@ class Search:
         self.parts: list[Part] = []  # a heap of all that may hold the supremum
         self._ages = count(0, -1)
         self._added = 0
+        self._seems_zero = True
 
     @property
     def upper(self) -> arb:
@@ -136,6 +138,8 @@ class Search:
             _, _, function, simplex, values, edge = self.parts[0]
             if edge is None or self.upper - self.lower <= tolerance * abs(self.lower):
                 return
+            if self._seems_zero and done * SHARE_FOR_ZERO > splits:
+                return
             self.job.check_time()
             self.job.report(f"{done:,} splits, {len(self.parts):,} parts open")
             heapq.heappop(self.parts)
@@ -148,6 +152,7 @@ class Search:
 
     def _visit(self, function: Function, point: Vertex) -> arb:
         value = value_near(function, point)
+        self._seems_zero &= value.is_finite() and value.contains(0)
         for sign in self.signs:
             if (reached := (sign * value).lower()) > self.lower:
                 self.lower, self.place = reached, (function, point)

@@ -42,6 +42,21 @@ def without_twins(network: Network) -> Network:
     return network if is_same else Network(x, result, network.notes)
 
 
+def without_twin_layers(network: Network) -> Network:
+    """Of layers of any kind with the same operation and arguments, the first stays."""
+    x = Signal.input(network.inputs)
+    numbers, first = dict.fromkeys(x.weights, 0), dict[Hashable, Signal]()
+
+    def apply(signal: Signal, operation: Operation, name: str) -> Signal:
+        key = operation, *_arguments(signal, numbers)
+        if key not in first:
+            first[key] = signal.apply(operation, name)
+            numbers.update(dict.fromkeys(first[key].weights, len(first)))
+        return first[key]
+
+    return Network(x, network.of(x, apply), network.notes)
+
+
 def _arguments(signal: Signal, numbers: dict[Layer, int]) -> Iterator[Hashable]:
     """For each coordinate a key, which is the same only for the same bias and weights."""
     parts = [(-1, signal.bias), *((numbers[layer], matrix) for layer, matrix in signal.weights.items())]

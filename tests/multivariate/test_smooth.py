@@ -103,3 +103,20 @@ def test_rational_network_on_a_line_is_exact():
     network = exactnn.dense([([["1/10"], ["-1/10"]], None), ([[-50, -50]], [100])], bell)
     assert error(network, "x^2", (-1, 1)).exact == F(1, 101)
     assert [end.exact for end in output_range(network).outputs[0]] == [0, 100]
+
+
+@pytest.mark.parametrize("norm", ["sup", "l1", "l2"])
+def test_common_layers_cancel(norm):
+    hidden = x.affine([[1, 2], [3, -1]]).apply(smooth("tanh")).affine([[1, 1], [2, -1]]).apply(smooth("gelu"))
+    network = Network(x, hidden.sum())
+    assert error(network, network, (0, 1), norm=norm, timeout=60).exact == 0
+    assert error(network, network + F(1, 4), (0, 1), norm=norm, timeout=60).exact == F(1, 4)
+    logarithm = Network(t, t.apply(smooth("log")))
+    with pytest.raises(exactnn.ExactnnError, match="undefined"):
+        error(logarithm, logarithm, (-1, 1), norm=norm, timeout=60)
+
+
+def test_an_error_of_zero_gets_few_subdivisions():
+    reports = []
+    found = error(Network(t, t.apply(smooth("tanh"))), "tanh(x)", (0, 1), progress=reports.append).error
+    assert found.lower == 0 and found.upper < 1e-8 and len(reports) < 1000

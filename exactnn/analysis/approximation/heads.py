@@ -15,13 +15,14 @@ from exactnn.network import activations
 from exactnn.network.graph import INPUT, OUTPUT, Network
 from exactnn.network.operations import Activation, Operation, Product
 from exactnn.network.signal import Signal
+from exactnn.network.twins import without_twin_layers
 
 
 def head_and_trunk(network: Network) -> tuple[Network | None, Network]:
     """The trunk's outputs are what the piecewise-linear layers add to the arguments of the other layers."""
     if network.is_piecewise_linear:
         return None, network
-    network = _with_clips(network)
+    network = _with_clips(without_twin_layers(network))  # balls would not cancel f − f
     x = Signal.input(network.inputs)
     linear, blocks = {INPUT: x}, {}
     for node in network.nodes:
