@@ -10,7 +10,7 @@ from exactnn.analysis.approximation.peaks import supremum
 from exactnn.analysis.approximation.sheets import Comparison
 from exactnn.analysis.combining import largest_of, negated
 from exactnn.analysis.evaluation import check_digits
-from exactnn.analysis.function import is_rational
+from exactnn.analysis.function import HighDegree, is_rational
 from exactnn.engine.chart import Chart
 from exactnn.engine.lowering import lower
 from exactnn.engine.plan import Plan
@@ -35,12 +35,14 @@ def enclosed_extremes(
 
 def _peaks(network: Network, chart: Chart, digits: int, job: Job) -> tuple[Quantity, ...]:
     """The suprema of −network and of network."""
-    if chart.dimension > 1 or not is_rational(network):
-        comparison = Comparison(network, sympy.S.Zero)
-        plan = Plan(chart, lower(comparison.inner))
-        return tuple(supremum(comparison, plan, (sign,), False, digits, job) for sign in (-1, 1))
-    try:
-        least, greatest = line_range(network, sympy.S.Zero, chart.polytope, digits, job)
-    except OutOfTime:
-        return (Quantity(None, -math.inf, math.inf),) * 2
-    return negated(least), greatest
+    if chart.dimension <= 1 and is_rational(network):
+        try:
+            least, greatest = line_range(network, sympy.S.Zero, chart.polytope, digits, job)
+            return negated(least), greatest
+        except OutOfTime:
+            return (Quantity(None, -math.inf, math.inf),) * 2
+        except HighDegree:
+            pass
+    comparison = Comparison(network, sympy.S.Zero)
+    plan = Plan(chart, lower(comparison.inner))
+    return tuple(supremum(comparison, plan, (sign,), False, digits, job) for sign in (-1, 1))

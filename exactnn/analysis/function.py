@@ -69,10 +69,14 @@ def is_rational(network: Network) -> bool:
     return all(node.operation is None or _is_rational(node.operation) for node in network.nodes)
 
 
-def function_on(network: Network, line: Line, job: Job) -> Piecewise:
-    """For a network with one output."""
+class HighDegree(Exception):
+    """The denominators of a layer's units have too high a degree in all."""
+
+
+def function_on(network: Network, line: Line, job: Job, max_degree: float = math.inf) -> Piecewise:
+    """For a network with one output. Past `max_degree` it raises HighDegree."""
     if not network.is_piecewise_linear or line.interval.low == line.interval.high:
-        return _propagated(network, line, job)
+        return _propagated(network, line, job, max_degree)
     jumps = has_jumps(network)
     points: list[Real] = []
     pieces, values = [UNDEFINED], []
@@ -138,7 +142,7 @@ def _merged(stream: Iterable[Intervals]) -> Iterator[Intervals]:
         yield held
 
 
-def _propagated(network: Network, line: Line, job: Job) -> Piecewise:
+def _propagated(network: Network, line: Line, job: Job, max_degree: float) -> Piecewise:
     """By arithmetic on functions, layer by layer."""
     for node in network.nodes:
         if node.operation and not _is_rational(node.operation):
@@ -148,10 +152,13 @@ def _propagated(network: Network, line: Line, job: Job) -> Piecewise:
             )
 
     def operate(operation: Operation, totals: Any) -> list[Piecewise]:
-        units = []
+        units, degree = [], 0
         for unit in _units(operation, [Piecewise.of(total) for total in totals]):
             job.check_time()
             units.append(unit)
+            degree += max(0, *(piece.bottom.degree() for piece in Piecewise.of(unit).pieces))
+            if degree > max_degree:
+                raise HighDegree
         return units
 
     t = Piecewise.identity().restrict(line.interval)

@@ -213,8 +213,15 @@ def _count_roots(coefficients: tuple[int, ...]) -> int:
 @lru_cache(maxsize=1 << 14)
 def _root_balls(coefficients: tuple[int, ...], bits: int) -> list[arb]:
     """Arb isolates all roots, and gives the real ones in order, with an imaginary part of exactly 0."""
+    polynomial, centre = fmpz_poly(list(coefficients)), None
+    degree, (third, second, first) = len(coefficients) - 1, coefficients[-3:]
+    # Arb stalls on roots that are close for their size. Then their variance is tiny, and they are centred.
+    if abs((degree - 1) * second**2 - 2 * degree * first * third) << 64 < second**2:
+        centre = fmpq(-second, degree * first)
+        polynomial, bits = fmpq_poly(polynomial)(_X + centre).numer(), bits + polynomial.height_bits()
     with precision(bits):
-        return [root.real for root, _ in fmpz_poly(list(coefficients)).complex_roots() if root.imag.is_zero()]
+        roots = [root.real for root, _ in polynomial.complex_roots() if root.imag.is_zero()]
+        return roots if centre is None else [root + centre for root in roots]
 
 
 def _root_within(polynomial: fmpq_poly, enclosure: Callable[[], arb]) -> Real:

@@ -51,8 +51,10 @@ class Line:
     def point(self, t: Real) -> tuple[Real, ...]:
         return tuple(start + t * step if step else start for start, step in zip(self.origin, self.direction))
 
-    def place(self, t: Real, digits: int = DIGITS) -> dict[str, Any]:
+    def place(self, t: Real | None, digits: int = DIGITS) -> dict[str, Any]:
         """The `at` of a quantity, and its `ray` if t is infinite."""
+        if t is None:
+            return {}
         if is_finite(t):
             return {"at": tuple(as_number(value, digits) for value in self.point(t))}
         ray = tuple(step if t > 0 else -step for step in self.direction)

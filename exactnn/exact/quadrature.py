@@ -6,7 +6,7 @@ from typing import Literal
 
 from flint import arb
 
-from exactnn.errors import UnsupportedError
+from exactnn.errors import OutOfTime, UnsupportedError
 from exactnn.exact.algebraic import Real, enclose
 from exactnn.exact.balls import Undefined, bits_for, coefficients, ends, integer_power, precision, variable
 from exactnn.exact.integral import root_of
@@ -24,14 +24,18 @@ _MAX_ORDER = 120
 
 
 def enclosed_norm(spans: list[Span], power: int, line: Line, digits: int, job: Job) -> Quantity:
-    """The L1 or L2 norm."""
+    """The L1 or L2 norm; out of time, the enclosure that was reached."""
+    lower, upper = Fraction(0), math.inf
     for doubling in range(_DOUBLINGS + 1):
         bits = bits_for(digits) << doubling
         with precision(bits):
             total = arb(0)
             for done, span in enumerate(spans):
                 job.report(f"{done:,} of {len(spans):,} pieces integrated")
-                total += integral(span, "|f|" if power == 1 else "f^2", line, digits, bits, job)
+                try:
+                    total += integral(span, "|f|" if power == 1 else "f^2", line, digits, bits, job)
+                except OutOfTime:
+                    return root_of(max(lower, ends(total)[0], Fraction(0)), upper, power, digits)
                 if total == arb.pos_inf():
                     return Quantity.of(math.inf)
             lower, upper = ends(total)

@@ -185,10 +185,12 @@ def _spelled(value: Any) -> str:
         return "oo" if value == math.inf else "-oo"
     if isinstance(value, Fraction):
         return exact_text(value)
+    from sympy import CRootOf
     from sympy.printing.str import StrPrinter
 
+    # To put a sum in order, SymPy would isolate each root in it again, which takes minutes.
+    printer = StrPrinter({"order": "none" if value.has(CRootOf) else None})
     # SymPy prints numbers through Python, which takes quadratic time and stops at 4,300 digits.
-    printer = StrPrinter()
     printer._print_Integer = printer._print_Rational = exact_text
     return printer.doprint(value)
 

@@ -3,11 +3,11 @@
 import heapq
 import math
 from collections.abc import Iterable
-from itertools import count
+from itertools import count, tee
 
 from flint import arb
 
-from exactnn.errors import UnsupportedError
+from exactnn.errors import OutOfTime, UnsupportedError
 from exactnn.exact.algebraic import Real
 from exactnn.exact.balls import Undefined, bits_for, ends, precision
 from exactnn.exact.line import Line
@@ -25,21 +25,27 @@ _Part = tuple[arb, tuple[bool, int], Span, Real, Real]  # −(upper bound), orde
 
 
 def enclosed_supremum(
-    spans: list[Span], signs: tuple[int, ...], line: Line, digits: int, job: Job
+    spans: Iterable[Span], signs: tuple[int, ...], line: Line, digits: int, job: Job
 ) -> Quantity:
-    """The largest of sign · f; for signs (−1,), the infimum of f. Its place reaches the inner bound."""
-    for doubling in range(_DOUBLINGS + 1):
+    """The largest of sign · f; for signs (−1,), the infimum of f. Its place reaches the inner bound.
+
+    Out of time, here or in making the spans, it is the enclosure that was reached.
+    """
+    for doubling, again in enumerate(tee(spans, _DOUBLINGS + 1)):
         bits = bits_for(digits) << doubling
         with precision(bits):
-            search = _Search(signs, job)
-            search.run(spans, bits, digits)
+            attempt = _Search(signs, job)
+            attempt.run(again, bits, digits)
+            if doubling and attempt.is_late:
+                break
+            search = attempt
             lower, upper, attained = ends(search.lower)[0], ends(search.upper)[1], search.attained
             if search.is_unbounded:
                 lower = upper = math.inf
             has_no_bound = search.upper == arb.pos_inf()
-            if search.is_unbounded or search.is_tight(digits) or search.is_spent:
+            if search.is_unbounded or search.is_tight(digits) or search.is_spent or search.is_late:
                 break
-    if has_no_bound and not search.is_unbounded:
+    if has_no_bound and not (search.is_unbounded or attempt.is_late):
         place = line.part_text(*search.parts[0][3:5])
         raise UnsupportedError(
             f"The error cannot be bounded{place}; give a bounded domain without that place."
@@ -52,7 +58,7 @@ class _Search:
     def __init__(self, signs: tuple[int, ...], job: Job) -> None:
         self.signs, self.job = signs, job
         self.lower, self.place = arb.neg_inf(), None
-        self.is_unbounded = self.is_spent = False
+        self.is_unbounded = self.is_spent = self.is_late = False
         # The highest bound on a value that is attained (True) and on one that is only a limit (False).
         self.settled = {True: arb.neg_inf(), False: arb.neg_inf()}
         self.parts: list[_Part] = []  # a heap
@@ -82,20 +88,23 @@ class _Search:
 
     def run(self, spans: Iterable[Span], bits: int, digits: int) -> None:
         splits = _SPLITS * (1 + digits // 12)
-        for span in spans:
-            self.job.check_time()
-            splits += _SPLITS_PER_SPAN
-            low, high, has_low, has_high = span.interval
-            self._offer(span.at(low), low, has_low)
-            if low != high:
-                self._offer(span.at(high), high, has_high)
-                self._examine(span, low, high)
+        try:
+            for span in spans:
+                splits += _SPLITS_PER_SPAN
+                low, high, has_low, has_high = span.interval
+                self._offer(span.at(low), low, has_low)
+                if low != high:
+                    self._offer(span.at(high), high, has_high)
+                    self._examine(span, low, high)
+                self.job.check_time()
+        except OutOfTime:  # the other spans may hold any value, or any limit
+            self.is_late, self.settled = True, dict.fromkeys(self.settled, arb.pos_inf())
+            return
         stuck: list[_Part] = []
         while self.parts and not self.is_unbounded and not self._is_near(-self.parts[0][0], digits):
-            self.job.check_time()
             self.job.report(f"{len(self.parts):,} parts of the domain may hold the supremum")
-            self.is_spent = splits < 0
-            if self.is_spent or (stuck and stuck[0][0] == arb.neg_inf()):
+            self.is_spent, self.is_late = splits < 0, self.job.remaining <= 0
+            if self.is_spent or self.is_late or (stuck and stuck[0][0] == arb.neg_inf()):
                 break
             part = heapq.heappop(self.parts)
             # A periodic function never lets go of a tail, so the last splits are kept for parts near 0.

@@ -201,7 +201,8 @@ class _Reader:
             case "either" | "both", parts:
                 return (sympy.Or if tree.data == "either" else sympy.And)(*map(self.condition, parts))
             case "negation", [part]:
-                return sympy.Not(self.condition(part), evaluate=False)
+                inner = self.condition(part)
+                return sympy.Not(inner, evaluate=not inner.args)
             case "group", [part]:
                 return self.condition(part)
             case "constant", [word] if word.lower() in ("true", "false"):
@@ -209,8 +210,13 @@ class _Reader:
             case "comparison", chain:
                 sides = [self.value(side) for side in chain[::2]]
                 links = zip(sides, sides[1:], ("==" if sign == "=" else str(sign) for sign in chain[1::2]))
-                return sympy.And(*(sympy.Rel(*link, evaluate=False) for link in links))
+                return sympy.And(*(_comparison(*link) for link in links))
         raise InputError("A condition is not a comparison; write one like `x < 0`.")
+
+
+def _comparison(left: Expr, right: Expr, sign: str) -> Any:
+    """That of two rationals is decided here: SymPy fails on it in a case within a condition."""
+    return sympy.Rel(left, right, sign, evaluate=bool(left.is_Rational and right.is_Rational))
 
 
 def _cases(cases: list[tuple[Expr, Any]]) -> Expr:

@@ -1,6 +1,8 @@
 import math
 import random
+from contextlib import suppress
 from fractions import Fraction as F
+from itertools import pairwise
 
 import mpmath
 import numpy as np
@@ -274,3 +276,74 @@ def test_rational_units():
         error(dense([([[2]], [-1]), ([[1]], [0])], activations.piecewise(1 / X)), 0, "0:1")
     with pytest.raises(UnsupportedError, match="tanh"):
         function_of(random_network(0, activations.smooth("tanh")))
+
+
+class Hurried(Job):
+    """Its time runs out after so many looks at the clock."""
+
+    def __init__(self, looks):
+        super().__init__(workers=1)
+        self.looks = looks
+
+    @property
+    def remaining(self):
+        self.looks -= 1
+        return math.inf if self.looks > 0 else 0
+
+
+@pytest.mark.parametrize("norm", ["sup", "l1", "l2", "w1inf"])
+@pytest.mark.parametrize("target", ["x^3", "sin(5*x)"])
+@pytest.mark.parametrize("unit", [X.maximum(0), X.maximum(0) ** 2])
+def test_out_of_time_the_enclosure_reached_is_reported(unit, target, norm):
+    layers = [([[1], [2], [-3]], ["-1/4", -1, 2]), ([[1, -1, "1/5"]], ["-1/3"])]
+    network = dense(layers, activations.piecewise(unit))
+    question = network, as_target(target, 1), as_domain((0, 1), 1).parts[0], norm, 12
+    whole, partial = line_error(*question, Job()), []
+    for looks in range(1, 45):
+        with suppress(exactnn.OutOfTime):
+            found = line_error(*question, Hurried(looks))
+            assert found.lower <= whole.upper and whole.lower <= found.upper
+            partial += [found] * (found.lower > 0 and found.upper - found.lower > 1e-9)
+    assert partial and all(found.exact is None for found in partial)
+    assert norm in ("l1", "l2") or all(found.at for found in partial)
+
+
+@pytest.mark.parametrize("widths", [[1, 20, 1], [1, 8, 8, 1]])
+def test_many_rational_units_are_enclosed(widths):
+    random = np.random.default_rng(0)
+    layers = [(random.normal(size=(b, a)), random.normal(size=b)) for a, b in pairwise(widths)]
+    network = dense(layers, activations.piecewise(X / (1 + X**2)))
+    values = t = np.linspace(-1, 1, 100_001)[:, None]
+    for level, (weights, bias) in enumerate(layers):
+        values = (values / (1 + values**2) if level else values) @ weights.T + bias
+    sampled = values - 20 * (t**2 - 1)
+    found = exactnn.error(network, "20*(x^2 - 1)", (-1, 1), timeout=60).error
+    assert found.exact is None and found.attained and float(found) == pytest.approx(sampled.max(), abs=1e-7)
+    [extremes] = exactnn.output_range(network, (-1, 1), timeout=60).outputs
+    assert [*map(float, extremes)] == pytest.approx([values.min(), values.max()], abs=1e-7)
+
+
+def test_a_rational_peak_at_a_place_of_high_degree_is_exact():
+    assert Piecewise.from_sympy(sp.chebyshevt(199, x)).supremum("-0.9", "0.9").exact == 1
+
+
+def test_a_sum_of_roots_is_printed():
+    result = exactnn.error(square(3) - F(1, 1000), "x^30 + x/2 + 1/99", (0, 1), norm="l1")
+    assert result.to_json()["error"]["exact"].count("CRootOf") > 1
+
+
+def test_roots_that_are_close_for_their_size():
+    found = exactnn.error(dense([([[1]], [10**310])]), "x^3", (-1, 1), digits=330).error
+    assert float(found.lower - 10**310) == pytest.approx(2 * 3**0.5 / 9, abs=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        ("x if (1 if 1 < 1/4 else x) < 1/4 else 0", F(1, 4)),
+        ("x if not true else 0", 0),
+        ("x if not 1 > 2 else 0", 1),
+    ],
+)
+def test_constant_conditions(target, expected):
+    assert exactnn.error(dense([([[0]], None)]), target, (0, 1)).exact == expected

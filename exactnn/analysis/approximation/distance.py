@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
@@ -14,7 +15,7 @@ from exactnn.analysis.approximation.line import line_error
 from exactnn.analysis.approximation.peaks import supremum
 from exactnn.analysis.approximation.sheets import Comparison
 from exactnn.analysis.combining import largest_of
-from exactnn.analysis.function import is_rational
+from exactnn.analysis.function import HighDegree, is_rational
 from exactnn.analysis.suprema import largest, with_negatives
 from exactnn.engine.chart import Chart
 from exactnn.engine.lowering import lower
@@ -80,15 +81,21 @@ class Distance:
     def _on_part(self, chart: Chart) -> Iterator[Quantity]:
         """The integral norms come one for each output."""
         if self._is_for_lines(chart):
-            for k in range(self.network.outputs):
-                single = self.network if self.network.outputs == 1 else self.network[k]
-                yield line_error(single, self.target, chart.polytope, self.norm, self.digits, self.job)
-            return
+            with suppress(HighDegree):
+                yield from [self._on_line(chart, k) for k in range(self.network.outputs)]
+                return
         plan = Plan(chart, lower(self._comparison.inner))
         if self.norm in ("sup", "w1inf"):
             yield supremum(self._comparison, plan, BOTH, self.norm == "w1inf", self.digits, self.job)
         else:
             yield from norms(self._comparison, plan, self._power, self.digits, self.job)
+
+    def _on_line(self, chart: Chart, output: int) -> Quantity:
+        single = self.network if self.network.outputs == 1 else self.network[output]
+        try:
+            return line_error(single, self.target, chart.polytope, self.norm, self.digits, self.job)
+        except OutOfTime:
+            return _NOTHING_KNOWN
 
     def _is_for_lines(self, chart: Chart) -> bool:
         return chart.dimension <= 1 and is_rational(self.network)

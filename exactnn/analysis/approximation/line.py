@@ -8,7 +8,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import sympy
@@ -17,7 +17,7 @@ from exactnn.analysis.approximation.line_polynomials import MAX_DEGREE, Differen
 from exactnn.analysis.approximation.line_screen import contending_cells
 from exactnn.analysis.function import end_of, function_on, line_of, linear_pieces, piece_of
 from exactnn.engine.line import Intervals
-from exactnn.errors import InputError, UnsupportedError
+from exactnn.errors import InputError, OutOfTime, UnsupportedError
 from exactnn.exact.algebraic import Real, between, real_roots, to_sympy
 from exactnn.exact.balls import bits_for, precision
 from exactnn.exact.branches import along, branches, rational_function, require_defined
@@ -40,12 +40,17 @@ from exactnn.network.rectifier import has_jumps
 Signs = tuple[int, ...]
 
 _MAX_ROOT_DEGREE = 200  # FLINT cannot be interrupted, and isolates more roots too slowly
+_MAX_DENOMINATORS = 128  # their degree in one layer of the network, for the same reason
 
 
 def line_error(
     network: Network, target: Any, polytope: Polytope, norm: str, digits: int, job: Job
 ) -> Quantity:
-    """‖network − target‖ in the norm sup, l1, l2 or w1inf, for one output. On a point, all agree."""
+    """‖network − target‖ in the norm sup, l1, l2 or w1inf, for one output. On a point, all agree.
+
+    Out of time it is the enclosure that was reached; OutOfTime is raised only before there is any.
+    HighDegree is raised for a network that is better enclosed layer by layer.
+    """
     error = _comparison(network, target, polytope, digits, job, needs_roots=norm != "l2")
     if norm == "sup" or error.line.interval.low == error.line.interval.high:
         return error.supremum(BOTH)
@@ -91,11 +96,11 @@ class _Comparison:
 
     @cached_property
     def function(self) -> Piecewise:
-        return require_defined(function_on(self.network, self.line, self.job), self.line, "The network")
+        function = function_on(self.network, self.line, self.job, _MAX_DENOMINATORS)
+        return require_defined(function, self.line, "The network")
 
     def cell(self, cells: Intervals, index: int, closed: bool = True) -> tuple[Interval, Piece]:
         """Without its ends if it is not `closed`, except those of the line itself."""
-        self.job.check_time()
         ends, within = (end_of(cells, index), end_of(cells, index + 1)), self.line.interval
         return Interval(*ends, *(closed or end in within[:2] for end in ends)) & within, piece_of(
             cells, index
@@ -106,19 +111,10 @@ class _Exact(_Comparison):
     """Against a piecewise rational target."""
 
     def supremum(self, signs: Signs) -> Quantity:
-        return self._largest_value(signs).quantity(self.line, self.digits)
+        return self._largest(signs, self._values(signs))
 
     def sobolev(self) -> Quantity:
-        found = self._largest_value(BOTH)
-        if self.is_streamed:
-            stream = linear_pieces(self.network, self.line, self.job)
-            slopes = (cells._replace(slopes=0 * cells.slopes, intercepts=cells.slopes) for cells in stream)
-            parts = self._left_over(
-                slopes, self.target.derivative(), lambda d: d.contenders(BOTH, False), closed=False
-            )
-        else:
-            parts = (self.function - self.target).derivative().parts()
-        return self._scanned(found, parts).quantity(self.line, self.digits)
+        return self._largest(BOTH, chain(self._values(BOTH), self._slopes()))
 
     def first_jump(self) -> Real | None:
         difference = self.target if self.is_streamed else self.function - self.target
@@ -139,28 +135,48 @@ class _Exact(_Comparison):
             )
         else:
             parts = (self.function - self.target).parts()
-        for (low, high, _, _), piece in parts:
-            self.job.check_time()
-            if low != high and power == 2:
-                total.add(piece * piece, low, high)
-            elif low != high:
-                for left, right in pairwise([low, *real_roots(piece.top, low, high), high]):
-                    total.add(piece if piece(between(left, right)) > 0 else -piece, left, right)
+        try:
+            for (low, high, _, _), piece in parts:
+                self.job.check_time()
+                if low != high and power == 2:
+                    total.add(piece * piece, low, high)
+                elif low != high:
+                    for left, right in pairwise([low, *real_roots(piece.top, low, high), high]):
+                        total.add(piece if piece(between(left, right)) > 0 else -piece, left, right)
+        except OutOfTime:
+            return Quantity.enclosed(
+                total.quantity(self.digits, root=power == 2).lower, math.inf, self.digits
+            )
         return total.quantity(self.digits, root=power == 2)
 
-    def _largest_value(self, signs: Signs) -> Supremum:
-        if not self.is_streamed:
-            return self._scanned(Supremum(signs), (self.function - self.target).parts())
-        stream = contending_cells(self.network, Partition(self.target.parts()), signs, self.line, self.job)
-        return self._scanned(
-            Supremum(signs), self._left_over(stream, self.target, lambda d: d.contenders(signs, True))
-        )
+    def _values(self, signs: Signs) -> Iterator[tuple[Interval, Part]]:
+        if self.is_streamed:
+            stream = contending_cells(
+                self.network, Partition(self.target.parts()), signs, self.line, self.job
+            )
+            yield from self._left_over(stream, self.target, lambda d: d.contenders(signs, True))
+        else:
+            yield from (self.function - self.target).parts()
 
-    def _scanned(self, found: Supremum, parts: Iterable[tuple[Interval, Part]]) -> Supremum:
-        for interval, piece in parts:
-            self.job.check_time()
-            found.scan(interval, piece)
-        return found
+    def _slopes(self) -> Iterator[tuple[Interval, Part]]:
+        if self.is_streamed:
+            stream = linear_pieces(self.network, self.line, self.job)
+            slopes = (cells._replace(slopes=0 * cells.slopes, intercepts=cells.slopes) for cells in stream)
+            yield from self._left_over(
+                slopes, self.target.derivative(), lambda d: d.contenders(BOTH, False), closed=False
+            )
+        else:
+            yield from (self.function - self.target).derivative().parts()
+
+    def _largest(self, signs: Signs, parts: Iterable[tuple[Interval, Part]]) -> Quantity:
+        found = Supremum(signs)
+        try:
+            for interval, piece in parts:
+                found.scan(interval, piece)
+                self.job.check_time()
+        except OutOfTime:
+            return found.so_far(self.line, self.digits)
+        return found.quantity(self.line, self.digits)
 
     def _left_over(
         self,
@@ -231,9 +247,12 @@ class _Enclosed(_Comparison):
 
     @cached_property
     def _all_spans(self) -> list[Span]:
-        if self.is_streamed:
-            return self._spans(self._cells(linear_pieces(self.network, self.line, self.job)))
-        return self._spans(self.function.parts())
+        cells = self._cells(linear_pieces(self.network, self.line, self.job)) if self.is_streamed else None
+        spans = []
+        for span in self._spans(self.function.parts() if cells is None else cells):
+            self.job.check_time()
+            spans.append(span)
+        return spans
 
     @cached_property
     def _proper_spans(self) -> list[Span]:
@@ -242,9 +261,9 @@ class _Enclosed(_Comparison):
     def _cells(self, stream: Iterable[Intervals]) -> Iterator[tuple[Interval, Piece]]:
         return (self.cell(cells, index) for cells in stream for index in range(len(cells.tops) - 1))
 
-    def _spans(self, parts: Iterable[tuple[Interval, Part]]) -> list[Span]:
-        return [
+    def _spans(self, parts: Iterable[tuple[Interval, Part]]) -> Iterator[Span]:
+        return (
             span_of(common, formula, own)
             for part, own in parts
             for common, formula in self.target.meeting(part)
-        ]
+        )
