@@ -9,6 +9,7 @@
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
 from operator import add, mul
 from typing import Any, Literal
@@ -93,9 +94,12 @@ def _own_requirements(expression: Any) -> Iterator[tuple[Any, Requirement]]:
 
 
 def as_cases(expression: Any) -> Any:
-    """A sign or a Heaviside step as a SymPy Piecewise; anything else as it is."""
+    """A sign or a Heaviside step as a SymPy Piecewise, an if-then-else of conditions as an Or; else as it is."""
     import sympy
 
+    if isinstance(expression, sympy.ITE):
+        test, first, second = expression.args
+        return (test & first) | (sympy.Not(test, evaluate=False) & second)
     if not isinstance(expression, sympy.sign | sympy.Heaviside):
         return expression
     argument = expression.args[0]
@@ -162,11 +166,13 @@ class _Compiler:
         return evaluate
 
     def _condition(self, condition: Any) -> Condition:
+        condition = as_cases(condition)
         name = type(condition).__name__
         if name in ("BooleanTrue", "BooleanFalse"):
             return lambda point: name == "BooleanTrue"
-        if name in ("Not", "ITE"):
-            return self._condition(condition.to_nnf())
+        if name == "Not":
+            inner = self._condition(condition.args[0])
+            return lambda point: None if (holds := inner(point)) is None else not holds
         if name in ("And", "Or"):
             parts = [self._condition(part) for part in condition.args]
             return lambda point: _joined({part(point) for part in parts}, decisive=name == "Or")
@@ -183,9 +189,10 @@ def _constant(expression: Any) -> Compiled:
         return lambda point: arb(ratio)
     if name in _CONSTANTS:
         return lambda point: _CONSTANTS[name]()
-    if name == "ComplexRootOf" and expression.is_real:
-        root = from_root_of(expression)
-        return lambda point: root.ball()
+    if name == "ComplexRootOf":
+        with suppress(IndexError):  # it is not real; asking SymPy would isolate its roots again, slowly
+            root = from_root_of(expression)
+            return lambda point: root.ball()
     if name in ("NaN", "ComplexInfinity", "Infinity", "NegativeInfinity", "ImaginaryUnit"):
         return lambda point: balls.finite(arb.nan())
     known = ", ".join(["sqrt", *_ON_CLOSED_DOMAINS, *FUNCTIONS, "max", "min"]).lower()

@@ -37,6 +37,8 @@ class NotRational(UnsupportedError):
 
 
 def substituted(expression: Any, x: Function) -> Function:
+    if not isinstance(expression, sympy.Expr):
+        raise InputError(f"This is a {type(expression).__name__}; give a SymPy expression.")
     if len(expression.free_symbols) > 1:
         raise InputError(f"{str(expression)[:40]} has several symbols; give a function of one.")
     return _function(expression, x)
@@ -66,10 +68,11 @@ def _function(expression: Any, x: Function) -> Function:
 
 def indicator(condition: Any, x: Function) -> Function:
     """1 where a SymPy condition holds, and 0 elsewhere."""
+    condition = as_cases(condition)
     if condition in (sympy.true, sympy.false):
         return x.of(int(bool(condition)))
-    if isinstance(condition, sympy.Not | sympy.ITE):
-        return indicator(condition.to_nnf(), x)
+    if isinstance(condition, sympy.Not):
+        return 1 - indicator(condition.args[0], x)
     if isinstance(condition, sympy.And | sympy.Or):
         return reduce(_FOLDS[condition.func], (indicator(part, x) for part in condition.args))
     if not condition.is_Relational:

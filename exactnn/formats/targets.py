@@ -201,8 +201,7 @@ class _Reader:
             case "either" | "both", parts:
                 return (sympy.Or if tree.data == "either" else sympy.And)(*map(self.condition, parts))
             case "negation", [part]:
-                inner = self.condition(part)
-                return sympy.Not(inner, evaluate=not inner.args)
+                return sympy.Not(self.condition(part), evaluate=False)
             case "group", [part]:
                 return self.condition(part)
             case "constant", [word] if word.lower() in ("true", "false"):
@@ -215,8 +214,9 @@ class _Reader:
 
 
 def _comparison(left: Expr, right: Expr, sign: str) -> Any:
-    """That of two rationals is decided here: SymPy fails on it in a case within a condition."""
-    return sympy.Rel(left, right, sign, evaluate=bool(left.is_Rational and right.is_Rational))
+    """When SymPy rebuilds cases, it fails on a comparison of constants that has a rational on the left."""
+    relation = sympy.Rel(left, right, sign, evaluate=bool(left.is_Rational and right.is_Rational))
+    return relation.reversed if left.is_Rational and right.is_number and relation.args else relation
 
 
 def _cases(cases: list[tuple[Expr, Any]]) -> Expr:

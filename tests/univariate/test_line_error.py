@@ -342,8 +342,18 @@ def test_roots_that_are_close_for_their_size():
     [
         ("x if (1 if 1 < 1/4 else x) < 1/4 else 0", F(1, 4)),
         ("x if not true else 0", 0),
+        ("x if not (sin(x) < 1/9 or (x if x < 1/2 else 0) < 1/4) else 1", 1),
+        ("x if not not x < 1/2 else 0", F(1, 2)),
+        ("x if not sin(x) < 1/2 else 0", 1),
         ("x if not 1 > 2 else 0", 1),
     ],
 )
-def test_constant_conditions(target, expected):
+def test_constant_and_negated_conditions(target, expected):
     assert exactnn.error(dense([([[0]], None)]), target, (0, 1)).exact == expected
+
+
+def test_a_comparison_of_constants():
+    question = dense([([[0, 0]], None)]), "x1 if not 2 <= sin(1/2) else x1 - 1/4", (0, 2)
+    assert float(exactnn.error(*question).error) == pytest.approx(2)
+    with pytest.raises(UnsupportedError, match="may jump"):
+        exactnn.error(*question, norm="w1inf")

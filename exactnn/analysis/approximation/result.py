@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from exactnn.exact.piecewise import Piecewise
 from exactnn.exact.polytope import Point, point_text
 from exactnn.exact.quantity import Quantity
-from exactnn.exact.rational import exact_text, show
+from exactnn.exact.rational import counted, exact_text, show
 from exactnn.network.graph import Network
 from exactnn.results import Result, Verdict
 
@@ -95,7 +95,7 @@ class Approximation(Result):
         if isinstance(self.target, Network):
             return os.fspath(self.target.path) if self.target.path else "the other network"
         if isinstance(self.target, Piecewise):
-            return f"a function of {self.target.count:,} pieces"
+            return f"a function of {counted(self.target.count, 'piece')}"
         return target_text(self.target, self.network.inputs)
 
     def _claim(self, exact: bool) -> str:
