@@ -15,6 +15,7 @@ from sympy import Expr
 from sympy.core.function import AppliedUndef
 
 from exactnn.errors import InputError, LimitError, UnsupportedError
+from exactnn.exact.enclosure import requirements
 from exactnn.exact.rational import parse_number, plain_number, power, to_fraction
 from exactnn.formats.files import naming
 from exactnn.formats.limits import bounded, check_nesting
@@ -215,6 +216,11 @@ class _Reader:
 
 def _comparison(left: Expr, right: Expr, sign: str) -> Any:
     """When SymPy rebuilds cases, it fails on a comparison of constants that has a rational on the left."""
+    inner = (part for side in (left, right) for cases in side.atoms(sympy.Piecewise) for part in cases.args)
+    if any(any(requirements(part)) for part in inner):  # SymPy would simplify them, and cancel their poles
+        raise UnsupportedError(
+            "Cases within a condition may be undefined somewhere; write the cases out in turn."
+        )
     relation = sympy.Rel(left, right, sign, evaluate=bool(left.is_Rational and right.is_Rational))
     return relation.reversed if left.is_Rational and right.is_number and relation.args else relation
 

@@ -9,7 +9,9 @@ import sympy
 
 import exactnn
 from exactnn import InputError, Network, Piecewise, Signal, UnsupportedError, dense, error
+from exactnn.analysis.approximation.features import Features
 from exactnn.exact.polytope import Domain
+from exactnn.formats.targets import as_target
 from exactnn.network.activations import absolute, relu, threshold
 
 x = Signal.input(2)
@@ -243,3 +245,16 @@ def test_json():
 def test_bad_arguments(options):
     with pytest.raises(InputError):
         error(ZERO, BUMP, (0, 1), **options)
+
+
+def test_the_terms_of_a_fourier_series_share_a_feature():
+    series = "+".join(f"sin({k}*x0 + 1/{k})/{k * k}" for k in range(1, 9))
+    assert len(Features(as_target(f"({series})*x1", 2), 2).symbols) == 2
+    plane = exactnn.error(exactnn.dense([([[0, 0]], 0)]), f"({series})*x1", (0, 1), digits=6).error
+    line = exactnn.error(exactnn.dense([([[0]], 0)]), series, (0, 1), digits=6).error
+    assert plane.lower <= line.upper and line.lower <= plane.upper <= plane.lower * (1 + 1e-6)
+
+
+def test_a_pole_within_a_condition_is_not_cancelled():
+    with pytest.raises(exactnn.UnsupportedError, match="within a condition"):
+        exactnn.error(exactnn.dense([([[1]], 0)]), "x if (x/x if x < 1/2 else 0) < 1/4 else 1", (-1, 1))

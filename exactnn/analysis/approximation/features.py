@@ -58,11 +58,15 @@ class Features:
         return tuple(map(bool, outputs[len(outputs) - len(self._switches) :]))
 
     def _collect(self, node: Any, is_term: bool = True) -> None:
-        """Terms and factors stay in the formula, down to the inputs, so that few features are needed."""
+        """Terms and factors stay in the formula, down to the inputs, so that few features are needed.
+
+        So does an affine function of one input: all terms of a Fourier series share their feature.
+        """
         if isinstance(node, sympy.CRootOf) or node.is_Rational or node in (sympy.true, sympy.false):
             return
         is_arithmetic = node.is_Add or node.is_Mul
-        if (is_term and is_arithmetic) or self._signal(node) is None:
+        stays = is_arithmetic and (is_term or (len(node.free_symbols) == 1 and node.is_polynomial()))
+        if stays or self._signal(node) is None:
             for argument in as_cases(node).args:
                 self._collect(argument, is_arithmetic or isinstance(node, sympy.Tuple))
         elif isinstance(node, sympy.Expr):
