@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from itertools import product
 
@@ -13,6 +13,8 @@ from exactnn.engine.count import out_of_time
 from exactnn.engine.exact_maps import as_keys, output_forms
 from exactnn.engine.gathering import Gathering
 from exactnn.engine.kernel.state import ROUNDOFF, SAFETY, TINY, Array
+from exactnn.engine.lattice import modulo_one_prime
+from exactnn.engine.lowering import Stage
 from exactnn.engine.plan import Plan
 from exactnn.engine.planning import chart_of
 from exactnn.engine.region import Region
@@ -23,6 +25,7 @@ from exactnn.job import Job
 
 _PROBES = 3  # projections of a map, by which most maps are told apart
 _CHUNK = 512  # cells whose exact maps are computed at once
+_FEW = 8  # cells that floats cannot tell apart
 _ALONE = -1  # the class of a cell whose map no other cell has
 
 
@@ -56,7 +59,11 @@ class _Census:
         self.patterns, lows, highs = (np.concatenate(column) for column in zip(*surveyed))
         self.classes = np.full(len(self.patterns), _ALONE)
         suspects = _overlapping(lows, highs)
-        self.classes[suspects] = _classes(plan, self.patterns[suspects], job)
+        if len(suspects) > _FEW:  # weight decay leaves units too faint for floats, but not for residues
+            suspects = suspects[
+                _classes(plan, self.patterns[suspects], job, *modulo_one_prime(plan.stages)) != _ALONE
+            ]
+        self.classes[suspects] = _classes(plan, self.patterns[suspects], job, plan.stages)
 
     @cached_property
     def _order(self) -> Array:
@@ -117,12 +124,12 @@ def _overlapping(lows: Array, highs: Array) -> Array:
     return np.sort(suspects)
 
 
-def _classes(plan: Plan, patterns: Array, job: Job) -> Array:
+def _classes(plan: Plan, patterns: Array, job: Job, stages: Sequence[Stage], prime: int = 0) -> Array:
     numbers: dict[tuple[int, ...], int] = {}
     classes = []
     for start in range(0, len(patterns), _CHUNK):
         job.check_time()
-        numerators, denominator = output_forms(plan.stages, _sides(plan, patterns[start : start + _CHUNK]))
+        numerators, denominator = output_forms(stages, _sides(plan, patterns[start : start + _CHUNK]), prime)
         for entries in numerators.transpose(1, 0, 2).reshape(numerators.shape[1], -1).tolist():
             common = math.gcd(denominator, *entries)
             classes.append(

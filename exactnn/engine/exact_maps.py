@@ -22,10 +22,10 @@ class Forms(NamedTuple):
     denominator: int
 
 
-def stage_forms(stages: Sequence[Stage], sides: Array) -> Iterator[tuple[Forms, Array]]:
+def stage_forms(stages: Sequence[Stage], sides: Array, prime: int = 0) -> Iterator[tuple[Forms, Array]]:
     """For many cells, stage by stage: the distinct maps, and which of them each cell has.
 
-    Neighbours in the list share a map for as long as their sides agree.
+    Neighbours in the list share a map for as long as their sides agree. With a prime, maps are its residues.
     """
     forms, first = _coordinates(stages[0]), 0
     owner, differs = np.zeros(len(sides), np.int64), np.arange(len(sides)) == 0
@@ -35,13 +35,15 @@ def stage_forms(stages: Sequence[Stage], sides: Array) -> Iterator[tuple[Forms, 
         differs[1:] |= (own[1:] != own[:-1]).any(axis=1)
         inherited = Forms(forms.numerators[:, owner[differs]], forms.denominator)
         forms = _advance(before, stage, inherited, own[differs])
+        if prime:
+            forms = Forms(forms.numerators % prime * pow(forms.denominator, -1, prime) % prime, 1)
         owner, first = np.cumsum(differs) - 1, first + before.width
         yield forms, owner
 
 
-def output_forms(stages: Sequence[Stage], sides: Array) -> Forms:
+def output_forms(stages: Sequence[Stage], sides: Array, prime: int = 0) -> Forms:
     distinct, copy_of = _distinct_rows(_hushed(stages, sides))
-    [(forms, owner)] = deque(stage_forms(stages, distinct), maxlen=1)
+    [(forms, owner)] = deque(stage_forms(stages, distinct, prime), maxlen=1)
     return Forms(forms.numerators.astype(object)[:, owner[copy_of]], forms.denominator)
 
 

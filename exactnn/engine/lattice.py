@@ -1,7 +1,8 @@
 """The tables with which the kernel proves values zero: denominators, and the weights modulo primes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import count, islice, pairwise
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from exactnn.exact.integers import IntegerMatrix, binary_parts
 from exactnn.exact.matrix import Floats, Matrix
 
 _NO_TERMS = -(2**40)  # the power of two in the denominator of a form that is zero
+_SHORT_PRIME_BITS = 20  # doubles then hold the sums of a layer of a few thousand units
 
 
 class Residues(NamedTuple):
@@ -72,9 +74,7 @@ def _denominator_parts(matrix: Matrix) -> tuple[Array, int]:
 def residues(stages: Sequence[Stage], program: Program, wanted: int) -> Residues:
     """The program modulo this many primes, none of which divides a denominator."""
     parts = [(stage.integer_weights, stage.integer_bias, stage.integer_rules) for stage in stages]
-    avoided = {matrix.denominator for matrices in parts for matrix in matrices}
-    usable = (p for p in map(_prime, count()) if all(denominator % p for denominator in avoided))
-    primes = np.array(list(islice(usable, wanted)))
+    primes = np.array(list(islice(_usable_primes(stages, PRIME_BITS + 1), wanted)))
     weights, biases = np.zeros((len(program.weights), wanted)), np.zeros((len(program.biases), wanted))
     rules = []
     for layer, (incoming, bias, rule) in enumerate(parts):
@@ -88,6 +88,28 @@ def residues(stages: Sequence[Stage], program: Program, wanted: int) -> Residues
     )
 
 
+def modulo_one_prime(stages: Sequence[Stage]) -> tuple[list[Stage], int]:
+    """The stages with short weights and biases, whose maps are the same modulo the prime."""
+    prime = next(_usable_primes(stages, _SHORT_PRIME_BITS))
+
+    def reduced(integers: IntegerMatrix) -> Matrix:
+        matrix = integers.matrix
+        return Matrix.sparse(
+            matrix.shape, matrix.rows, matrix.columns, _reduced(integers, np.array([prime]))[:, 0]
+        )
+
+    return [
+        replace(s, weights=reduced(s.integer_weights), bias=reduced(s.integer_bias)) for s in stages
+    ], prime
+
+
+def _usable_primes(stages: Sequence[Stage], bits: int) -> Iterator[int]:
+    """Below 2^bits, descending, without those that divide a denominator."""
+    avoided = {m.denominator for s in stages for m in (s.integer_weights, s.integer_bias, s.integer_rules)}
+    primes = (_prime(bits, index) for index in count())
+    return (prime for prime in primes if all(denominator % prime for denominator in avoided))
+
+
 def _reduced(matrix: IntegerMatrix, primes: Array) -> Array:
     """The entries modulo each prime."""
     inverses = np.array([pow(matrix.denominator, -1, prime) for prime in primes.tolist()])
@@ -97,7 +119,7 @@ def _reduced(matrix: IntegerMatrix, primes: Array) -> Array:
 
 
 @cache
-def _prime(index: int) -> int:
-    """The primes below 2^26, descending. Call in order."""
-    start = _prime(index - 1) if index else 2 ** (PRIME_BITS + 1) + 1
+def _prime(bits: int, index: int) -> int:
+    """Call in order of the index."""
+    start = _prime(bits, index - 1) if index else 2**bits + 1
     return next(odd for odd in range(start - 2, 0, -2) if fmpz(odd).is_prime())

@@ -14,7 +14,7 @@ from exactnn.exact.matrix import Floats, Indices, Matrix
 
 Integers = NDArray[Any]  # of Python ints
 
-_FLINT_FROM = 12  # entries per row from which FLINT's dense product repays the conversion
+_DENSE_FROM = 12  # entries per row, and vectors multiplied, from which a dense product repays the conversion
 
 
 def binary_parts(values: Floats) -> tuple[Indices, Indices]:
@@ -29,7 +29,7 @@ class IntegerMatrix:
     """A matrix as `values` / `denominator`, with the same nonzero places."""
 
     def __init__(self, matrix: Matrix) -> None:
-        self.matrix = matrix
+        self.matrix, self._multiplied = matrix, 0
         if matrix.holds_floats:
             odd, exponents = binary_parts(matrix.values)
             shift = -int(exponents.min(initial=0))
@@ -57,11 +57,20 @@ class IntegerMatrix:
     def _flint(self) -> fmpz_mat:
         return to_flint(self.table)
 
+    @cached_property
+    def _floats(self) -> Floats:
+        return self.table.astype(float)
+
     def times(self, other: Integers) -> Integers:
         """The numerators of the product with a dense matrix of Python ints, or of int64 if they surely fit."""
         matrix, (rows, columns) = self.matrix, self.matrix.shape
-        if other.dtype == object and matrix.nonzeros >= max(_FLINT_FROM * rows, rows * columns // 4):
+        self._multiplied += other.shape[1]
+        if matrix.nonzeros < max(_DENSE_FROM * rows, rows * columns // 4) or self._multiplied < _DENSE_FROM:
+            return self._summed(other)
+        if other.dtype == object:
             return from_flint(self._flint * to_flint(other))
+        if self.reach * max(1, int(np.abs(other).max())) < 2**53:  # doubles hold every partial sum
+            return (self._floats @ other.astype(float)).astype(np.int64)
         return self._summed(other)
 
     def apply(self, vector: Sequence[fmpq]) -> NDArray[Any]:

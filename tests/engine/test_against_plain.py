@@ -14,6 +14,7 @@ import samples
 
 import exactnn
 from exactnn import Network, Signal, activations
+from exactnn.analysis import merging
 from exactnn.engine import driver
 
 
@@ -41,12 +42,24 @@ def test_walls_through_the_origin(inputs, bounds):
         comparison.compare(network, [tuple(map(Fraction, form)) for form in forms])
 
 
-@pytest.mark.parametrize("kind", ["small-integer", "zero", "tied"])
-def test_linear_regions(kind):
+@pytest.mark.parametrize("kind", ["small-integer", "zero", "tied", "thirds", "tiny"])
+def test_linear_regions(kind, monkeypatch):
+    monkeypatch.setattr(merging, "_FEW", 0)
     for seed in range(25):
         network, forms = samples.random_case(seed, kind, samples.ALL_UNITS)
         found = exactnn.regions(network, samples.domain_of(network.inputs, forms))
         assert found.linear_count == plain.linear_regions(plain.regions(network, forms)), seed
+
+
+@pytest.mark.parametrize("unit", [activations.relu, activations.leaky_relu("1/3")])
+def test_units_too_faint_for_floats_still_part_linear_regions(unit):
+    """The first layer cuts [0, 1] into 41 cells. Only the units with a factor bend the function."""
+    r = random.Random(0)
+    factors = [r.choice([0, 1e-40, 1]) * r.uniform(1, 2) for _ in range(40)]
+    first = ([[1, 0]] * 40, [Fraction(-k, 41) for k in range(1, 41)])
+    second = ([[factor * (1 + row) for factor in factors] for row in range(16)], [9999] * 16)
+    found = exactnn.regions(exactnn.dense([first, second, ([[1] * 16], 0)], unit), (0, 1))
+    assert (found.linear_count, found.count) == (1 + sum(map(bool, factors)), 41)
 
 
 @pytest.mark.parametrize("kind", samples.WEIGHTS)
