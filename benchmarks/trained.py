@@ -39,7 +39,9 @@ FITTED = [  # inputs, width, hidden layers, target
 def fitted(inputs, width, depth, target):
     points = np.float32(np.random.default_rng(inputs).uniform(-1, 1, (8000, inputs)))
     values = sympy.lambdify(sympy.symbols(f"x:{inputs}"), sympy.sympify(target))(*points.T)
-    model = MLPRegressor((width,) * depth, max_iter=60, n_iter_no_change=60, random_state=0)
+    model = MLPRegressor(
+        hidden_layer_sizes=(width,) * depth, max_iter=60, n_iter_no_change=60, random_state=0
+    )
     with warnings.catch_warnings(action="ignore"):
         return exactnn.load(model.fit(points, values))
 
