@@ -3,7 +3,7 @@
     python benchmarks/verification.py [SET ...] [--every N] [--limit SECONDS] [--no-marabou]
 
 Each instance runs alone on one core. Times are CPU seconds, with file reading and without imports or
-compilation; nnenum's, recorded on the same kind of machine, include its imports. The exit status is 1 if
+compilation; nnenum's, recorded on another machine, include its imports. The exit status is 1 if
 one of our verdicts contradicts the published one.
 """
 
