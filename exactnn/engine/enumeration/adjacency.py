@@ -1,0 +1,161 @@
+"""Which cells share part of a facet, decided exactly.
+
+In a continuous network, the cell whose pattern differs only in the facet's unit is the neighbour, if it exists.
+It does not where several walls coincide. Then the facet is named by its *sign vector*: on the relative interior
+of a face every unit has one sign and every maximum one set of tied candidates, and the points with those signs
+are just that relative interior. So cells meet in whole facets, and two facets are one if their names agree.
+With jumps that fails, and the facets on each wall are intersected in pairs.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from exactnn.engine.enumeration.cells import Batch
+from exactnn.engine.enumeration.planning import chart_of
+from exactnn.engine.enumeration.region import Region
+from exactnn.engine.lowering.exact_maps import as_keys, stage_forms
+from exactnn.engine.lowering.plan import Plan
+from exactnn.engine.lowering.stages import COMPARISON
+from exactnn.geometry.inequalities import Inequality
+from exactnn.geometry.polytope import Polytope
+from exactnn.numbers.floats import Array
+from exactnn.numbers.integers import Integers
+from exactnn.runtime.job import Job
+from exactnn.runtime.pool import results_of
+
+_ENTRIES = 2**19  # facets times units that are named at once
+_PRIME = 2**31 - 1
+
+
+class Borders(NamedTuple):
+    """The patterns of some cells, and the cell and the unit of some of their facets."""
+
+    patterns: Array
+    cells: Array
+    units: Array
+    walls: list[tuple[Region, Inequality]]  # of each facet, where the network jumps
+
+
+def borders(batch: Batch, cells: Array | None = None) -> Borders:
+    """With the facets of these cells, or of all."""
+    cells, slots, units = batch.facets(np.arange(len(batch)) if cells is None else cells)
+    walls = []
+    if not batch.plan.program.continuous:
+        regions = {cell: batch.region(cell) for cell in set(cells.tolist())}
+        walls = [(regions[cell], regions[cell].wall(slot)) for cell, slot in zip(cells.tolist(), slots)]
+    return Borders(patterns_of(batch.plan, batch.sides), cells, units, walls)
+
+
+def neighbours(plan: Plan, parts: Sequence[Borders], job: Job, kinds: Array | None = None) -> Array:
+    """Sorted pairs i < j of cells, numbered through all parts; with `kinds`, only pairs of one kind."""
+    patterns = np.concatenate([part.patterns for part in parts])
+    firsts = np.cumsum([0, *(len(part.patterns) for part in parts)])
+    cells = np.concatenate([part.cells + first for part, first in zip(parts, firsts)])
+    kinds = np.zeros(len(patterns), np.int64) if kinds is None else kinds
+    if plan.program.continuous:
+        pairs = _whole_facets(plan, patterns, cells, np.concatenate([part.units for part in parts]), job)
+    else:
+        walls = [wall for part in parts for wall in part.walls]
+        pairs = np.array([*_overlapping_facets(cells, kinds, walls, job)], np.int64).reshape(-1, 2)
+    pairs = pairs[kinds[pairs[:, 0]] == kinds[pairs[:, 1]]]
+    return np.column_stack(np.divmod(np.unique(np.sort(pairs) @ [len(patterns), 1]), len(patterns)))
+
+
+def patterns_of(plan: Plan, sides: Array) -> Array:
+    """A bit per unit. Only at a jump does it matter whether a unit is zero or negative."""
+    return np.packbits(sides > 0 if plan.program.continuous else np.hstack([sides > 0, sides < 0]), axis=1)
+
+
+def sides_of(plan: Plan, patterns: Array) -> Array:
+    units = len(plan.program.layer_of)
+    bits = np.unpackbits(patterns, axis=1).view(np.int8)
+    return (
+        2 * bits[:, :units] - 1 if plan.program.continuous else bits[:, :units] - bits[:, units : 2 * units]
+    )
+
+
+def find(patterns: Array, wanted: Array) -> Array:
+    """The position of each wanted pattern, or −1."""
+    keys, wanted = as_keys(patterns), as_keys(wanted)
+    order = np.argsort(keys)
+    found = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
+    return np.where(keys[found] == wanted, found, -1)
+
+
+def _whole_facets(plan: Plan, patterns: Array, cells: Array, units: Array, job: Job) -> Array:
+    flipped = patterns[cells]
+    flipped[np.arange(len(cells)), units >> 3] ^= (128 >> (units & 7)).astype(np.uint8)
+    across = find(patterns, flipped)
+    pairs, cells, units = np.column_stack([cells, across])[across >= 0], cells[across < 0], units[across < 0]
+    if not len(cells):
+        return pairs
+    step = max(1, _ENTRIES // len(plan.program.layer_of))
+    chunks = (slice(start, start + step) for start in range(0, len(cells), step))
+    tasks = [partial(_names, plan, patterns, cells[chunk], units[chunk]) for chunk in chunks]
+    names = as_keys(np.concatenate([*results_of(tasks, job)]))
+    order = np.argsort(names)
+    same = np.flatnonzero(names[order[1:]] == names[order[:-1]])
+    return np.concatenate([pairs, np.column_stack([cells[order[same]], cells[order[same + 1]]])])
+
+
+def _names(plan: Plan, patterns: Array, cells: Array, units: Array) -> Array:
+    """The sign vector of each facet, in two bits a unit."""
+    distinct, owner = np.unique(cells, return_inverse=True)
+    sides = sides_of(plan, patterns[distinct])
+    forms = np.concatenate([own.numerators[:, k] for own, k in stage_forms(plan.stages, sides)], dtype=object)
+    vanishes, positive = _proportional(forms, owner, units), sides[owner] > 0
+    is_signed = np.concatenate(
+        [np.array([r.tested and r != COMPARISON for r in s.rules])[s.rule_of] for s in plan.stages]
+    )
+    marks = [(positive & ~vanishes)[:, is_signed], vanishes[:, is_signed], *_ties(plan, positive, vanishes)]
+    return np.packbits(np.hstack(marks), axis=1)
+
+
+def _proportional(forms: Integers, owner: Array, units: Array) -> Array:
+    """[facet, unit]: whether forms[unit, owner] is a multiple of the facet's own form.
+
+    Then all 2 by 2 minors of the two vanish, and so does that of two projections modulo a prime, which few pass.
+    """
+    residues = (forms % _PRIME).astype(np.int64)
+    factors = np.random.default_rng(0).integers(_PRIME, size=(2, forms.shape[2]))
+    first, second = (((residues * row % _PRIME).sum(axis=2) % _PRIME).T[owner] for row in factors)
+    own = np.arange(len(units)), units
+    found = (first * second[own][:, None] - second * first[own][:, None]) % _PRIME == 0
+    facets, rows = np.nonzero(found & (forms != 0).any(axis=2).T[owner])
+    walls, others = (forms[chosen, owner[facets]] for chosen in (units[facets], rows))
+    pivot = np.arange(len(rows)), (walls != 0).argmax(axis=1)
+    found[facets, rows] = (others * walls[pivot][:, None] == walls * others[pivot][:, None]).all(axis=1)
+    return found
+
+
+def _ties(plan: Plan, positive: Array, vanishes: Array) -> Iterator[Array]:
+    """For the maxima of each size, [facet, candidate]: whether it is the cell's winner, or equal to it there."""
+    tops = np.cumsum([0, *(stage.width for stage in plan.stages)])
+    groups = [(top + first, size) for top, stage in zip(tops, plan.stages) for first, size in stage.groups]
+    for size in sorted({size for _, size in groups}):
+        firsts, rivals = np.array([[first] for first, own in groups if own == size]), np.arange(size)
+        winners = positive[:, firsts + rivals].argmax(axis=2)[:, :, None]
+        low, high = np.minimum(winners, rivals), np.maximum(winners, rivals)
+        rows = np.where(low < high, firsts + size + high * (high - 1) // 2 + low, 0)
+        tied = np.take_along_axis(vanishes, rows.reshape(len(rows), -1), axis=1)
+        yield tied | (low == high).reshape(len(rows), -1)
+
+
+def _overlapping_facets(
+    cells: Array, kinds: Array, walls: Sequence[tuple[Region, Inequality]], job: Job
+) -> Iterator[tuple[int, int]]:
+    by_wall: dict[tuple[int, Inequality], list[tuple[int, Region]]] = defaultdict(list)
+    for cell, (region, wall) in zip(cells.tolist(), walls):
+        by_wall[kinds[cell], wall].append((cell, region))
+    for (kind, wall), near in by_wall.items():
+        far = by_wall.get((kind, wall.as_equality()[1]), []) if wall.terms[0][1] > 0 else []
+        for (first, region), (second, other) in product(near, far):
+            job.check_time()
+            common = chart_of(Polytope(region.domain.dimension, (*region.closure, *other.walls)), job)
+            if common and common.dimension == region.dimension - 1:
+                yield first, second
