@@ -12,7 +12,7 @@ from typing import NoReturn, cast
 
 import click
 
-from exactnn.cli import approximation, build, geometry, networks, optima, options, pictures, verdicts
+from exactnn.cli import approximation, build, geometry, networks, optima, options, pictures, solver, verdicts
 from exactnn.cli.running import Late, Status, complain, silence
 from exactnn.errors import InputError, OutOfTime
 from exactnn.runtime import children
@@ -23,7 +23,10 @@ from exactnn.runtime.pool import Pool
 @click.group(
     cls=options.Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
-@click.version_option(package_name="exactnn")
+@click.version_option(package_name="exactnn", message="%(version)s")
+@click.version_option(
+    None, "--name", package_name="exactnn", message="%(package)s", help="Show the name and exit."
+)
 def exactnn() -> None:
     """Exact regions, ranges, approximation errors and verdicts for neural networks.
 
@@ -44,6 +47,7 @@ for command in (
     *verdicts.COMMANDS,
     build.build,
     pictures.plot,
+    solver.supports,
 ):
     exactnn.add_command(command)
 

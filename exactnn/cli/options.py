@@ -41,16 +41,16 @@ class Group(click.Group):
         return name, command, rest
 
 
-def _bundle(name: str, make: Callable[..., Any], *options: Callable[[Any], Any]) -> Decorator:
+def bundle(name: str, make: Callable[..., Any], *options: Callable[[Any], Any]) -> Decorator:
     """Give a command these options, gathered by `make` into its one parameter `name`."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def gathered(**values: Any) -> Status:
             own = {key: values.pop(key) for key in make.__dataclass_fields__ if key in values}  # type: ignore[attr-defined]
-            bundle = make(**own)
-            call = functools.partial(command, **values, **{name: bundle})
-            return bundle.carry_out(call) if isinstance(bundle, Run) else call()
+            given = make(**own)
+            call = functools.partial(command, **values, **{name: given})
+            return given.carry_out(call) if isinstance(given, Run) else call()
 
         return functools.reduce(lambda function, option: option(function), reversed(options), gathered)
 
@@ -163,9 +163,9 @@ _PRINTING = (
     click.option("--exact", is_flag=True, help="Print long fractions in full."),
 )
 
-printing = _bundle("run", Run, *_PRINTING)
+printing = bundle("run", Run, *_PRINTING)
 
-analysis = _bundle(
+analysis = bundle(
     "run",
     Run,
     *_PRINTING,
@@ -179,7 +179,7 @@ analysis = _bundle(
     click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
 )
 
-reading = _bundle(
+reading = bundle(
     "models",
     Models,
     click.option("--units", metavar="raw|normalized", help="The units of an .nnet file.  [default: raw]"),
@@ -199,9 +199,9 @@ _PLACING = (
     click.option("--through", nargs=3, metavar="P Q R", help="The triangle of three points."),
 )
 
-placed = _bundle("place", Place, *_PLACING)
+placed = bundle("place", Place, *_PLACING)
 
-placed_with_parameters = _bundle(
+placed_with_parameters = bundle(
     "place",
     Place,
     *_PLACING,

@@ -136,8 +136,10 @@ class Late(NamedTuple):
 
     as_json: bool
     started: float
+    word: str = ""  # for standard output
 
     def show(self, late: OutOfTime) -> Status:
+        click.echo(self.word, nl=bool(self.word))
         if self.as_json:
             seconds = time.perf_counter() - self.started
             click.echo(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -178,7 +179,7 @@ def _check_witness(text: str, subjects: Subjects, job: Job) -> Checked:
     """A VNN-COMP counterexample, of any tool."""
     specification, networks = subjects.declared()
     names = [*map(printable, specification.names)]
-    point = vnncomp.read_witness(text, names, specification.inputs)
+    *readings, point = vnncomp.read_witness(text, specification)
     digests = tuple(map(digest, networks))
     subject = " and ".join(names_of(networks, digests))
     claim = f"no input satisfies the assertions of {quoted(specification.path.name)}, for {subject}"
@@ -190,7 +191,15 @@ def _check_witness(text: str, subjects: Subjects, job: Job) -> Checked:
             read = [read_network(records.neutral(network)) for network in networks]
             outputs, space = partial(wired_outputs, read, consecutive(networks)), [Part(len(point), ())]
             bad = checker_formula(specification.bad)
-            check_counterexample([*map(to_fmpq, point)], space, bad, outputs, names.__getitem__)
+            confirm = partial(
+                check_counterexample, domain=space, bad=bad, outputs=outputs, names=names.__getitem__
+            )
+            for reading in readings:
+                with suppress(Invalid):
+                    confirm([*map(to_fmpq, reading)])
+                    break
+            else:
+                confirm([*map(to_fmpq, point)])
     except Invalid as invalid:
         return replace(checked, reason=str(invalid), seconds=job.seconds)
     return replace(checked, verdict=Verdict.REFUTED, seconds=job.seconds)

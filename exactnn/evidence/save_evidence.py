@@ -93,7 +93,7 @@ def _as_vnncomp(record: Record) -> str:
     specification, verdict = record.question.specification, getattr(record.result, "verdict", "refuted")
     if record.point is not None:
         network = wired(record.networks, record.wiring)
-        return vnncomp.witness_file(network, record.point, specification.names if specification else None)
+        return vnncomp.witness_file(network, record.point, specification)
     is_whole = record.domain.parts == (Polytope(record.domain.parts[0].inputs),)
     if specification and not is_whole and verdict == "proved":
         raise UnsupportedError(

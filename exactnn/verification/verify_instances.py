@@ -18,8 +18,8 @@ from exactnn.errors import Disagreement, ExactnnError, OutOfTime
 from exactnn.formats.files import PathLike, printable
 from exactnn.formats.models.loading import load
 from exactnn.formats.outputs import EVIDENCE, output_folder
-from exactnn.formats.properties.instance_lists import read_instances
-from exactnn.formats.properties.vnnlib import read_vnnlib
+from exactnn.formats.properties.instance_lists import named_files, read_instances
+from exactnn.formats.properties.vnnlib import files_in_order, read_vnnlib
 from exactnn.network.graph import Network
 from exactnn.network.info import info
 from exactnn.numbers.rational import counted
@@ -175,14 +175,15 @@ class _Runner:
 
     def _decided(self, instance: Instance) -> Instance:
         deadline = min(self.deadline, time.time() + instance.limit)
-        network, spec = self._path(instance.network), self._path(instance.spec)
-        names = (Path(path.name.removesuffix(".gz")).stem[:100] for path in (network, spec))
+        named = named_files(instance.network)
+        names = (Path(name.removesuffix(".gz")).stem[:100] for name in (named[0][1], instance.spec))
         file = self.evidence and self.evidence / f"{instance.number:03}-{'-'.join(names)}.json"
         if file:
             EVIDENCE.require(file)
+        specification = read_vnnlib(self._path(instance.spec))
         result = verify(
-            self._network(network),
-            read_vnnlib(spec),
+            [self._network(self._path(name)) for name in files_in_order(named, specification)],
+            specification,
             certify=self.evidence is not None or self.check,
             timeout=max(0.0, deadline - time.time()),
             workers=self.workers,

@@ -1,5 +1,6 @@
 """The list of instances of a competition: rows of a network, a specification and a time limit."""
 
+import ast
 import csv
 import io
 import math
@@ -40,6 +41,17 @@ def read_instances(path: PathLike) -> list[Row]:
     return [_row(line, cells[0], cells[1], "".join(cells[limits:][:1])) for line, cells in rows]
 
 
+def named_files(cell: str) -> list[tuple[str | None, str]]:
+    """A row's networks: one file, or a list like [('f', 'a.onnx'), ('g', 'b.onnx')] with their declared names."""
+    if not (cell.startswith("[") and cell.endswith("]")):
+        return [(None, cell)]
+    with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        pairs = [(name, file) for name, file in ast.literal_eval(cell)]
+        if pairs and all(isinstance(text, str) for pair in pairs for text in pair):
+            return pairs
+    raise InputError(f"{cell!r:.60} is no list like [('f', 'a.onnx'), ('g', 'b.onnx')]; correct it.")
+
+
 def _table(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
     """The lines that are not empty, with their numbers, and with at least three cells."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
@@ -56,9 +68,9 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _row(line: int, network: str, spec: str, limit: str) -> Row:
-    with suppress(ValueError):
+    with suppress(ValueError, InputError):
         seconds = float(re.sub(r",(?=\d{1,2}$)", ".", limit) or "inf")  # some spreadsheets write 0,5
-        if extension(network) and extension(spec) and seconds >= 0:
+        if all(extension(file) for _, file in named_files(network)) and extension(spec) and seconds >= 0:
             return Row(network, spec, seconds)
     error = f"Line {line} is not like net.onnx,property.vnnlib,60: two files with their endings, and seconds."
     return Row(network, spec, error=error)

@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import reduce
 from itertools import islice, pairwise, product
 from pathlib import Path
+from typing import NamedTuple
 
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.formats.files import PathLike, naming, printable, read_text
@@ -24,7 +25,17 @@ _TOKEN = re.compile(r'[()]|;[^\r\n]*|"[^"]*"|\|[^|]*\||[^\s();"|\[]*\[[^\[\]()]*
 _INDEXED = re.compile(r"([^\[]*)(?:\[([0-9\s,]*)\])?")
 _ASSOCIATIVE = ("and", "or", "+")
 _WITHOUT_MEANING = ("set-logic", "set-info", "set-option", "check-sat", "get-model", "get-value", "exit")
-_FLOATS = ("float16", "bfloat16", "float32", "float64")
+# For each floating-point type: the bits of its significand, and the exponent of its least positive number.
+_FLOATS = {"float16": (11, -24), "bfloat16": (8, -133), "float32": (24, -149), "float64": (53, -1074)}
+
+
+class Variable(NamedTuple):
+    """A tensor of a version 2 file."""
+
+    role: str  # input, hidden or output
+    name: str
+    kind: str  # the element type, in lower case
+    shape: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,7 @@ class Declared:
     output_tensors: Tensors
     equal_to: str | None = None  # an earlier network with the same weights
     isomorphic_to: str | None = None  # an earlier network with the same graph
+    variables: tuple[Variable, ...] = ()  # in the order of an assignment
 
     @property
     def inputs(self) -> int:
@@ -65,6 +77,10 @@ class Specification:
     @property
     def outputs(self) -> int:
         return sum(network.outputs for network in self.networks)
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [variable for network in self.networks for variable in network.variables]
 
     @property
     def names(self) -> list[str]:
@@ -193,6 +209,15 @@ def _check_type(name: str, kind: str) -> None:
         raise UnsupportedError(f"{_shown(name)} has the type {_shown(kind)}; only real variables are read.")
 
 
+def rounded(value: Fraction, kind: str) -> Fraction:
+    """To the nearest number of an element type, with ties to even, and with no largest exponent."""
+    if kind not in _FLOATS or not value:
+        return value
+    (bits, least), exponent = _FLOATS[kind], value.numerator.bit_length() - value.denominator.bit_length()
+    unit = Fraction(2) ** max(exponent + (abs(value) >= Fraction(2) ** exponent) - bits, least)
+    return round(value / unit) * unit
+
+
 def _only_network(constants: list[Term]) -> Declared:
     """Version 1 has one network, with the inputs X_0, X_1, … and the outputs Y_0, Y_1, …"""
     for name, kind in constants:
@@ -223,26 +248,36 @@ def _networks(declarations: list[Term]) -> tuple[Declared, ...]:
 
 
 def _network(name: str, clauses: list[Term]) -> Declared:
-    tensors: dict[str, list[tuple[str, tuple[int, ...]]]] = {"declare-input": [], "declare-output": []}
-    twins: dict[str, str] = {}
+    variables, twins = [], dict[str, str]()
     for clause in clauses:
         match clause:
-            case ["declare-input" | "declare-output" as role, str(tensor), str(kind), str(shape)]:
+            case ["declare-input" | "declare-output", str(tensor), str(kind), str()]:
                 _check_type(tensor, kind)
-                rest, sizes = _indexed(shape)
-                if rest or 0 in sizes:
-                    raise InputError(f"{_shown(clause)} has no valid shape; write one like [1, 5].")
-                check_shape(sizes)
-                tensors[role].append((tensor, sizes))
+                variables.append(_variable(clause))
+            case ["declare-hidden", str(), str(), str(), *_]:  # refused only where an assertion uses it
+                variables.append(_variable(clause))
             case ["equal-to" | "isomorphic-to" as relation, str(other)] if not twins:
-                twins[relation.replace("-", "_")] = other
-            case ["declare-hidden", *_]:
-                pass  # refused only where an assertion uses it
+                twins[relation] = other
             case _:
                 raise UnsupportedError(
                     f"{_shown(clause)} is not supported; declare plain inputs and outputs."
                 )
-    return Declared(name, tuple(tensors["declare-input"]), tuple(tensors["declare-output"]), **twins)
+    inputs, hidden, outputs = (
+        [variable for variable in variables if variable.role == role]
+        for role in ("input", "hidden", "output")
+    )
+    first, last = (tuple((variable.name, variable.shape) for variable in side) for side in (inputs, outputs))
+    ordered = (*inputs, *hidden, *outputs)
+    return Declared(name, first, last, twins.get("equal-to"), twins.get("isomorphic-to"), ordered)
+
+
+def _variable(clause: Term) -> Variable:
+    command, name, kind, shape = clause[:4]
+    rest, sizes = _indexed(shape)
+    if rest or 0 in sizes:
+        raise InputError(f"{_shown(clause)} has no valid shape; write one like [1, 5].")
+    check_shape(sizes)
+    return Variable(command.removeprefix("declare-"), name, kind.lower(), sizes)
 
 
 def _indexed(word: str) -> tuple[str, tuple[int, ...]]:
@@ -342,3 +377,19 @@ def declared_networks(given: Sequence[Network], specification: Specification) ->
                 "differ; give only the first."
             )
     return [named[declared.name] for declared in declarations]
+
+
+def files_in_order(named: Sequence[tuple[str | None, str]], specification: Specification) -> list[str]:
+    """From (declared name, file) in any order, as `declared_networks` takes them. One file needs no name."""
+    if [name for name, _ in named] == [None]:
+        return [named[0][1]]
+    files, declared = dict(named), {network.name: network.equal_to for network in specification.networks}
+    needed = [name for name, twin in declared.items() if twin is None]
+    if len(files) < len(named) or not set(needed) <= files.keys() <= declared.keys():
+        raise InputError(
+            f"{printable(specification.path.name)!r} needs one file for each of {', '.join(map(_shown, needed))}, "
+            f"not for {', '.join(_shown(name or '') for name, _ in named)}; correct the names."
+        )
+    for name, twin in declared.items():
+        files.setdefault(name, files.get(twin, ""))
+    return [files[name] for name in declared]
