@@ -11,6 +11,7 @@ import exactnn
 from exactnn.cli import options
 from exactnn.cli.options import Models, Place
 from exactnn.cli.running import Late, Run, Status, complain, in_flags, status_of
+from exactnn.cli.solver import Query, query_options
 from exactnn.errors import Disagreement, InputError, LimitError, OutOfTime, UnsupportedError
 from exactnn.formats.outputs import EVIDENCE
 from exactnn.runtime.pool import hand_in
@@ -127,6 +128,7 @@ def _split(files: tuple[str, ...]) -> tuple[list[str], str | None]:
     "--instances", metavar="FILE.csv", help="Verify each line of a VNN-COMP list; --evidence is a folder."
 )
 @evidence_option
+@query_options
 @options.reading
 @options.analysis
 def verify(
@@ -134,6 +136,7 @@ def verify(
     place: Place,
     instances: str | None,
     evidence: str | None,
+    query: Query,
     models: Models,
     run: Run,
     **wording: Any,
@@ -145,6 +148,13 @@ def verify(
       exactnn verify examples/spirals.onnx --claim "y0 - y1 < 100" --domain -1:1
     """
     claims = _claims(**wording)
+    if query.is_given:
+        others = claims or place.is_given or instances or evidence or is_checked() or run.as_json
+        if others or len(files) != 1 or not query.network:
+            raise InputError(
+                "The standard's form takes one VNN-LIB file and --network, and no other question."
+            )
+        return query.answer(files[0], models, run)
     if instances is not None:
         if files or claims or place.is_given:
             raise InputError("--instances names its own networks and claims; give nothing else to verify.")
