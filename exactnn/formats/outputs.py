@@ -117,7 +117,7 @@ def _json(format: str) -> bytes:
 
 
 _ONNX = rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]"  # the IR version, then another field of a model
-_VNNCOMP = rb"\s*(sat\s*\(\s*\(|\(\s*\(\s*X_\d|(sat|unsat|unknown|timeout)\s*\Z)"
+_VNNCOMP = rb"\s*(sat\s*\(\s*\(|sat\s+\S+ \w+ \[|\(\s*\(\s*X_\d|(sat|unsat|unknown|timeout)\s*\Z)"
 VNNCOMP_ENDINGS = (".txt", ".result", ".counterexample")
 
 NETWORK = Output("a network", {".json": _json("network"), ".onnx": _ONNX})
