@@ -52,6 +52,23 @@ class Layer:
     def magnitudes(self) -> Array:
         return np.abs(self.floats)
 
+    @property
+    def size(self) -> int:
+        return len(self.forms)
+
+    @property
+    def terms(self) -> int:
+        return len(self.columns) + 2
+
+    def form(self, row: int) -> Form:
+        return self.forms[row]
+
+    def times(self, values: Array) -> Array:
+        return self.floats @ values[self.columns]
+
+    def magnitude_times(self, values: Array) -> Array:
+        return self.magnitudes @ values[self.columns]
+
 
 def rounded(value: fmpq) -> float:
     """The nearest double. Past 2^±1000 it is NaN, which fails every test and so leaves it to exact arithmetic."""

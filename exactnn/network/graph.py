@@ -106,7 +106,7 @@ class Network:
     @cached_property
     def _symbolic_matrices(self) -> list[SymbolicMatrix]:
         matrices = (matrix for node in self.nodes for matrix in (node.bias, *node.weights.values()))
-        return cast("list[SymbolicMatrix]", [matrix for matrix in matrices if type(matrix) is not Matrix])
+        return cast("list[SymbolicMatrix]", [matrix for matrix in matrices if matrix.is_symbolic])
 
     @property
     def is_symbolic(self) -> bool:

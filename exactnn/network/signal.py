@@ -24,6 +24,7 @@ from exactnn.network.operations import Maximum, Operation, Product
 from exactnn.numbers.algebraic import Algebraic
 from exactnn.numbers.matrix import Matrix, as_fmpq, rationals
 from exactnn.numbers.rational import is_symbolic
+from exactnn.numbers.structured import placed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -189,8 +190,8 @@ def _diagonal(exact: NDArray[Any]) -> Matrix:
 
 
 def _assembled(shape: tuple[int, int], blocks: list[tuple[int, int, Matrix]]) -> Matrix:
-    if all(type(block) is Matrix for _, _, block in blocks):
-        return Matrix.assemble(shape, blocks)
+    if not any(block.is_symbolic for _, _, block in blocks):
+        return placed(shape, blocks)
     from exactnn.network.symbolic_matrix import assembled
 
     return assembled(shape, blocks)

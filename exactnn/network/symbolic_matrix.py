@@ -22,6 +22,8 @@ Entry = tuple[int, int, Expr]
 class SymbolicMatrix(Matrix):
     """At least one entry is not rational. Whatever asks for its `values` is refused, so none can misread it."""
 
+    is_symbolic = True
+
     def __init__(self, shape: tuple[int, int], formulas: list[Entry]) -> None:
         self.shape, self.formulas = shape, formulas
         self.rows, self.columns = (np.array([entry[axis] for entry in formulas], np.int64) for axis in (0, 1))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -12,15 +12,29 @@ from flint import fmpq, fmpq_mat
 from numpy.typing import ArrayLike, NDArray
 
 from exactnn.errors import InputError
+from exactnn.numbers.floats import Array
+from exactnn.numbers.multipliers import Multiplier, Upward, multiplier_of, relative_error
 from exactnn.numbers.rational import nearest_float, to_fmpq, to_fraction
 
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Rationals = NDArray[Any]  # exact values: float64 where doubles hold them all, otherwise `fmpq` objects
 
+LEAST = 2.0**-960  # a smaller weight counts as this large in bounds, which covers its underflow
+_LONG = 64  # values, from which it pays to look for runs of equal ones
+_CACHES = ("nearest", "absolute", "nearest_weights", "written", "exact_values", "T")
+
 
 class Matrix:
-    """An immutable matrix, kept as its nonzero entries in row-major order."""
+    """An immutable matrix, kept as its nonzero entries in row-major order.
+
+    Its subclasses in structured.py keep a formula instead. All take batches of doubles, whose last axis is
+    the vector. With γ = `rounding`, and wherever both sides are finite (docs/internals/maps.md):
+
+        forward_abs(r) ≥ |M|·r for r ≥ 0,  and  |forward(x) − M·x| ≤ γ · forward_abs(|x|).
+    """
+
+    is_symbolic = False
 
     def __init__(self, shape: tuple[int, int], rows: Indices, columns: Indices, values: Rationals) -> None:
         """Take entries that are already sorted, distinct and nonzero. Other callers use `of` or `sparse`."""
@@ -108,6 +122,91 @@ class Matrix:
     def nonzeros(self) -> int:
         return len(self.values)
 
+    @property
+    def written(self) -> Matrix:
+        """As a plain matrix, with all its entries."""
+        return self
+
+    @property
+    def parts(self) -> list[Matrix]:
+        """The plain matrices and convolutions that it is made of."""
+        return [self]
+
+    @property
+    def stored(self) -> int:
+        """How many weights it holds. If none, it is zero."""
+        return self.nonzeros
+
+    @property
+    def cost(self) -> int:
+        """The multiplications in a product with one vector."""
+        return self.nonzeros
+
+    def forward(self, x: Array) -> Array:
+        """About M·x, for each vector of the batch."""
+        return self.nearest.forward(x)
+
+    def backward(self, y: Array) -> Array:
+        """About Mᵀ·y, which is y·M."""
+        return self.nearest.backward(y)
+
+    def forward_abs(self, r: Floats) -> Floats:
+        """At least |M|·r, for r ≥ 0."""
+        return self.absolute.forward(r)
+
+    def backward_abs(self, r: Floats) -> Floats:
+        return self.absolute.backward(r)
+
+    @property
+    def rounding(self) -> float:
+        return relative_error(self.roundings[0])
+
+    @property
+    def backward_rounding(self) -> float:
+        return relative_error(self.roundings[1])
+
+    @cached_property
+    def roundings(self) -> tuple[int, int]:
+        """The most that a term meets, forward and backward: its weight's, its product's, and its sums'."""
+        forward, backward = (int(np.bincount(axis).max(initial=0)) + 2 for axis in (self.rows, self.columns))
+        return forward, backward
+
+    @cached_property
+    def nearest(self) -> Multiplier:
+        return self.multiplier_with(self.nearest_weights)
+
+    @cached_property
+    def absolute(self) -> Multiplier:
+        return Upward(self.multiplier_with(self._magnitudes()), max(self.roundings))
+
+    def multiplier(self, change: Callable[[Floats], Array]) -> Multiplier:
+        """With the `nearest_weights` of each part changed, such as to their squares or to single precision."""
+        return self.multiplier_with(change(self.nearest_weights))
+
+    def multiplier_with(self, weights: Array) -> Multiplier:
+        """For one part: with these in the place of its `nearest_weights`."""
+        return multiplier_of(self.shape, self.rows, self.columns, weights)
+
+    @property
+    def nearest_weights(self) -> Floats:
+        return self.nearest_values
+
+    def _magnitudes(self) -> Floats:
+        return np.maximum(np.abs(self.nearest_values), LEAST)
+
+    def take_rows(self, chosen: ArrayLike) -> Matrix:
+        """These rows, as a plain matrix. No others are written out."""
+        rows = np.asarray(chosen, np.int64)
+        counts = self.row_starts[rows + 1] - self.row_starts[rows]
+        entries, numbers = ranges(self.row_starts[rows], counts), np.arange(len(rows)).repeat(counts)
+        return Matrix((len(rows), self.shape[1]), numbers, self.columns[entries], self.values[entries])
+
+    def take_columns(self, chosen: ArrayLike) -> Matrix:
+        return self.T.take_rows(chosen).T
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _CACHES}
+
     @cached_property
     def row_starts(self) -> Indices:
         """Row i holds the entries from row_starts[i] up to row_starts[i + 1]."""
@@ -120,7 +219,7 @@ class Matrix:
     @cached_property
     def nearest_values(self) -> Floats:
         """Each entry's nearest double. It is the entry itself if `holds_floats`."""
-        return self.values if self.holds_floats else np.array([nearest_float(v) for v in self.values])
+        return nearest_floats(self.values)
 
     @property
     def holds_floats(self) -> bool:
@@ -150,6 +249,12 @@ class Matrix:
         """Dense, with each entry rounded to its nearest double."""
         table = np.zeros(self.shape)
         table[self.rows, self.columns] = self.nearest_values
+        return table
+
+    def to_exact(self) -> Rationals:
+        """Dense, with each entry as it is."""
+        table = np.full(self.shape, 0.0 if self.holds_floats else fmpq(0), self.values.dtype)
+        table[self.rows, self.columns] = self.values
         return table
 
     def to_flint(self) -> fmpq_mat:
@@ -183,7 +288,7 @@ class Matrix:
             return Matrix.of(np.array(product, object).reshape(shape))
         left = np.repeat(np.arange(self.nonzeros), partners)
         right = ranges(other.row_starts[self.columns], partners)
-        terms = _products(self.values[left], other.values[right])
+        terms = products(self.values[left], other.values[right])
         return Matrix._gathered(shape, self.rows[left], other.columns[right], rationals(terms))
 
     def __add__(self, other: Matrix) -> Matrix:
@@ -202,11 +307,8 @@ class Matrix:
             return NotImplemented
         if (self.shape, self.nonzeros) != (other.shape, other.nonzeros):
             return False
-        alike = self.holds_floats == other.holds_floats
-        values = (self.values, other.values) if alike else (self.exact_values, other.exact_values)
-        return all(
-            (a == b).all() for a, b in ((self.rows, other.rows), (self.columns, other.columns), values)
-        )
+        pairs = (self.rows, other.rows), (self.columns, other.columns), (self.values, other.values)
+        return all(equal(a, b) for a, b in pairs)
 
     def __hash__(self) -> int:
         return hash((self.shape, self.nonzeros, self.nearest_values[:16].tobytes()))
@@ -226,7 +328,45 @@ def rationals(entries: Any) -> Rationals:
     return _narrowed(as_fmpq(array))
 
 
+def by_runs(function: Callable[..., Array], *arrays: Array) -> Array:
+    """An entrywise function of arrays of one shape, computed once for each run of repeated entries.
+
+    A bias or a scale of a convolution repeats one exact number over a whole channel.
+    """
+    flat = [array.ravel() for array in arrays]
+    starts = run_starts(*flat) if flat[0].size >= _LONG else None
+    if starts is None or 2 * len(starts) > flat[0].size:
+        return function(*flat).reshape(arrays[0].shape)
+    lengths = np.diff(starts, append=flat[0].size)
+    return function(*(part[starts] for part in flat)).repeat(lengths).reshape(arrays[0].shape)
+
+
+def run_starts(*vectors: Array) -> Indices:
+    """Where any of them changes. Objects are compared by their addresses, which are the array's bytes."""
+    marks = (np.frombuffer(v.tobytes(), np.intp) if v.dtype == object else v for v in vectors)
+    changes = np.logical_or.reduce([mark[1:] != mark[:-1] for mark in marks])
+    return np.flatnonzero(np.r_[len(vectors[0]) > 0, changes])
+
+
+def equal(first: Rationals, second: Rationals) -> bool:
+    if first is second or first.shape != second.shape:
+        return first is second
+    if object not in (first.dtype, second.dtype):
+        return bool((first == second).all())
+    return bool(by_runs(lambda a, b: as_fmpq(a) == as_fmpq(b), first, second).all())
+
+
+def nearest_floats(values: Rationals) -> Floats:
+    if values.dtype != object:
+        return values
+    return by_runs(lambda flat: np.fromiter(map(nearest_float, flat), float, len(flat)), values)
+
+
 def as_fmpq(values: NDArray[Any]) -> NDArray[Any]:
+    return by_runs(_each_as_fmpq, values)
+
+
+def _each_as_fmpq(values: NDArray[Any]) -> NDArray[Any]:
     flat = values.ravel().tolist()
     if values.dtype == np.float64:
         exact = (fmpq(*value.as_integer_ratio()) for value in flat)
@@ -253,7 +393,8 @@ def _narrowed(values: NDArray[Any]) -> Rationals:
     return np.array(floats).reshape(values.shape)
 
 
-def _products(left: Rationals, right: Rationals) -> Rationals:
+def products(left: Rationals, right: Rationals) -> Rationals:
+    """Entry by entry, for arrays of one shape."""
     if left.dtype != object and right.dtype != object:
         (left_mantissa, left_exponent), (right_mantissa, right_exponent) = np.frexp(left), np.frexp(right)
         # Doubles hold the product if one factor is a power of two, or both have at most 26 bits.
@@ -263,5 +404,5 @@ def _products(left: Rationals, right: Rationals) -> Rationals:
             return left * right
         # A convolution repeats few products many times.
         pairs, copy_of = np.unique(left + 1j * right, return_inverse=True)
-        return (as_fmpq(pairs.real) * as_fmpq(pairs.imag))[copy_of]
-    return as_fmpq(left) * as_fmpq(right)
+        return (as_fmpq(pairs.real) * as_fmpq(pairs.imag))[copy_of].reshape(left.shape)
+    return by_runs(lambda a, b: as_fmpq(a) * as_fmpq(b), left, right)

@@ -45,7 +45,7 @@ class _Entries(Strict):
     @classmethod
     def of(cls, matrix: Matrix) -> _Entries:
         places = matrix.rows * matrix.shape[1] + matrix.columns
-        if type(matrix) is not Matrix:
+        if matrix.is_symbolic:
             from exactnn.formats.properties.typed_parameters import spelled_weights
 
             return cls(places.tolist(), spelled_weights(matrix))
