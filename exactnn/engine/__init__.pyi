@@ -3,6 +3,13 @@ from .enumeration.cells import batches as batches
 from .enumeration.cells import cells as cells
 from .enumeration.cells import strata as strata
 from .enumeration.count import count_cells as count_cells
+from .enumeration.exact_cells import ExactCells as ExactCells
+from .enumeration.exact_cells import map_batches as map_batches
+from .enumeration.exact_cells import signed_volumes as signed_volumes
+from .enumeration.exact_cells import small_parts as small_parts
+from .enumeration.faces import Faces as Faces
+from .enumeration.faces import pyramids as pyramids
+from .enumeration.faces import triangulation as triangulation
 from .enumeration.intervals import Intervals as Intervals
 from .enumeration.intervals import intervals as intervals
 from .enumeration.intervals import ordered_plan as ordered_plan
@@ -15,6 +22,8 @@ from .enumeration.planning import plan_of as plan_of
 from .enumeration.planning import plans as plans
 from .enumeration.region import Face as Face
 from .enumeration.region import Region as Region
+from .enumeration.vertex_copies import first_alike as first_alike
+from .enumeration.vertex_copies import originals as originals
 from .lowering.chart import Chart as Chart
 from .lowering.exact_maps import Forms as Forms
 from .lowering.exact_maps import output_forms as output_forms

@@ -8,6 +8,7 @@ import numpy as np
 
 from exactnn.engine.enumeration import memory
 from exactnn.engine.enumeration.driver import Search, Walk
+from exactnn.engine.enumeration.faces import Faces, elements
 from exactnn.engine.enumeration.planning import chart_of
 from exactnn.engine.enumeration.region import Region
 from exactnn.engine.jit import compiler
@@ -25,16 +26,18 @@ from exactnn.engine.kernel.state import (
     Target,
 )
 from exactnn.engine.lowering.exact_maps import Forms, intersections, output_forms, walls_and_outputs
-from exactnn.engine.lowering.packing import from_words
+from exactnn.engine.lowering.packing import from_words, to_words
 from exactnn.engine.lowering.plan import Plan
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Point, Polytope
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers
+from exactnn.numbers.matrix import ranges
 from exactnn.runtime.job import Job
 
 _BATCH_BYTES = 2**22
 _FIRST_BATCH = 64  # cells; batches grow, so that the first cell comes at once
+_BY_CELL, _BY_VERTEX = ("maps", "sides", "paths", "upper_bounds", "ends"), ("points", "tight", "gauges")
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,38 +119,90 @@ class Batch:
         """[cell, unit]: −1, 0 or 1."""
         return self._output.sides
 
+    @cached_property
+    def is_bounded(self) -> Array:
+        """Per cell."""
+        return ~np.logical_or.reduceat(self.at_infinity, self.starts[:-1])
+
+    @cached_property
+    def _tight(self) -> Array:
+        """Without what other subtrees have left in the slots past a cell's path."""
+        used = np.packbits(self._output.paths != 0, axis=1, bitorder="little").view("<i8")
+        return self._output.tight & used[self.owners]
+
+    def decisions(self, cells: Array, slots: Array) -> Array:
+        """±(unit + 1): the unit whose wall is in each slot, and the side that the cell is on."""
+        return self._output.paths[cells, slots]
+
     def walls_at(self, vertices: Array) -> tuple[Array, Array]:
         """For each wall that one of these vertices lies on: the vertex's position here, and the decision."""
-        rows, slots = np.nonzero(from_words(self._output.tight[vertices]))
-        decisions = self._output.paths[self.owners[vertices[rows]], slots]
-        return rows[decisions != 0], decisions[decisions != 0]
+        rows, slots = elements(self._tight[vertices])
+        return rows, self.decisions(self.owners[vertices[rows]], slots)
 
     def exact_points(self, vertices: Array) -> tuple[Integers, Forms]:
         """Many vertices at once, each with the map of its cell.
 
-        The homogeneous vectors need not be primitive, and a direction may be reversed.
+        The homogeneous vectors need not be primitive, and a direction may be reversed until it is `oriented`.
         """
         cells, owner = np.unique(self.owners[vertices], return_inverse=True)
         rows, decisions = self.walls_at(vertices)
         forms, maps = walls_and_outputs(
             self.plan.stages, self.sides[cells], owner[rows], np.abs(decisions) - 1
         )
-        walls = np.zeros((len(vertices), np.bincount(rows, minlength=1).max(), forms.shape[1]), object)
-        walls[rows, np.arange(len(rows)) - np.searchsorted(rows, rows)] = forms
-        return intersections(walls), Forms(maps.numerators[:, owner], maps.denominator)
+        return intersections(forms, rows, len(vertices)), Forms(maps.numerators[:, owner], maps.denominator)
+
+    def oriented(self, vertices: Array, vectors: Integers) -> Integers:
+        """Turn the directions among these exact vectors the right way, in place."""
+        for index in np.flatnonzero(self.at_infinity[vertices]).tolist():
+            vertex = vertices[index]
+            ball, cell = self.points[vertex], self.owners[vertex]
+            if not abs(ball[axis := np.abs(ball).argmax()]) > self.radii[vertex]:
+                tight = from_words(self._tight[vertex])[: np.count_nonzero(self._output.paths[cell])]
+                vectors[index] = self.region(cell).vector_on(tight, int(self._output.gauges[vertex]))
+            elif (vectors[index, axis] > 0) != (ball[axis] > 0):
+                vectors[index] *= -1
+        return vectors
+
+    @property
+    def gauges(self) -> Array:
+        """Per vertex: ±k for an end of a line, with that sign in coordinate k; otherwise 0."""
+        return self._output.gauges
+
+    @cached_property
+    def faces(self) -> Faces:
+        """The cells themselves. A gauge is no wall."""
+        slots = np.arange(self._output.paths.shape[1])
+        is_wall = (slots == 0) | (slots > self.plan.chart.dimension)
+        return Faces(self.starts, np.arange(len(self.points)), self._tight & to_words(is_wall))
+
+    @cached_property
+    def all_facets(self) -> tuple[Faces, Array, Array]:
+        """With the cell and the slot of each. What lies at infinity is no facet."""
+        facets, cells, slots = self.faces.facets()
+        return (
+            (facets, cells, slots)
+            if slots.all()
+            else (facets.take(slots > 0), cells[slots > 0], slots[slots > 0])
+        )
 
     def facets(self, cells: Array) -> tuple[Array, Array, Array]:
         """The cell, slot and unit of each facet of these cells, except those of the domain."""
-        output, size = self._output, self.plan.chart.dimension + 1
-        tight = from_words(output.tight) & (output.paths != 0)[self.owners]
-        touched = np.logical_or.reduceat(tight, self.starts[:-1])[cells]
-        # Where each vertex is on as few walls as it can be, every wall with a vertex is a facet.
-        irregular = (tight.sum(axis=1) >= size) | (output.gauges != 0) | self.at_infinity
-        for index in np.flatnonzero(np.logical_or.reduceat(irregular, self.starts[:-1])[cells]):
-            touched[index] = False
-            touched[index, list(self.region(cells[index]).facet_slots)] = True
-        indices, slots = np.nonzero(touched & (np.abs(output.paths[cells]) > self.plan.constraint_units.stop))
-        return cells[indices], slots, np.abs(output.paths[cells[indices], slots]) - 1
+        _, owners, slots = self.faces.take(cells).facets()
+        units = np.abs(self.decisions(cells[owners], slots)) - 1
+        inner = units >= self.plan.constraint_units.stop
+        return cells[owners[inner]], slots[inner], units[inner]
+
+    def take(self, cells: Array) -> "Batch":
+        """Some of the cells."""
+        output, sizes = self._output, np.diff(self.starts)[cells]
+        vertices = ranges(self.starts[cells], sizes)
+        by_cell = {name: getattr(output, name)[cells] for name in _BY_CELL} | {"ends": np.cumsum(sizes)}
+        by_vertex = {name: getattr(output, name)[vertices] for name in _BY_VERTEX}
+        return Batch(self.plan, output._replace(**by_cell, **by_vertex))
+
+    def parts(self, most: int) -> list["Batch"]:
+        """Of at most so many cells each."""
+        return [self.take(cells) for cells in np.array_split(np.arange(len(self)), -(-len(self) // most))]
 
     def region(self, cell: int) -> Region:
         output, vertices = self._output, slice(self.starts[cell], self.starts[cell + 1])
@@ -183,10 +238,8 @@ class Listing(Walk):
         self._make_room(
             2 * room if status == FULL and sum(a.nbytes for a in output[1:]) < _BATCH_BYTES else room
         )
-        by_cell = {
-            name: getattr(output, name)[:cells] for name in ("maps", "sides", "paths", "upper_bounds", "ends")
-        }
-        by_vertex = {name: getattr(output, name)[:vertices] for name in ("points", "tight", "gauges")}
+        by_cell = {name: getattr(output, name)[:cells] for name in _BY_CELL}
+        by_vertex = {name: getattr(output, name)[:vertices] for name in _BY_VERTEX}
         return Batch(self.plan, output._replace(**by_cell, **by_vertex))
 
     def _make_room(self, cells: int) -> None:

@@ -145,9 +145,9 @@ class Region:
     def wall(self, slot: int) -> Inequality:
         return self.chart.to_wall(self._walls[slot])
 
-    def facet_key(self, slot: int) -> frozenset[tuple[int, ...]]:
-        """The generators on a wall, in a form that is the same in every cell without lines."""
-        return frozenset(map(tuple, self._vectors[self._ordered_tight[:, slot]].tolist()))
+    def vector_on(self, tight: Array, gauge: int) -> Integers:
+        """The generator on the walls in these slots, in the chart."""
+        return generator(self._walls, tight, gauge)
 
     @property
     def facets(self) -> tuple[Face, ...]:

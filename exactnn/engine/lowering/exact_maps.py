@@ -3,7 +3,8 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from functools import reduce
+from itertools import accumulate, combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -70,14 +71,19 @@ def walls_and_outputs(
     return walls, Forms(forms.numerators.astype(object)[:, owner], forms.denominator)
 
 
-def intersections(walls: Integers) -> Integers:
-    """For each walls[i], of rank one less than its width, a vector on them all, with no negative first entry.
+def intersections(forms: Integers, owners: Array, count: int) -> Integers:
+    """For each of so many owners, which ascend, a vector on all its forms, with no negative first entry.
 
-    A basis of the space loses a vector to each independent wall, by Bareiss's fraction-free elimination.
+    Their rank is one less than their width. A basis of the space loses a vector to each independent one, by
+    Bareiss's fraction-free elimination.
     """
-    count, rank, size = walls.shape
-    if (rank, size) == (1, 2):
-        return np.where(walls[:, 0, 1:] < 0, -walls[:, 0, ::-1], walls[:, 0, ::-1]) * [1, -1]
+    rank, size = int(np.bincount(owners, minlength=1).max()), forms.shape[1]
+    walls = np.zeros((count, rank, size), object)
+    walls[owners, np.arange(len(owners)) - np.searchsorted(owners, owners)] = forms
+    if rank == size - 1 <= 3:
+        vectors = _cross_products(walls)
+        vectors[vectors[:, 0] < 0] *= -1
+        return vectors
     basis, every = np.tile(np.identity(size, int).astype(object), (count, 1, 1)), np.arange(count)
     previous = np.ones(count, object)
     for wall in walls.transpose(1, 0, 2):
@@ -89,6 +95,20 @@ def intersections(walls: Integers) -> Integers:
     vectors = basis.sum(axis=1)
     vectors[vectors[:, 0] < 0] *= -1
     return vectors
+
+
+def _cross_products(walls: Integers) -> Integers:
+    """The signed maximal minors of each walls[i], which has one column more than rows, by Laplace's expansion."""
+    count, rank, size = walls.shape
+    minors: dict[tuple[int, ...], Integers] = {(): np.ones(count, object)}
+    for row in range(rank):
+        smaller, minors = minors, {}
+        for columns in combinations(range(size), row + 1):
+            terms = (
+                walls[:, row, c] * smaller[columns[:k] + columns[k + 1 :]] for k, c in enumerate(columns)
+            )
+            minors[columns] = reduce(lambda rest, term: term - rest, terms)
+    return np.column_stack([-minor if k % 2 else minor for k, minor in enumerate(reversed(minors.values()))])
 
 
 class PathForms:

@@ -1,0 +1,36 @@
+"""Exact work on whole batches, against the same work on one region at a time."""
+
+from fractions import Fraction
+
+import pytest
+from stress.cases import random_case
+
+import exactnn
+from exactnn.engine import ExactCells, batches, plans
+from exactnn.runtime.job import Job
+
+
+def direction(vector):
+    size = max(map(abs, vector))
+    return tuple(Fraction(x) / size for x in vector)
+
+
+@pytest.mark.parametrize("first", range(0, 120, 60))
+def test_vertices_walls_and_volumes(first):
+    for seed in range(first, first + 60):
+        case, _ = random_case(seed)
+        try:
+            found = plans(case.network, case.domain, Job())
+        except exactnn.InputError:
+            continue
+        for batch in (part for plan in found for batch in batches(plan, Job()) for part in batch.parts(9)):
+            exact, chart = ExactCells(batch), batch.plan.chart
+            for cell in range(len(batch)):
+                region, own = batch.region(cell), (batch.owners == cell) & (batch.gauges == 0)
+                points = [(v[0] > 0, chart.to_parameters(v)) for v in exact.vectors[exact.vector_of[own]]]
+                assert {point for is_finite, point in points if is_finite} == set(region.vertices), seed
+                rays = {direction(point) for is_finite, point in points if not is_finite}
+                assert rays == set(map(direction, region.rays)), seed
+                walls = [chart.to_wall(wall) for wall in exact.walls[exact.facet_cells == cell]]
+                assert len(walls) == len(region.walls) and set(walls) == set(region.walls), seed
+                assert str(exact.volumes[cell]) == str(region.volume if region.is_bounded else 0), seed
