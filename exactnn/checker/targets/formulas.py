@@ -32,10 +32,10 @@ def _operated(node: Node, arguments: list[Term]) -> list[Term]:
         return [
             share * inverse for group in groups for inverse in [Term("add", *group) ** -1] for share in group
         ]
-    return [*map(_unit, node.functions, arguments), *(FUNCTIONS["max"](*arguments[g]) for g in node.groups)]
+    return [*map(unit_term, node.functions, arguments), *(FUNCTIONS["max"](*arguments[g]) for g in node.groups)]
 
 
-def _unit(function: Piecewise | Smooth, z: Term) -> Term:
+def unit_term(function: Piecewise | Smooth, z: Term) -> Term:
     if isinstance(function, Smooth):
         try:
             return _SMOOTH[function.name](z, *function.parameters)
