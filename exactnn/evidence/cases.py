@@ -177,6 +177,8 @@ def _renumbered_step(step: Json, numbers: list[int]) -> Json:
             return ["bound", numbers[variable], sign, value, reason(*why)]
         case ["split", variable, at]:
             return ["split", numbers[variable], at]
+        case ["leaf", name, *reasons]:
+            return ["leaf", name, *(reason(*why) for why in reasons)]
     return ["close", reason(*step[1])]
 
 
@@ -196,6 +198,8 @@ def _step(step: Json) -> Json:
             return ["bound", int(variable), 1 if sign > 0 else -1, _packed([value]), reason(*why)]
         case "split", variable, at:
             return ["split", int(variable), _packed([at])]
+        case "leaf", name, *reasons:
+            return ["leaf", name, *(reason(*why) for why in reasons)]
     return ["close", reason(*step[1])]
 
 

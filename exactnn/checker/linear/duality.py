@@ -1,7 +1,7 @@
 """Dual proofs, for any number of inputs: bounds on variables, each justified by a ceiling."""
 
 from bisect import bisect
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import compress, groupby, islice
 
@@ -16,9 +16,11 @@ from .ceilings import Box, Goal, Number, as_exact, as_float, exactly, in_doubles
 
 _BATCH, _DEEP = 128, 8
 
+Leaf = Callable[[Box, Json], None]  # judges a step ["leaf", …], which another kind of claim defines
+
 
 def dual_obligations(
-    network: Rewritten, part: Part, excluded: list[tuple[Row, ...]], proof: Json
+    network: Rewritten, part: Part, excluded: list[tuple[Row, ...]], proof: Json, leaf: Leaf | None = None
 ) -> Iterator[Obligation]:
     """That no point of the part satisfies any of the alternatives."""
     shared, trees, _ = fields(proof, "shared", "trees", merged=False)
@@ -35,7 +37,7 @@ def dual_obligations(
         yield partial(steps.check_shared, box, chunk := shared[start : start + _BATCH])
         box = reduce(lambda box, step: steps.tightened(box, step)[0], chunk, box)
     for rows, tree in zip(excluded, trees):
-        yield partial(_Steps(network, [*part.rows, *rows]).check, box, items(tree))
+        yield partial(_Steps(network, [*part.rows, *rows], leaf).check, box, items(tree))
 
 
 @np.errstate(all="ignore")
@@ -57,8 +59,8 @@ def _unmet(network: Rewritten, goals: Iterable[Goal], default: bool) -> Iterator
 class _Steps:
     """The file numbers variables without the constant."""
 
-    def __init__(self, network: Rewritten, rows: Sequence[Row]) -> None:
-        self.network, self.rows = network, rows
+    def __init__(self, network: Rewritten, rows: Sequence[Row], leaf: Leaf | None = None) -> None:
+        self.network, self.rows, self.leaf = network, rows, leaf
         self.arguments = [{k: fmpq(1)} for k in range(network.inputs + 1)]
         self.arguments += (form for layer in network.layers for form in layer.forms)
 
@@ -88,6 +90,8 @@ class _Steps:
                     yield Goal(
                         box, form, given, 0.0, not is_positive, f"The leaf at step {number} does not close."
                     )
+                case ["leaf", *_] if self.leaf:
+                    self.leaf(box, step)
                 case _:
                     box, goals = self.tightened(box, step)
                     pending.append(box)
