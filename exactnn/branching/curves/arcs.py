@@ -19,7 +19,7 @@ class Arc(NamedTuple):
 
     table: TaylorTable
     cells: tuple[int, int]  # the first and the last
-    sign: int
+    sign: int  # 0 on a rough cell, whose polynomial is a constant
     slack: float
     nodes: Floats
     slopes: Floats  # about sign · f′ at the nodes, ascending
@@ -57,7 +57,7 @@ def arcs_of(table: TaylorTable) -> Iterator[Arc]:
     for start, stop in pairwise([0, *changes.tolist(), len(table.is_rough)]):
         edges = table.edges[start : stop + 1]
         if table.is_rough[start]:
-            yield Arc(table, (start, start), 1, 0.0, edges, np.array([0.0, 1.0]))
+            yield Arc(table, (start, start), 0, 0.0, edges, np.zeros(2))
         else:
             steps = edges[:-1, None] + np.diff(edges)[:, None] * (np.arange(_STEPS) / _STEPS)
             yield from _smooth_arcs(table, np.append(steps, edges[-1]))
