@@ -213,6 +213,14 @@ class Curve:
         return [arb.nan()] * count
 
 
+_KNOWN: dict[str, Curve] = {}
+
+
+def curve_of(function: Piecewise | Smooth) -> Curve:
+    """Equal functions share their table."""
+    return _KNOWN.get(text := repr(function)) or _KNOWN.setdefault(text, Curve(function))
+
+
 def _level(start: float, stop: float, values: arb) -> Patch:
     zeros = [0.0] * (DEGREE + 1)
     centre = float(values.mid()) if values.is_finite() else nan
