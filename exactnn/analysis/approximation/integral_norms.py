@@ -2,25 +2,32 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 
+import numpy as np
 import sympy
 from flint import arb, fmpq, fmpq_mpoly
 
 from exactnn.analysis.approximation.cell_errors import CellError, Comparison
 from exactnn.analysis.approximation.maximisation import Maximisation, cannot_bound
 from exactnn.enclosures.cubature import Cubature
-from exactnn.engine import Chart, Plan, cells, chart_of
+from exactnn.engine import Batch, Chart, ExactCells, Plan, cells, chart_of, map_batches
 from exactnn.errors import LimitError, OutOfTime, UnsupportedError
 from exactnn.expressions.formula import NotPolynomial
 from exactnn.expressions.formula import power as raised
 from exactnn.expressions.quantity import Quantity
 from exactnn.geometry.inequalities import Inequality
+from exactnn.geometry.moments import divisors_of_terms, integrals
 from exactnn.geometry.polytope import Polytope
-from exactnn.geometry.simplex import Simplex, mean
+from exactnn.geometry.simplex import Simplex, mean, ring
 from exactnn.numbers.balls import bits_for, ends, precision
+from exactnn.numbers.rational import to_fmpq
 from exactnn.piecewise.integral import Integral, balanced_sum, root_of
 from exactnn.runtime.job import Job
+
+_MAX_MOMENTS = 300  # past this, composing the polynomial cell by cell is less work
 
 
 def disjoint_parts(charts: Sequence[Chart], job: Job) -> list[Chart]:
@@ -58,7 +65,7 @@ def norms(comparison: Comparison, plan: Plan, power: int, digits: int, job: Job)
     totals, is_complete = [_Total(power, digits, job) for _ in range(comparison.outputs)], False
     with precision(bits_for(digits)):
         try:
-            for region in cells(plan, job):
+            for region in () if _add_in_bulk(totals, comparison, plan, power, job) else cells(plan, job):
                 for total, cell_error in zip(totals, comparison.cell_errors(region)):
                     total.add(cell_error)
             is_complete = True
@@ -67,6 +74,49 @@ def norms(comparison: Comparison, plan: Plan, power: int, digits: int, job: Job)
         except OutOfTime:
             pass
         return [total.quantity(is_complete) for total in totals]
+
+
+def _add_in_bulk(
+    totals: Sequence["_Total"], comparison: Comparison, plan: Plan, power: int, job: Job
+) -> bool:
+    """If all cells are bounded, and share a short integrand. Otherwise it adds nothing, and says so."""
+    if (integrand := _one_integrand(comparison, power)) is None or not plan.chart.dimension:
+        return False
+    for sums in map_batches(partial(_integrals, comparison.outputs, integrand), plan, job):
+        if sums is None:
+            for total in totals:
+                total.terms.clear()
+            return False
+        for total, own in zip(totals, sums):
+            total.terms.append(own)
+    return True
+
+
+def _one_integrand(comparison: Comparison, power: int) -> fmpq_mpoly | None:
+    """|error|^power as a polynomial in an output and the features."""
+    features = comparison.features
+    has_switches = features.network.outputs > len(features.symbols) + 1
+    if comparison.heads or has_switches or power % 2:
+        return None
+    with suppress(NotPolynomial):
+        error = features.difference(()).on_polynomials(ring(1 + len(features.symbols)).gens())
+        if len(integrand := raised(error, power)) <= _MAX_MOMENTS >= len(divisors_of_terms(integrand)):
+            return integrand
+    return None
+
+
+def _integrals(outputs: int, integrand: fmpq_mpoly, batch: Batch) -> list[fmpq] | None:
+    """For each output, over all these cells; None if one is unbounded."""
+    if not batch.is_bounded.all():
+        return None
+    exact, scale = ExactCells(batch), to_fmpq(math.prod(batch.plan.chart.scales))
+    (simplices, owners), (forms, denominator) = exact.simplices, exact.maps
+    shared = np.array([math.gcd(denominator, *row.flat) for row in forms], object)
+    forms, units = (forms // shared[:, None, None])[:, owners], denominator // shared
+    corners = (exact.vectors // np.gcd.reduce(exact.vectors, axis=1)[:, None])[simplices]
+    features = range(outputs, outputs + integrand.context().nvars() - 1)
+    chosen = ([output, *features] for output in range(outputs))
+    return [scale * balanced_sum(integrals(integrand, corners, forms[rows], units[rows])) for rows in chosen]
 
 
 def norm_of(norms: Sequence[Quantity], power: int, digits: int) -> Quantity:
