@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from flint import arb, arb_poly, ctx, fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz_poly
+from flint import arb, arb_poly, ctx, fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz, fmpz_poly
 
 from exactnn.numbers.balls import ball, ends, precision
 from exactnn.numbers.rational import to_fmpq, to_fraction
@@ -159,9 +159,21 @@ def square_root(value: Real) -> Finite:
 
 def radical(value: Real, degree: int) -> Finite:
     """The root of this degree, of a number that is not negative."""
-    if not isinstance(value, Algebraic):
-        return max(_roots(_X**degree - to_fmpq(value)))
-    return root_within(value.polynomial(_X**degree), lambda: value.ball().root(degree))
+    if isinstance(value, Algebraic):
+        return root_within(value.polynomial(_X**degree), lambda: value.ball().root(degree))
+    # By Capelli's theorem x^n − a is irreducible, for a > 0, unless a is a p-th power for a prime p that divides n.
+    terms = [fmpz(term) for term in to_fraction(value).as_integer_ratio()]
+    for prime, count in fmpz(degree).factor():
+        for _ in range(count):
+            roots = [term.root(int(prime)) for term in terms]
+            if [root**prime for root in roots] == terms:
+                terms, degree = roots, degree // int(prime)
+    top, bottom = map(int, terms)
+    return (
+        Algebraic((-top, *[0] * (degree - 1), bottom), 1 - degree % 2)
+        if degree > 1
+        else Fraction(top, bottom)
+    )
 
 
 def between(low: Real, high: Real) -> Fraction:
@@ -220,6 +232,10 @@ def _count_roots(coefficients: tuple[int, ...]) -> int:
 @lru_cache(maxsize=1 << 14)
 def _root_balls(coefficients: tuple[int, ...], bits: int) -> list[arb]:
     """Arb isolates all roots, and gives the real ones in order, with an imaginary part of exactly 0."""
+    if not any(coefficients[1:-1]) and coefficients[0] < 0 < coefficients[-1]:  # a radical, perhaps very long
+        with precision(bits + 16):
+            root = (arb(-coefficients[0]) / coefficients[-1]).root(len(coefficients) - 1)
+            return [-root, root] if len(coefficients) % 2 else [root]
     polynomial, centre = fmpz_poly(list(coefficients)), None
     degree, (third, second, first) = len(coefficients) - 1, coefficients[-3:]
     # Arb stalls on roots that are close for their size. Then their variance is tiny, and they are centred.

@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from itertools import product
 
 import pytest
 import samples
@@ -9,6 +10,7 @@ import sympy
 
 import exactnn
 from exactnn.analysis.approximation import integral_norms
+from exactnn.numbers.algebraic import radical
 
 
 def test_a_kink_over_a_box_that_is_not_the_unit_square():
@@ -35,3 +37,16 @@ def test_an_unbounded_cell_counts_only_if_it_has_an_error():
     network = exactnn.dense([([[1, 1]], 0), ([[1]], 0)])
     assert exactnn.error(network, "max(x0 + x1, 0)", norm="l2").error.exact == 0
     assert exactnn.error(network, "0", norm="l2").error.exact == math.inf
+
+
+def test_radicals_have_the_minimal_polynomials_that_sympy_finds():
+    x = sympy.Symbol("x")
+    for value, degree in product(
+        map(Fraction, ["0", "1", "64", "4/9", "8/9", "729/64", "5"]), [1, 2, 3, 4, 6]
+    ):
+        root, expected = radical(value, degree), sympy.root(sympy.Rational(value), degree)
+        if expected.is_Rational:
+            assert root == Fraction(str(expected))
+        else:
+            assert [*root.coefficients[::-1]] == sympy.Poly(sympy.minpoly(expected, x)).all_coeffs()
+            assert float(root) == pytest.approx(float(expected), rel=1e-14)
