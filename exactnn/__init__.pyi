@@ -54,4 +54,5 @@ from .verification.injective import injective as injective
 from .verification.properties import equivalent as equivalent
 from .verification.properties import monotone as monotone
 from .verification.properties import robust as robust
+from .verification.radius.radius import radius as radius
 from .verification.verify_instances import verify_instances as verify_instances

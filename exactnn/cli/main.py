@@ -45,6 +45,7 @@ for command in (
     *approximation.COMMANDS,
     *optima.COMMANDS,
     *verdicts.COMMANDS,
+    robustness.radius,
     build.build,
     pictures.plot,
     solver.supports,

@@ -1,0 +1,1 @@
+"""The least distance to another class."""

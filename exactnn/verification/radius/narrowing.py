@@ -1,0 +1,165 @@
+"""The least distance to a bad point, narrowed from both sides.
+
+A bad point gives the upper end, after a descent through affine pieces. `verify`'s search then proves that the open
+ball of that radius has none, or finds a nearer one. There are finitely many pieces, so this ends.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from fractions import Fraction
+from typing import NamedTuple
+
+from exactnn.analysis.affine_piece import AffinePiece
+from exactnn.branching.back_substitution import layers_of
+from exactnn.errors import OutOfTime
+from exactnn.expressions.quantity import Extended
+from exactnn.geometry.inequalities import Inequality
+from exactnn.geometry.polytope import Point, Polytope
+from exactnn.network.rectifier import has_jumps, without_maxima
+from exactnn.numbers.rational import show
+from exactnn.results import Method, Verdict, methods_text
+from exactnn.runtime.job import Job
+from exactnn.verification.decision import decision
+from exactnn.verification.radius.hulls import Setting
+from exactnn.verification.radius.nearest import distance_power, nearest_in
+from exactnn.verification.radius.projections import guesses
+
+# Shares of the time that is left. They only decide how tight the ends are when it runs out.
+_DESCENT, _FIRST_TRY, _BISECTION, _PROBE = 0.2, 0.2, 0.35, 0.5
+_CLOSE = Fraction(31, 32)  # a ratio at which bisection pauses
+
+
+class Nearest(NamedTuple):
+    """The segment from `at` to `inner` is bad for the row, and in the domain, except perhaps at `at`."""
+
+    power: Fraction
+    at: Point
+    inner: Point
+    row: Inequality
+
+
+class Bracket(NamedTuple):
+    """Distances as in `distance_power`. No bad point lies in the hull for `lower` and these contacts."""
+
+    lower: Extended = Fraction()
+    contacts: tuple[Point, ...] = ()
+    nearest: Nearest | None = None
+    method: str = methods_text([])
+
+    @property
+    def upper(self) -> Extended:
+        return self.nearest.power if self.nearest else math.inf
+
+    @property
+    def is_limit(self) -> bool:
+        """Whether the nearest point is only a limit of bad ones, at a jump or an open end of the domain."""
+        return self.nearest is not None and self.nearest.at != self.nearest.inner
+
+
+class Narrowing:
+    """`notify` hears of each better bracket."""
+
+    def __init__(self, setting: Setting, notify: Callable[[Bracket], None]) -> None:
+        self.setting, self._notify, self._network = setting, notify, without_maxima(setting.network)
+        self._contacts: list[Point] = []
+        self._reach(Bracket())
+
+    @property
+    def lower(self) -> Extended:
+        return self.bracket.lower
+
+    @property
+    def upper(self) -> Extended:
+        return self.bracket.upper
+
+    def _reach(self, bracket: Bracket) -> None:
+        self.bracket = bracket
+        self._notify(bracket)
+
+    def run(self, job: Job) -> None:
+        """Raises OutOfTime. With a time limit, an attempt at the exact value gives way to bisection."""
+        if self._take(self.setting.centre):
+            return self._reach(self.bracket._replace(method=Method.EVALUATION))
+        with suppress(OutOfTime):
+            self._attack(job)
+            self._exclude(math.inf, job.share(_FIRST_TRY))
+        while self.lower < self.upper and job.remaining < math.inf:
+            job.check_time()
+            self._bisect(job.share(_BISECTION))
+            with suppress(OutOfTime):
+                if self.upper == math.inf or self.lower >= self.upper * _CLOSE**8:
+                    self._exclude(math.inf, job if self.bracket.nearest else job.share(_PROBE))
+
+    def _attack(self, job: Job) -> None:
+        network, rows, _, centre, norm = self.setting
+        if not has_jumps(network):
+            for point in guesses(layers_of(network, True), rows, centre, self.setting.box, norm, job):
+                if place := self._take(point):
+                    self._reach(self.bracket._replace(method=Method.ATTACK))
+                    return self._descend(point, *place, job.share(_DESCENT))
+
+    def _bisect(self, job: Job) -> None:
+        too_hard: Extended = math.inf  # the least radius that a probe has not settled
+        while job.remaining > 0 and self.lower < (top := min(self.upper, too_hard)) * _CLOSE:
+            goal = max(4 * self.lower, Fraction(1)) if top == math.inf else _halfway(self.lower, top)
+            try:
+                self._exclude(goal, job.share(_PROBE))
+            except OutOfTime:
+                too_hard = goal
+
+    def _exclude(self, goal: Extended, job: Job) -> None:
+        """Raise the lower end to the goal, or to the upper end if that is or becomes less."""
+        while self.lower < (power := min(goal, self.upper)):
+            job.report(f"{'Its square' if self.setting.norm == '2' else 'It'} is from {self._ends()}")
+            hull = self.setting.hull(power, self._contacts)
+            decided = decision(hull.question, False, job)
+            if decided.verdict == Verdict.PROVED:
+                return self._reach(Bracket(power, tuple(self._contacts), self.bracket.nearest, decided.method))
+            if decided.point is None:
+                raise OutOfTime
+            place = self._take(point := self.setting.inputs(hull, decided.point))
+            assert place, "the search reported a point that is not bad"
+            self._descend(point, *place, job)
+
+    def _ends(self) -> str:
+        return " to ".join("oo" if isinstance(e, float) else show(e) for e in (self.lower, self.upper))
+
+    def _take(self, point: Point) -> tuple[Polytope, Inequality] | None:
+        """Where the point is bad, if it is; it then counts for the upper end."""
+        values = point + self.setting.network(point)
+        row = max(self.setting.rows, key=lambda row: row.slack(values))
+        part = next((part for part in self.setting.domain.parts if part.contains(point)), None)
+        if part is None or not row.holds(values):
+            return None
+        self._note(point, point, row)
+        return part, row
+
+    def _note(self, at: Point, inner: Point, row: Inequality) -> None:
+        power = distance_power(at, self.setting.centre, self.setting.norm)
+        if power < self.upper or (power == self.upper and at == inner):
+            self._reach(self.bracket._replace(nearest=Nearest(power, at, inner, row)))
+
+    def _descend(self, point: Point, part: Polytope, row: Inequality, job: Job) -> None:
+        """To the nearest bad point of the piece, and on across the walls there, for as long as that gains."""
+        centre, norm, piece = self.setting.centre, self.setting.norm, None
+        reached: Extended = math.inf
+        while True:
+            piece, last = AffinePiece.at(self._network, point, piece), piece
+            if last and piece.stretches == last.stretches:
+                return
+            at = nearest_in(piece, part, [row], centre, point, norm, job)
+            if (power := distance_power(at, centre, norm)) >= reached:
+                return
+            if last is None or power < self.upper:
+                self._contacts.append(at)
+            if not (place := self._take(at)):
+                return self._note(at, point, row)
+            point, (part, row), reached = at, place, power
+
+
+def _halfway(low: Extended, high: Extended) -> Fraction:
+    """A short number near the middle."""
+    middle = Fraction(low + high) / 2
+    unit = Fraction(2) ** (middle.numerator.bit_length() - middle.denominator.bit_length() - 12)
+    return middle // unit * unit
