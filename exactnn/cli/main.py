@@ -12,7 +12,18 @@ from typing import NoReturn, cast
 
 import click
 
-from exactnn.cli import approximation, build, geometry, networks, optima, options, pictures, solver, verdicts
+from exactnn.cli import (
+    approximation,
+    build,
+    geometry,
+    networks,
+    optima,
+    options,
+    pictures,
+    robustness,
+    solver,
+    verdicts,
+)
 from exactnn.cli.running import Late, Status, complain, silence
 from exactnn.errors import InputError, OutOfTime
 from exactnn.runtime import children

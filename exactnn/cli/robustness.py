@@ -13,14 +13,23 @@ from exactnn.errors import UnsupportedError
 @click.command()
 @options.net
 @click.option("--at", required=True, metavar="P", help="The point: a comma list or a .npy file.")
-@click.option("--norm", type=click.Choice(["inf", "1", "2"]), default="inf", show_default=True, help="Of the distance.")
+@click.option(
+    "--norm", type=click.Choice(["inf", "1", "2"]), default="inf", show_default=True, help="Of the distance."
+)
 @click.option("--label", metavar="CLASS", help="The class that is meant.  [default: the one that wins at P]")
 @options.placed
 @evidence_option
 @options.reading
 @options.analysis
 def radius(
-    net: str, at: str, norm: str, label: str | None, place: Place, evidence: str | None, models: Models, run: Run
+    net: str,
+    at: str,
+    norm: str,
+    label: str | None,
+    place: Place,
+    evidence: str | None,
+    models: Models,
+    run: Run,
 ) -> Status:
     """Find the least distance to a point of another class, and that point.
 

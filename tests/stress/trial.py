@@ -5,7 +5,7 @@ import traceback
 from dataclasses import replace
 
 from oracles.plain_analyses import Reference
-from stress import analyses
+from stress import analyses, distances
 from stress.cases import NEEDLE, random_case
 from stress.relations import RELATIONS
 from stress.switches import random_switches, switched
@@ -30,6 +30,7 @@ ANALYSES = {
     analyses.Convex: 0.15,
     analyses.Injective: 0.15,
     analyses.Ball: 0.15,
+    distances.Radius: 0.15,
 }
 RELATED_SHARE = 0.15
 EMPTY = "refused as empty"

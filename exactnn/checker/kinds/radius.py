@@ -32,11 +32,17 @@ class Claim(base.Claim):
         self.centre, self.linear = numbers(centre, evidence.inputs), linear.Claim(inner)
         self.lower, self.upper = (None if end == "oo" else number(end) for end in ends)
         bad, self.power = self.linear.bad, 2 if self.norm == "2" else 1
-        is_plain = self.linear.wiring == [[*range(evidence.inputs)]] and not any(p.corners for p in evidence.domain)
+        is_plain = self.linear.wiring == [[*range(evidence.inputs)]] and not any(
+            p.corners for p in evidence.domain
+        )
         well_formed(is_plain and self.norm in ("inf", "1", "2"), "The claim does not fit together")
-        well_formed(bad[0] == "or" and all(isinstance(r, Row) for r in bad[1:]), "The bad set is no list of rows")
+        well_formed(
+            bad[0] == "or" and all(isinstance(r, Row) for r in bad[1:]), "The bad set is no list of rows"
+        )
         [self.network], self.rows = self.linear.networks, bad[1:]
-        well_formed(all(r.terms and r.terms[0][0] >= evidence.inputs for r in self.rows), "A row reads an input")
+        well_formed(
+            all(r.terms and r.terms[0][0] >= evidence.inputs for r in self.rows), "A row reads an input"
+        )
         is_ordered = self.upper is None or (self.lower is not None and self.lower <= self.upper)
         well_formed(is_ordered and (self.lower is None or self.lower >= 0), "The ends are out of order")
 
@@ -74,7 +80,10 @@ class Claim(base.Claim):
     def _check_place(self, at: list[fmpq], way: Json) -> None:
         """A row holds just after a place if it has slack there, or has none and gains some, or may have none."""
         offset = [x - c for x, c in zip(at, self.centre)]
-        require(self._length(offset, self.norm == "inf") <= self.upper, "The place is further than the claim says.")
+        require(
+            self._length(offset, self.norm == "inf") <= self.upper,
+            "The place is further than the claim says.",
+        )
         if way is None:
             here = ahead = [*at, *outputs_at(self.network, at)]
             require(all(type(value) is fmpq for value in here), "The network is not piecewise linear.")
@@ -84,7 +93,9 @@ class Claim(base.Claim):
         def holds(row: Row) -> bool:
             return row.slack(here) > 0 or (row.slack(here) == 0 and row.holds(ahead))
 
-        require(any(all(map(holds, p.rows)) for p in self.evidence.domain), "The place is outside the domain.")
+        require(
+            any(all(map(holds, p.rows)) for p in self.evidence.domain), "The place is outside the domain."
+        )
         require(any(map(holds, self.rows)), "The place is not bad.")
 
     def _holds_in_ball(self, cut: Row) -> bool:
@@ -109,7 +120,9 @@ class Claim(base.Claim):
             box += [Row(((n, fmpq(1)),), fmpq()), Row(((n, fmpq(-1)),), width)]
         lifted.inputs, lifted.domain = count, []
         for part, own in zip(self.evidence.domain, items(kept, len(self.evidence.domain))):
-            rows = (_row(part.rows[k].form(inputs), part.rows[k].strict) for k in indices(own, len(part.rows)))
+            rows = (
+                _row(part.rows[k].form(inputs), part.rows[k].strict) for k in indices(own, len(part.rows))
+            )
             lifted.domain.append(Part(count, (*box, *rows)))
         budget = Row(tuple((n, -step[3]) for n, step in enumerate(steps) if step[3]), self.lower, True)
         shift = count - len(inputs)

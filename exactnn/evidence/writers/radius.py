@@ -18,10 +18,16 @@ class Writer(Record):
         self.result, self.networks, self.domain = result, [result.network], result.domain
         setting, bracket = result.setting, result.bracket
         self.logits = setting.network is not result.network
-        lower, upper = ("oo" if isinstance(e, float) else spelled([e])[0] for e in (bracket.lower, bracket.upper))
+        lower, upper = (
+            "oo" if isinstance(e, float) else spelled([e])[0] for e in (bracket.lower, bracket.upper)
+        )
         self.claim = {"kind": "radius", "centre": spelled(result.point), "norm": result.norm}
         self.claim |= {"lower": lower, "upper": upper}
-        self.claim["within"] = {"kind": "linear", "bad": self.formula(Or(setting.rows)), "logits": self.logits}
+        self.claim["within"] = {
+            "kind": "linear",
+            "bad": self.formula(Or(setting.rows)),
+            "logits": self.logits,
+        }
 
     def inside(self) -> Point:
         return self.result.point

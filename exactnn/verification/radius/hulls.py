@@ -109,7 +109,9 @@ class Setting(NamedTuple):
         constant = sum((a * self.centre[k] for k, a in normal.items()), height)
         return Inequality.of({k: -a for k, a in normal.items()}, constant, True)
 
-    def _steps(self, k: int, sign: int, room: Fraction, reach: Fraction, contacts: Sequence[Point]) -> list[Step]:
+    def _steps(
+        self, k: int, sign: int, room: Fraction, reach: Fraction, contacts: Sequence[Point]
+    ) -> list[Step]:
         """Taken in order up to a move d, they cost d; or in the 2-norm the highest of some tangents of d².
 
         A sum of such maxima stands for exponentially many cuts. The tangents at a and b meet halfway.

@@ -115,7 +115,9 @@ class Narrowing:
             hull = self.setting.hull(power, self._contacts)
             decided = decision(hull.question, False, job)
             if decided.verdict == Verdict.PROVED:
-                return self._reach(Bracket(power, tuple(self._contacts), self.bracket.nearest, decided.method))
+                return self._reach(
+                    Bracket(power, tuple(self._contacts), self.bracket.nearest, decided.method)
+                )
             if decided.point is None:
                 raise OutOfTime
             place = self._take(point := self.setting.inputs(hull, decided.point))

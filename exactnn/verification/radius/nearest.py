@@ -24,7 +24,13 @@ def distance_power(point: Point, centre: Point, norm: str) -> Fraction:
 
 
 def nearest_in(
-    piece: AffinePiece, part: Polytope, rows: Sequence[Inequality], centre: Point, start: Point, norm: str, job: Job
+    piece: AffinePiece,
+    part: Polytope,
+    rows: Sequence[Inequality],
+    centre: Point,
+    start: Point,
+    norm: str,
+    job: Job,
 ) -> Point:
     """Within the closure of the piece, of the part, and of rows on inputs and outputs, as `start` is.
 
@@ -47,7 +53,9 @@ def nearest_in(
         forms += (piece.wall_form(wall) for _, wall in crossed[:_AT_ONCE])
 
 
-def _by_program(forms: Sequence[Exact], centre: Point, bounds: Sequence[Bounds], norm: str, job: Job) -> Point:
+def _by_program(
+    forms: Sequence[Exact], centre: Point, bounds: Sequence[Bounds], norm: str, job: Job
+) -> Point:
     """The point is centre + s / λ, for s in the unit ball and the greatest λ. So a cube costs no rows.
 
     In the 1-norm s is u − v, with Σ (u + v) ≤ 1. Where the centre lies on a bound, s cannot go beyond that.
