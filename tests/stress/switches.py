@@ -9,6 +9,8 @@ from unittest import mock
 
 RACING = {"engine.search.suitability.FEW_INPUTS": 0, "engine.search.suitability.FEW_UNBOUNDED": 0}
 BRANCHING = RACING | {"verification.decision._MAX_RACES": 0}
+RESTRICTING = {"engine.lowering.restrictor._LARGE": 0, "engine.lowering.restrictor._LEAST_OPEN": 1}
+UNPACKED = {"engine.lowering.plan._MAX_WRITTEN": -1}
 
 # Name: (the share of the switched seeds that take it, {constant within exactnn: value}).
 SWITCHES = {
@@ -45,6 +47,14 @@ SWITCHES = {
     "zeros by residues": (0.15, {"engine.enumeration.driver._ZEROS_BEFORE_RESIDUES": 0}),
     "zeros one by one": (0.15, {"engine.lowering.plan._MAX_RESIDUES": 0}),
     "no spare primes": (0.15, {"engine.enumeration.driver._FEW_RESIDUES": 0}),
+    "restrictions to cells": (0.2, RESTRICTING),
+    "restrictions that give up": (0.1, RESTRICTING | {"engine.lowering.restrictor._CREDIT": -(2**30)}),
+    "restrictions alone": (0.1, UNPACKED),
+    "small restrictions": (
+        0.3,
+        {"engine.lowering.restrictor._ROWS": 8, "engine.lowering.restrictor._MORE_ROWS": 4},
+    ),
+    "restrictions in doubled precision": (0.3, {"engine.lowering.restrictor._COARSE": 0}),
     "no refined vertices": (0.15, {"engine.enumeration.memory._MAX_REFINED": 0}),
     "small zonotopes": (0.15, {"engine.enumeration.memory._MAX_TABLE": 0}),
     "maps in machine integers": (0.3, {"engine.lowering.exact_maps._MANY": 2}),

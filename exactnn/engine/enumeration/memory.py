@@ -7,7 +7,6 @@ from itertools import accumulate
 import numpy as np
 
 from exactnn.engine.kernel import state
-from exactnn.engine.kernel.bits import bit
 from exactnn.engine.kernel.state import (
     COUNT,
     FIRST,
@@ -22,10 +21,12 @@ from exactnn.engine.kernel.state import (
     STRIDE,
     SUM,
     VERTICES,
+    WIDTH,
     WORDS,
     Goals,
     ModularTables,
     Output,
+    Program,
     Scratch,
     Stack,
     Tape,
@@ -34,6 +35,7 @@ from exactnn.engine.kernel.state import (
 from exactnn.engine.kernel.vertices import evaluation_error
 from exactnn.engine.lowering.packing import aligned_zeros, to_words
 from exactnn.engine.lowering.plan import Plan
+from exactnn.engine.lowering.residues import no_residues
 from exactnn.errors import LimitError
 from exactnn.numbers.floats import SAFETY, TINY, Array
 
@@ -50,8 +52,8 @@ _GROWING = {
 }
 
 
-def new_stack(plan: Plan) -> Stack:
-    layers, size = plan.program.layers, plan.chart.dimension + 1
+def new_stack(program: Program) -> Stack:
+    layers, size = program.layers, int(program.layers[0, WIDTH])
     words, slot_words = int(layers[-1, FIRST_WORD]), size // 64 + 1
     vertices = 4 * size + 2 ** (min(size, 8) + 4)
     return Stack(
@@ -68,12 +70,13 @@ def new_stack(plan: Plan) -> Stack:
         tight=np.zeros((vertices, slot_words), np.int64),
         signs=np.zeros((vertices, 2 * words), np.int64),
         facts=np.zeros((vertices, REFINED + 1), np.int64),
+        few_open=np.zeros((len(layers), 2), np.int64),
     )
 
 
-def reset(plan: Plan, stack: Stack, required: list[int]) -> None:
+def reset(program: Program, stack: Stack, required: Array) -> None:
     """Start from the whole space: the origin, and a line along each coordinate, which is its gauge."""
-    layers, size = plan.program.layers, plan.chart.dimension + 1
+    layers, size = program.layers, stack.points.shape[1] - 1
     points, tight, gauges = _whole_space(size)
     count, stride = len(points), layers[0, STRIDE]
     stack.registers[:SNAP] = 0
@@ -89,11 +92,17 @@ def reset(plan: Plan, stack: Stack, required: list[int]) -> None:
     table = stack.arena[: (size + 2) * stride].reshape(size + 2, stride)
     table[:size, :size], table[size], table[size + 1] = np.identity(size), TINY, SAFETY
     stack.opens[0, : layers[0, WORDS]] = to_words(np.ones(size, bool))
-    stack.required[:] = 0
-    for decision in required:
-        layer = layers[plan.program.layer_of[abs(decision) - 1]].tolist()
-        word, row = divmod(abs(decision) - 1 - layer[FIRST], 64)
-        stack.required[2 * (layer[FIRST_WORD] + word) + (decision < 0)] |= bit(row)
+    stack.required[:] = required_rows(program, required)
+
+
+def required_rows(program: Program, required: Array) -> Array:
+    """As in `Stack.required`, from the side that each of the plan's units must have, or 0."""
+    sides = np.where(program.names >= 0, required[program.names], 0)
+    units = np.flatnonzero(sides)
+    layers = program.layers[program.layer_of[units]]
+    rows, words = units - layers[:, FIRST], np.zeros(2 * program.layers[-1, FIRST_WORD], np.int64)
+    np.bitwise_or.at(words, 2 * (layers[:, FIRST_WORD] + (rows >> 6)) + (sides[units] < 0), 1 << (rows & 63))
+    return words
 
 
 @cache
@@ -105,9 +114,9 @@ def _whole_space(size: int) -> tuple[Array, Array, Array]:
     return points, np.array([to_words(point[:size] == 0) for point in points]), gauges
 
 
-def new_scratch(plan: Plan, stack: Stack) -> Scratch:
-    size, vertices = plan.chart.dimension + 1, len(stack.points)
-    widest = int(plan.program.layers[:, STRIDE].max())
+def new_scratch(program: Program, stack: Stack) -> Scratch:
+    size, vertices = stack.points.shape[1] - 1, len(stack.points)
+    widest = int(program.layers[:, STRIDE].max())
     return Scratch(
         signs=np.zeros(2 * stack.opens.shape[1], np.int64),
         rows=np.empty(widest, np.int64),
@@ -121,6 +130,7 @@ def new_scratch(plan: Plan, stack: Stack) -> Scratch:
         table=np.empty(4 * size * vertices + size + 64, np.int64),
         keys=_keys(len(stack.path)),
         walls=np.empty(len(stack.path), np.int64),
+        values=np.empty(2 * len(stack.path) + 2, np.int64),
         system=np.empty((2 * size + 4, size) if size <= _MAX_REFINED else (0, 0)),
     )
 
@@ -134,10 +144,13 @@ def _keys(slots: int) -> Array:
     return keys.view(np.int64)
 
 
-def new_modular_tables(plan: Plan, stack: Stack) -> ModularTables:
-    size, units, residues = plan.chart.dimension + 1, len(stack.sides), plan.residues
-    primes = residues.primes.shape[1]
-    grain, grid = plan.denominators if plan.knows_denominators else (np.full(units, np.inf), np.zeros(units))
+def new_modular_tables(plan: Plan, program: Program, stack: Stack) -> ModularTables:
+    """A restriction has the denominators of its units, and no residues."""
+    size, units, names = plan.chart.dimension + 1, len(stack.sides), program.names
+    residues = no_residues() if len(program.settled) else plan.residues
+    primes, grain, grid = residues.primes.shape[1], np.full(units, np.inf), np.zeros(units)
+    if plan.knows_denominators:
+        grain[names >= 0], grid[names >= 0] = (table[names[names >= 0]] for table in plan.denominators)
     maps, points = np.empty((units, size, primes)), np.empty((len(stack.points), size, primes))
     if primes:
         maps[:size], points[: 2 * size - 1] = (
@@ -166,8 +179,8 @@ def new_goals(plan: Plan, stack: Stack, goals: Sequence[Sequence[int]], aim: int
 NO_TAPE = Tape(np.zeros((0, 0), np.int64), np.zeros((0, 0, 0)), np.zeros((0, 0)))
 
 
-def new_zonotope(plan: Plan, stack: Stack, goals: Goals | None) -> Zonotope:
-    size, widest = plan.chart.dimension + 1, int(plan.program.layers[:, STRIDE].max())
+def new_zonotope(program: Program, stack: Stack, goals: Goals | None) -> Zonotope:
+    size, widest = stack.points.shape[1] - 1, int(program.layers[:, STRIDE].max())
     table = max((size + 1) * widest, min((size + 1 + len(stack.sides)) * widest, _MAX_TABLE))
     rows = 0 if goals is None else np.diff(goals.starts).max(initial=0)
     return _zonotope(len(stack.points), size, table, widest, size + 1 + len(stack.sides), rows)
@@ -207,7 +220,7 @@ def new_output(plan: Plan, stack: Stack, detail: int, cells: int = 0, vertices: 
         detail=detail,
         filled=np.zeros(2, np.int64),
         maps=np.empty((cells, (size + 2) * plan.program.layers[-2, STRIDE])),
-        sides=np.empty((cells, len(stack.sides)), np.int8),
+        sides=np.empty((cells, len(plan.program.names)), np.int8),
         paths=np.empty((cells if vertices else 0, len(stack.path)), np.int32),
         upper_bounds=np.full((cells, 2), [-np.inf, np.inf]),
         ends=np.empty(cells, np.int64),
@@ -219,18 +232,18 @@ def new_output(plan: Plan, stack: Stack, detail: int, cells: int = 0, vertices: 
 
 def widened(output: Output, stack: Stack) -> Output:
     """With room for as many slots as the stack has."""
-    paths, tight = _padded(output.paths, len(stack.path)), _padded(output.tight, stack.tight.shape[1])
+    paths, tight = padded(output.paths, len(stack.path)), padded(output.tight, stack.tight.shape[1])
     return output._replace(paths=paths, tight=tight)
 
 
 def grown(stack: Stack, status: int) -> Stack:
     """With twice the room for what the kernel lacked."""
     stack = stack._replace(**{name: _doubled(getattr(stack, name)) for name in _GROWING[status]})
-    return stack._replace(tight=_padded(stack.tight, len(stack.path) // 64))
+    return stack._replace(tight=padded(stack.tight, len(stack.path) // 64))
 
 
-def _padded(table: Array, columns: int) -> Array:
-    return table if table.shape[1] == columns else np.pad(table, ((0, 0), (0, columns - table.shape[1])))
+def padded(table: Array, columns: int) -> Array:
+    return table if table.shape[1] >= columns else np.pad(table, ((0, 0), (0, columns - table.shape[1])))
 
 
 def _doubled(array: Array) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from exactnn.engine.kernel.decorators import compiled, inlined
-from exactnn.engine.kernel.state import FIRST, STRIDE, TARGETS, WIDTH, Program, Scratch, Stack
+from exactnn.engine.kernel.state import FIRST, STRIDE, TAIL, TARGETS, WIDTH, Program, Scratch, Stack
 from exactnn.engine.kernel.vectors import LINES_AT_ONCE, add_products, at
 from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY, Array
 
@@ -29,7 +29,24 @@ def start_sum(program: Program, stack: Stack, layer: int, start: int) -> None:
     """Begin the map of the layer after this one."""
     for index in range(start, start + (coordinates(stack) + 1) * program.layers[layer + 1, STRIDE]):
         stack.arena[at(index)] = 0.0
-    add_biases(program, layer, stack.arena, start, coordinates(stack))
+    if program.layers[layer, TAIL]:
+        _pass_tail(program, stack, layer, start)
+    else:
+        add_biases(program, layer, stack.arena, start, coordinates(stack))
+
+
+@compiled
+def _pass_tail(program: Program, stack: Stack, layer: int, start: int) -> None:
+    """As `queue_shares` and `add_weighted` would, for rows that each have one weight of 1."""
+    size, tail, relative = coordinates(stack), program.layers[layer, TAIL], summation_error(program, layer)
+    stride, next_stride = program.layers[layer, STRIDE], program.layers[layer + 1, STRIDE]
+    source = stack.maps[layer] + program.layers[layer, WIDTH] - tail
+    for line in range(size + 1):
+        for row in range(tail):
+            stack.arena[at(start + line * next_stride + row)] = stack.arena[at(source + line * stride + row)]
+    errors, norms = stack.arena[start + size * next_stride :], stack.arena[source + (size + 1) * stride :]
+    for row in range(tail):
+        errors[row] += relative * norms[row]
 
 
 @inlined

@@ -1,9 +1,10 @@
 """Hands finished cells to the driver."""
 
-from exactnn.engine.kernel.decorators import compiled
+from exactnn.engine.kernel.decorators import compiled, inlined
 from exactnn.engine.kernel.state import (
     CELLS_OUT,
     COUNT,
+    FIRST,
     GAUGE,
     LAYER,
     SHAPES,
@@ -16,7 +17,7 @@ from exactnn.engine.kernel.state import (
     Stack,
 )
 from exactnn.engine.kernel.vectors import at
-from exactnn.engine.kernel.vertices import COARSE_RADIUS, refine_members
+from exactnn.engine.kernel.vertices import FINE_RADIUS, refine_members
 from exactnn.numbers.floats import Array
 
 
@@ -27,12 +28,12 @@ def emit(program: Program, stack: Stack, scratch: Scratch, cell: Array, output: 
     if index == len(output.maps) or (shapes and vertices + cell[COUNT] > len(output.points)):
         return False
     _copy(stack.arena[stack.maps[cell[LAYER]] :], output.maps[index])
-    _copy(stack.sides, output.sides[index])
+    _write_sides(program, stack.sides, output.sides[index])
     output.filled[CELLS_OUT] += 1
     if shapes:
-        refine_members(program, stack, scratch, cell, COARSE_RADIUS)
+        refine_members(program, stack, scratch, cell, FINE_RADIUS)
         for slot in range(output.paths.shape[1]):
-            output.paths[index, slot] = stack.path[slot] if slot < cell[SLOTS] else 0
+            output.paths[index, slot] = named(program, stack.path[slot]) if slot < cell[SLOTS] else 0
         for member in range(cell[COUNT]):
             vertex, place = at(stack.members[cell[START] + member]), at(vertices + member)
             _copy(stack.points[vertex], output.points[place])
@@ -40,6 +41,24 @@ def emit(program: Program, stack: Stack, scratch: Scratch, cell: Array, output: 
             output.gauges[place] = stack.facts[vertex, GAUGE]
         output.ends[index] = output.filled[VERTICES_OUT] = vertices + cell[COUNT]
     return True
+
+
+@inlined
+def named(program: Program, decision: int) -> int:
+    """The decision ±(unit + 1) with the unit's number in the plan."""
+    unit = program.names[at(abs(decision) - 1)]
+    return unit + 1 if decision > 0 else -unit - 1
+
+
+@inlined
+def _write_sides(program: Program, sides: Array, target: Array) -> None:
+    if not len(program.settled):
+        _copy(sides, target)
+        return
+    _copy(program.settled, target)
+    for unit in range(program.layers[1, FIRST], len(sides)):
+        if program.names[unit] >= 0:
+            target[at(program.names[unit])] = sides[unit]
 
 
 @compiled

@@ -24,7 +24,7 @@ from exactnn.engine.kernel.state import (
 )
 from exactnn.engine.kernel.vectors import at, certain_signs
 from exactnn.engine.kernel.vertices import form_of, refine, value_at
-from exactnn.engine.kernel.zeros import height, integer_bits, is_at_origin, vanishes_modulo
+from exactnn.engine.kernel.zeros import height, integer_bits, is_at_origin, is_tie, vanishes_modulo
 from exactnn.numbers.floats import Array
 
 NOT_KNOWN = 2
@@ -44,9 +44,9 @@ def sign_layer(program: Program, modular: ModularTables, stack: Stack, scratch: 
             continue
         stack.facts[at(vertex), EVALUATED] = cell[LAYER]
         for word in range(program.layers[layer, WORDS]):
-            start, length = stack.maps[layer] + 64 * word, min(64, stride - 64 * word)
-            positive, negative = certain_signs(stack.arena, start, stride, length, stack.points[at(vertex)])
             rows = program.tested[at(first_word + word)]
+            start, length = stack.maps[layer] + 64 * word, min(64, stride - 64 * word) if rows else 0
+            positive, negative = certain_signs(stack.arena, start, stride, length, stack.points[at(vertex)])
             _store(
                 program, modular, stack, scratch, cell, vertex, word, rows, positive & rows, negative & rows
             )
@@ -151,7 +151,8 @@ def _close_sign(
     if unit < len(program.supports) and not program.supports[unit] & ~stack.tight[vertex, 0]:
         return 0
     if (
-        is_at_origin(program, stack, scratch, unit, vertex, slots)
+        is_tie(program, stack, scratch, unit, vertex, slots)
+        or is_at_origin(program, stack, scratch, unit, vertex, slots)
         or height(program, modular, stack, unit) < -1
     ):
         return 0

@@ -10,14 +10,21 @@ from typing import NamedTuple
 from exactnn.numbers.floats import Array
 
 # Why a walk returned.
-GO, DONE, FULL, UNDECIDED, NO_FRAMES, NO_SLOTS, NO_ARENA, NO_VERTICES, NO_MEMBERS = range(9)
+GO, DONE, FULL, UNDECIDED, NO_FRAMES, NO_SLOTS, NO_ARENA, NO_VERTICES, NO_MEMBERS, SMALL = range(10)
 
 # Columns of Program.layers.
-FIRST, WIDTH, STRIDE, FIRST_WORD, WORDS, TARGETS, FIRST_GROUP, TESTS = range(8)
+FIRST, WIDTH, STRIDE, FIRST_WORD, WORDS, TARGETS, FIRST_GROUP, TESTS, TAIL = range(9)
+
+# In Program.ties: the value 0. Lower numbers name values that are no unit's output here.
+ZERO = -1
 
 
 class Program(NamedTuple):
-    """A chain of layers, in floats. One more row of `layers` than there are layers closes the ranges."""
+    """A chain of layers, in floats. One more row of `layers` than there are layers closes the ranges.
+
+    It is the plan's network, or the restriction of that to a cell. There the last TAIL rows of a layer are
+    partial sums, with which the rows of the next layer begin.
+    """
 
     layers: Array
     layer_of: Array  # per unit
@@ -33,7 +40,11 @@ class Program(NamedTuple):
     groups: Array  # (first row, candidates) of each maximum; its comparisons follow the candidates
     supports: Array  # per unit of the first two layers: the set of coordinates in its form
     linear: tuple[int, int]  # a range of units whose forms have no constant term
+    ties: Array  # per unit, if there are maxima: two values that are equal where it is 0 (see `zeros.is_tie`)
+    names: Array  # per unit: its number in the plan, or −1
+    settled: Array  # of a restriction: the sides of the plan's other units
     last: int  # the layer in which cells are complete
+    is_partial: bool  # whether the network goes on after that layer, so that the driver takes the cells over
     continuous: bool
 
 
@@ -57,8 +68,8 @@ LAYER, START, COUNT, VERTICES, SLOTS, SUM, LINES = range(7)
 # Columns of Stack.facts. A vertex lies where the wall of unit WALL crosses the edge between its parents.
 EVALUATED, GAUGE, FIRST_PARENT, SECOND_PARENT, WALL, REFINED = range(6)
 
-# Stack.registers.
-TOP, CELLS, CULPRIT, KNOWN_LAYERS, KNOWN_VERTICES, PRIMES_WANTED, LOGGED, SNAP = range(8)
+# Stack.registers. The frames below BOTTOM belong to another program.
+TOP, CELLS, CULPRIT, KNOWN_LAYERS, KNOWN_VERTICES, PRIMES_WANTED, LOGGED, BOTTOM, SNAP = range(9)
 
 
 class Stack(NamedTuple):
@@ -77,6 +88,7 @@ class Stack(NamedTuple):
     tight: Array  # per vertex: the set of slots whose walls it lies on
     signs: Array  # per vertex: the positive rows (even words) and negative rows (odd); both if undecided
     facts: Array
+    few_open: Array  # per layer: the least and the most open rows with which a cell is SMALL
 
 
 class Scratch(NamedTuple):
@@ -94,6 +106,7 @@ class Scratch(NamedTuple):
     table: Array  # a hash table of edges
     keys: Array  # a random word per slot
     walls: Array
+    values: Array  # the ties of those walls
     system: Array
 
 

@@ -29,6 +29,7 @@ from exactnn.engine.kernel.max_units import close, next_contest, settle_groups, 
 from exactnn.engine.kernel.output import emit
 from exactnn.engine.kernel.signs import sign_again, sign_layer, sign_of
 from exactnn.engine.kernel.state import (
+    BOTTOM,
     CELLS,
     CELLS_OUT,
     COUNT,
@@ -45,10 +46,12 @@ from exactnn.engine.kernel.state import (
     NO_FRAMES,
     NO_SLOTS,
     SLOTS,
+    SMALL,
     SNAP,
     START,
     STRIDE,
     SUM,
+    TAIL,
     TESTS,
     TOP,
     UNDECIDED,
@@ -64,9 +67,11 @@ from exactnn.engine.kernel.state import (
     Zonotope,
 )
 from exactnn.engine.kernel.vectors import at
+from exactnn.engine.kernel.vertices import FINE_RADIUS, refine_members
 from exactnn.numbers.floats import Array
 
 _PRUNING_EFFORT = 8  # of a step, in the units of work
+_NEAR = 2.0**-12  # the least first coordinate of a vertex that is not far out
 
 
 @compiled
@@ -92,7 +97,7 @@ def walk(
         effort = _PRUNING_EFFORT if target.prunes else 1
     while status == GO and work > 0:
         top, finished = stack.registers[TOP], stack.registers[CELLS]
-        if top < 0:
+        if top < stack.registers[BOTTOM]:
             return DONE
         if goals is not None and is_log_full(stack, goals):
             return FULL
@@ -102,7 +107,9 @@ def walk(
         if status == GO:
             status = _step(program, modular, stack, scratch, output, goals, target, zonotope, cell)
         if goals is not None:
-            follow_step(stack, goals, top, finished)
+            follow_step(program, stack, goals, top, finished)
+    if status == SMALL:
+        refine_members(program, stack, scratch, stack.frames[stack.registers[TOP]], FINE_RADIUS)
     return status
 
 
@@ -141,19 +148,22 @@ def _step(
         pop(stack)
         return GO
     row, keep, remaining = _choose(program, stack, cell, opens)
-    if len(groups) and not keep:
+    is_small = stack.few_open[at(layer), 1] > 0 and not keep and _is_small(program, stack, cell, opens)
+    if len(groups) and not keep and not is_small:
         group, leader, candidates = next_contest(groups, opens)
         if candidates > 1:
             _branch_on_winner(program, stack, cell, leader, groups[group, 0] + groups[group, 1])
             return GO
         if candidates:
             row, keep = standing(scratch.signs, groups[group, 0], groups[group, 1], leader - groups[group, 0])
-    if not keep and (row >= 0 or layer == program.last - 1):
+    if not keep and not program.is_partial and (row >= 0 or layer == program.last - 1):
         advice = _advice(program, stack, scratch, goals, target, zonotope, cell, opens)
         if advice == PRUNED:
             pop(stack)
             return GO
         row = row if advice == ANY_ROW else advice
+    if is_small or (program.is_partial and layer == program.last):
+        return SMALL
     if row >= 0:
         is_final = remaining == 1 and not keep and cell[LAYER] == program.last
         return _split(program, modular, stack, scratch, cell, row, keep, is_final)
@@ -161,6 +171,18 @@ def _step(
         _enter_next_layer(program, modular, stack, scratch, cell, opens)
         return GO
     return _finish(program, modular, stack, scratch, output, target, zonotope, cell)
+
+
+@inlined
+def _is_small(program: Program, stack: Stack, cell: Array, opens: Array) -> bool:
+    """Whether the cell is bounded, and so few rows cut it that most units of later layers may be stable too."""
+    rows, layer = 0, at(cell[LAYER])
+    for word in range(program.layers[layer, WORDS]):
+        rows += size(opens[word])
+    is_small = stack.few_open[layer, 0] <= rows <= stack.few_open[layer, 1]
+    for member in range(cell[START], cell[START] + cell[COUNT] * is_small):
+        is_small &= stack.points[at(stack.members[at(member)]), 0] > _NEAR
+    return is_small
 
 
 @inlined
@@ -351,8 +373,9 @@ def _enter_next_layer(
     cell[SUM] += map_size(program, stack, layer)
     if layer < program.last:
         start_sum(program, stack, layer, cell[SUM])
+    own = width - program.layers[at(layer), TAIL]
     for word in range(program.layers[at(layer), WORDS]):
-        rows = -ONE if width >= 64 * (word + 1) else bit(width) - 1
+        rows = -ONE if own >= 64 * (word + 1) else bit(max(own, 64 * word)) - 1
         # A candidate that is required to be negative may not win.
         barred = program.grouped[at(first_word + word)] & stack.required[at(2 * (first_word + word) + 1)]
         opens[word] = rows & ~barred

@@ -18,6 +18,7 @@ from exactnn.engine.kernel.state import (
     SECOND_PARENT,
     TARGETS,
     WALL,
+    ZERO,
     ModularTables,
     Program,
     Scratch,
@@ -28,6 +29,32 @@ from exactnn.engine.kernel.vertices import USABLE_RADIUS, form_of, tight_slots
 from exactnn.numbers.floats import Array
 
 PRIME_BITS = 25  # every prime lies between 2^25 and 2^26
+
+
+@inlined
+def is_tie(program: Program, stack: Stack, scratch: Scratch, unit: int, vertex: int, slots: int) -> bool:
+    """Whether the unit compares two values that the walls of the vertex make equal, as in pooling after ReLUs.
+
+    On the wall of a comparison its two values are equal, and on that of a ReLU its own output is ZERO.
+    """
+    if not len(program.ties) or program.ties[unit, 0] == unit:
+        return False
+    walls, values = tight_slots(stack, vertex, slots, scratch.walls), scratch.values
+    for index in range(walls + 1):
+        wall = abs(stack.path[scratch.walls[index]]) - 1 if index < walls else unit
+        for end in range(2):
+            value = program.ties[wall, end]
+            values[2 * index + end] = ZERO if value >= 0 and _is_silent(program, stack, value) else value
+    for index in range(0, 2 * walls, 2):
+        for later in range(index + 2, 2 * walls + 2):
+            values[later] = values[index + 1] if values[later] == values[index] else values[later]
+    return values[2 * walls] == values[2 * walls + 1]
+
+
+@inlined
+def _is_silent(program: Program, stack: Stack, unit: int) -> bool:
+    rule, side = program.rule_of[unit], stack.sides[unit] + 1
+    return program.rules[rule, side, 0] == 0 and program.rules[rule, side, 1] == 0
 
 
 @inlined
@@ -110,7 +137,7 @@ def _update_residues(program: Program, modular: ModularTables, stack: Stack, lay
     """Catch up along the current path. Backtracking lowers the two marks."""
     registers = stack.registers
     for known in range(registers[KNOWN_LAYERS], layer + 1):
-        _map_residues(program, modular, stack.sides, known - 1)
+        _map_residues(program, modular, stack, known - 1)
     registers[KNOWN_LAYERS] = max(registers[KNOWN_LAYERS], layer + 1)
     for known in range(registers[KNOWN_VERTICES], vertex + 1):
         _vertex_residues(modular, stack.facts[known], known)
@@ -118,7 +145,7 @@ def _update_residues(program: Program, modular: ModularTables, stack: Stack, lay
 
 
 @inlined
-def _map_residues(program: Program, modular: ModularTables, sides: Array, layer: int) -> None:
+def _map_residues(program: Program, modular: ModularTables, stack: Stack, layer: int) -> None:
     """The residues of the map that follows this layer."""
     following, shift = program.layers[layer + 1, FIRST], program.layers[layer, TARGETS]
     for unit in range(following, program.layers[layer + 2, FIRST]):
@@ -127,9 +154,9 @@ def _map_residues(program: Program, modular: ModularTables, sides: Array, layer:
             modular.maps[unit, 0, prime] = modular.biases[unit, prime]
     share = modular.scratch[2:]
     for unit in range(program.layers[layer, FIRST], following):
-        rule, side = program.rule_of[unit], sides[unit] + 1
-        if program.rules[rule, side, 0] == 0 and program.rules[rule, side, 1] == 0:
+        if _is_silent(program, stack, unit):
             continue
+        rule, side = program.rule_of[unit], stack.sides[unit] + 1
         _clear(share)
         for prime in range(modular.primes.shape[1]):
             share[0, prime] = modular.rules[rule, side, 1, prime]

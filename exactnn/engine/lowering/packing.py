@@ -1,15 +1,16 @@
 """Packs a chain of stages into the kernel's arrays of floats."""
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, zip_longest
 
 import numpy as np
 
-from exactnn.engine.kernel.state import FIRST, FIRST_WORD, WIDTH, Program
+from exactnn.engine.kernel.state import FIRST, FIRST_WORD, WIDTH, ZERO, Program
 from exactnn.engine.kernel.vectors import LANES
 from exactnn.engine.lowering.stages import Stage
 from exactnn.numbers.floats import SMALLEST, Array
-from exactnn.numbers.matrix import Floats, Matrix
+from exactnn.numbers.matrix import Floats, Indices, Matrix
+from exactnn.numbers.structured import Structured
 
 _SPARSE_BELOW = 0.1  # the share of nonzero weights under which scattering beats whole rows
 
@@ -43,15 +44,13 @@ def weight_places(matrix: Matrix) -> Array:
     return matrix.columns * stride(matrix.shape[0]) + matrix.rows
 
 
-def pack(stages: Sequence[Stage]) -> Program:
-    """The program that walks to the last stage."""
-    layers = _layer_table(stages)
+def pack(stages: Sequence[Stage], weighted: int | None = None) -> Program:
+    """The program that walks to the last stage. If only so many are `weighted`, the others just have their places."""
+    matrices = [stage.weights.written for stage in stages[1:weighted]]
+    layers = _layer_table(stages, matrices)
     firsts, units = layers[:, FIRST].tolist(), layers[-1, FIRST]
     layer_of = np.repeat(np.arange(len(stages)), layers[:-1, WIDTH])
-    starts, weights, targets = _weights(stages, firsts)
-    biases = np.zeros(units)
-    for first, stage in zip(firsts, stages):
-        biases[first:][stage.bias.rows] = stage.bias.nearest_values
+    starts, weights, targets = _weights(matrices, firsts)
     rules = [rule for stage in stages for rule in stage.rules]
     rule_starts = accumulate((len(stage.rules) for stage in stages), initial=0)
     rule_of = np.concatenate([stage.rule_of + start for stage, start in zip(stages, rule_starts)])
@@ -62,16 +61,20 @@ def pack(stages: Sequence[Stage]) -> Program:
         starts=starts,
         weights=weights,
         targets=targets,
-        biases=biases,
+        biases=np.concatenate([stage.float_bias for stage in stages]),
         rule_of=rule_of,
-        rules=np.array([rule.floats for rule in rules]),
+        rules=np.concatenate([stage.float_rules for stage in stages]),
         tested=words[:, 3].copy(),
         grouped=words[:, 4].copy(),
         passing=words[:, :3].copy(),
         groups=np.array([group for stage in stages for group in stage.groups], np.int64).reshape(-1, 2),
         supports=_supports(stages[1].weights),
-        linear=(firsts[2], firsts[_linear_stages(stages)]),
+        linear=(firsts[2], firsts[_linear_stages(stages[:weighted])]),
+        ties=_ties(stages, firsts),
+        names=np.arange(units),
+        settled=np.zeros(0, np.int8),
         last=len(stages) - 1,
+        is_partial=False,
         continuous=not any(rule.jumps for rule in rules),
     )
 
@@ -80,11 +83,36 @@ def _row_sets(stages: Sequence[Stage], layers: Array) -> Array:
     """[word, set]: the rows that pass something on each side, the tested, and the grouped. A layer starts a word."""
     sets = np.zeros((5, 64 * layers[-1, FIRST_WORD]), bool)
     for word, stage in zip(layers[:, FIRST_WORD].tolist(), stages):
-        own = sets[:, 64 * word : 64 * word + stage.width]
-        own[:4] = np.array([rule.marks for rule in stage.rules]).take(stage.rule_of, axis=0).T
-        for row, size in stage.groups:
-            own[4, row : row + size * (size + 1) // 2] = True
+        sets[:, 64 * word : 64 * word + stage.width] = stage.marks
     return to_words(sets.ravel()).reshape(5, -1).T
+
+
+def _ties(stages: Sequence[Stage], firsts: list[int]) -> Indices:
+    """A comparison ties its candidates, each named by the unit that it copies if there is one.
+
+    A unit without offsets ties its own output to ZERO, and any other to itself.
+    """
+    if not any(stage.groups for stage in stages):
+        return np.zeros((0, 2), np.int64)
+    ties = np.arange(firsts[-1]).repeat(2).reshape(-1, 2)
+    for before, first, stage in zip(firsts, firsts[1:], stages[1:]):
+        vanishes = ~stage.float_rules[:, :, 1].any(axis=1)[stage.rule_of] & ~stage.marks[4]
+        ties[first + np.flatnonzero(vanishes), 1] = ZERO
+        if stage.groups:
+            sources, (rows, *pairs) = _copied_rows(stage), stage.comparisons
+            values = np.where(sources >= 0, before + sources, ZERO - 1 - first - np.arange(stage.width))
+            ties[first + rows] = values[np.array(pairs)].T
+    return ties
+
+
+def _copied_rows(stage: Stage) -> Indices:
+    """For each row, the row of the stage before whose output it equals; or −1."""
+    weights, sources = stage.weights, np.full(stage.width, -1)
+    if not isinstance(weights, Structured) and weights.holds_floats:
+        copies = (np.diff(weights.row_starts)[weights.rows] == 1) & (weights.values == 1)
+        sources[weights.rows[copies]] = weights.columns[copies]
+        sources[stage.bias.rows] = -1
+    return sources
 
 
 def _linear_stages(stages: Sequence[Stage]) -> int:
@@ -107,23 +135,22 @@ def _supports(forms: Matrix) -> Array:
     return supports
 
 
-def _layer_table(stages: Sequence[Stage]) -> Array:
+def _layer_table(stages: Sequence[Stage], matrices: Sequence[Matrix]) -> Array:
     table, first, word, group, dense_weights = [], 0, 0, 0, 0
-    for stage, following in zip(stages, [*stages[1:], None]):
+    for stage, following in zip_longest(stages, matrices):
         shift, words = -1, -(-stage.width // 64)
-        if following is not None and _is_sparse(following.weights):
+        if following is not None and _is_sparse(following):
             shift = dense_weights
         elif following is not None:
-            dense_weights += following.weights.shape[1] * stride(following.width)
+            dense_weights += following.shape[1] * stride(following.shape[0])
         tests = any(rule.tested for rule in stage.rules)
-        table.append((first, stage.width, stride(stage.width), word, words, shift, group, tests))
+        table.append((first, stage.width, stride(stage.width), word, words, shift, group, tests, 0))
         first, word, group = first + stage.width, word + words, group + len(stage.groups)
-    return np.array([*table, (first, 0, 0, word, 0, -1, group, 0)], np.int64)
+    return np.array([*table, (first, 0, 0, word, 0, -1, group, 0, 0)], np.int64)
 
 
-def _weights(stages: Sequence[Stage], firsts: list[int]) -> tuple[Array, Floats, Array]:
+def _weights(matrices: Sequence[Matrix], firsts: list[int]) -> tuple[Array, Floats, Array]:
     """By source: where each unit's weights start, the weights, and the targets of those in sparse layers."""
-    matrices = [stage.weights for stage in stages[1:]]
     lengths, targets = np.zeros(firsts[-1] + 1, np.int64), [np.zeros(0, np.int64)]
     for first, matrix in zip(firsts, matrices):
         own = np.diff(matrix.T.row_starts) if _is_sparse(matrix) else stride(matrix.shape[0])

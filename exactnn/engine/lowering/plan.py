@@ -12,14 +12,18 @@ from exactnn.engine.lowering import residues
 from exactnn.engine.lowering.chart import Chart
 from exactnn.engine.lowering.exact_maps import PathForms
 from exactnn.engine.lowering.packing import pack
+from exactnn.engine.lowering.restrictor import Restrictor
+from exactnn.engine.lowering.settling import OPEN
 from exactnn.engine.lowering.stages import Stage, lower
 from exactnn.network.graph import Network
 from exactnn.numbers.floats import Array
-from exactnn.numbers.matrix import Matrix
+from exactnn.numbers.matrix import Matrix, ranges
 from exactnn.numbers.rational import exact_text
+from exactnn.numbers.structured import Structured
 
 MAX_PRIMES = 256
 _MAX_RESIDUES = 2**25  # weights times primes
+_MAX_WRITTEN = 2**21  # multiplications in the convolutions of a network that is packed whole
 
 
 class Plan:
@@ -38,8 +42,27 @@ class Plan:
         return Plan, (self.chart, self.network_stages)
 
     @cached_property
+    def is_whole(self) -> bool:
+        """Whether the kernel has all the weights. Otherwise it walks only restrictions of the network to cells."""
+        formulas = (stage.weights for stage in self.network_stages if isinstance(stage.weights, Structured))
+        return sum(weights.cost for weights in formulas) <= _MAX_WRITTEN
+
+    @cached_property
     def program(self) -> Program:
-        return pack(self.stages)
+        return pack(self.stages, None if self.is_whole else len(self.chart.stages))
+
+    @cached_property
+    def domain_program(self) -> Program:
+        """Cuts out the domain, and hands it to the driver."""
+        end = Stage.carrying(Matrix.zeros(1, self.chart.stages[-1].width), Matrix.zeros(1, 1))
+        program = pack((*self.chart.stages, end))
+        program.names[-1] = -1
+        settled = np.where(self.program.layer_of > 0, OPEN, 0).astype(np.int8)
+        return program._replace(settled=settled, is_partial=True, continuous=self.program.continuous)
+
+    @cached_property
+    def restrictor(self) -> Restrictor:
+        return Restrictor(self.stages, self.program, self.is_whole)
 
     def identity(self) -> Iterator[object]:
         """For checkpoints: the stages in full, since tasks name units by their place in them."""
@@ -50,7 +73,8 @@ class Plan:
 
     def release(self) -> None:
         """Free the copy of the weights, for a job with thousands of plans. It is made again if need be."""
-        vars(self).pop("program", None)
+        for name in ("program", "restrictor"):
+            vars(self).pop(name, None)
 
     @cached_property
     def forms(self) -> PathForms:
@@ -77,6 +101,17 @@ class Plan:
     def constraint_units(self) -> range:
         stop = int(self.program.layers[2, FIRST])
         return range(stop - len(self.chart.constraints), stop)
+
+    @cached_property
+    def candidate_ends(self) -> Array:
+        """For each unit of a maximum, the unit after its candidates. For the others, 0."""
+        ends = np.zeros(len(self.program.names), np.int64)
+        for first, stage in zip(self.program.layers[:, FIRST], self.stages):
+            if stage.groups:
+                rows, sizes = np.array(stage.groups).T
+                lengths = sizes * (sizes + 1) // 2
+                ends[ranges(first + rows, lengths)] = (first + rows + sizes).repeat(lengths)
+        return ends
 
     @property
     def last_cutting_layer(self) -> int:

@@ -49,7 +49,7 @@ def denominators(stages: Sequence[Stage]) -> tuple[Floats, Floats]:
         )
         outputs = np.maximum(twos + by_rule[before.rule_of, 0], by_rule[before.rule_of, 1])
         (weight_twos, weight_odd), (bias_twos, bias_odd) = map(
-            _denominator_parts, (stage.weights, stage.bias)
+            _denominator_parts, (stage.weights.written, stage.bias)
         )
         twos = np.full(stage.width, _NO_TERMS)
         twos[stage.bias.rows] = bias_twos
@@ -80,7 +80,7 @@ def residues(stages: Sequence[Stage], program: Program, wanted: int) -> Residues
     rules = []
     for layer, (incoming, bias, rule) in enumerate(parts):
         start = program.starts[program.layers[max(layer - 1, 0), FIRST]]
-        weights[start + weight_places(incoming.matrix)] = _reduced(incoming, primes)
+        weights[start + weight_places(incoming.matrix.written)] = _reduced(incoming, primes)
         biases[program.layers[layer, FIRST] + bias.matrix.rows] = _reduced(bias, primes)
         rules.append(np.zeros((*rule.matrix.shape, wanted)))
         rules[-1][rule.matrix.rows, rule.matrix.columns] = _reduced(rule, primes)

@@ -2,6 +2,7 @@
 
 An activation with k breakpoints becomes k rows whose outputs add up. A maximum becomes its candidates and
 their pairwise differences. A value that skips a stage is carried through it by a row that never cuts.
+A convolution stays a formula.
 """
 
 from __future__ import annotations
@@ -18,10 +19,12 @@ import numpy as np
 from exactnn.errors import LimitError
 from exactnn.network.graph import INPUT, Network, Node
 from exactnn.network.operations import Activation, Maximum
-from exactnn.numbers.floats import SMALLEST
+from exactnn.numbers.doubled import Doubled, DoubledMatrix
+from exactnn.numbers.floats import SMALLEST, Array
 from exactnn.numbers.integers import IntegerMatrix
-from exactnn.numbers.matrix import Indices, Matrix, ranges
+from exactnn.numbers.matrix import Floats, Indices, Matrix, ranges
 from exactnn.numbers.rational import nearest_float
+from exactnn.numbers.structured import Structured, placed
 from exactnn.piecewise.piecewise import Piecewise
 
 MAX_ROWS = 2**22  # in one stage; the error bounds assume it
@@ -78,6 +81,46 @@ class Stage:
         return self.weights.shape[0]
 
     @cached_property
+    def marks(self) -> Array:
+        """[mark, row]: the `marks` of its rule, and then whether it belongs to a maximum."""
+        marks = np.zeros((5, self.width), bool)
+        marks[:4] = np.array([rule.marks for rule in self.rules]).take(self.rule_of, axis=0).T
+        if self.groups:
+            marks[4, self.comparisons] = True
+        return marks
+
+    @cached_property
+    def comparisons(self) -> Indices:
+        """Three rows of numbers: each comparison, and the earlier and the later candidate that it compares."""
+        firsts, sizes = np.array(self.groups, np.int64).reshape(-1, 2).T
+        later = ranges(firsts, sizes)
+        starts = firsts.repeat(sizes)
+        rows = ranges(firsts + sizes, sizes * (sizes - 1) // 2)
+        return np.array([rows, ranges(starts, later - starts), later.repeat(later - starts)])
+
+    @cached_property
+    def float_rules(self) -> Floats:
+        """[rule, side + 1] = (slope, offset)."""
+        return np.array([rule.floats for rule in self.rules])
+
+    @cached_property
+    def float_lines(self) -> Floats:
+        """The same with a third number: 0 if the line is 0 or ±z, which doubles follow exactly, and otherwise 1."""
+        is_rounded = [
+            [slope not in (-1, 0, 1) or offset != 0 for slope, offset in r.lines] for r in self.rules
+        ]
+        return np.dstack([self.float_rules, is_rounded])
+
+    @cached_property
+    def doubled(self) -> tuple[DoubledMatrix, Doubled]:
+        """The weights and the bias."""
+        return DoubledMatrix(self.weights), Doubled.nearest(self.bias.to_exact()[:, 0])
+
+    @cached_property
+    def float_bias(self) -> Floats:
+        return self.bias.to_floats()[:, 0]
+
+    @cached_property
     def integer_weights(self) -> IntegerMatrix:
         return IntegerMatrix(self.weights)
 
@@ -129,16 +172,16 @@ def joined(blocks: list[Stage]) -> Stage:
     *tops, width = accumulate((block.width for block in blocks), initial=0)
     _check_width(width)
     numbers = {rule: n for n, rule in enumerate(dict.fromkeys(r for block in blocks for r in block.rules))}
-    placed = list(zip(tops, blocks))
+    stacked = list(zip(tops, blocks))
     return Stage(
-        Matrix.assemble((width, blocks[0].weights.shape[1]), [(top, 0, b.weights) for top, b in placed]),
-        Matrix.assemble((width, 1), [(top, 0, block.bias) for top, block in placed]),
+        placed((width, blocks[0].weights.shape[1]), [(top, 0, block.weights) for top, block in stacked]),
+        Matrix.assemble((width, 1), [(top, 0, block.bias) for top, block in stacked]),
         tuple(numbers),
         np.concatenate([np.array([numbers[rule] for rule in b.rules])[b.rule_of] for b in blocks]),
-        tuple((top + first, size) for top, block in placed for first, size in block.groups),
+        tuple((top + first, size) for top, block in stacked for first, size in block.groups),
         {
             name: Matrix((values.shape[0], width), values.rows, values.columns + top, values.values)
-            for top, block in placed
+            for top, block in stacked
             for name, values in block.readout.items()
         },
     )
@@ -152,7 +195,7 @@ def _carried(name: str, values: Matrix) -> Stage:
 
 def _block(node: Node, readout: dict[str, Matrix]) -> Stage:
     parts = [_reading(weights, readout[parent]) for parent, weights in node.weights.items()]
-    weights = Matrix.assemble(parts[0].shape, [(0, 0, part) for part in parts])
+    weights = placed(parts[0].shape, [(0, 0, part) for part in parts])
     if isinstance(node.operation, Activation):
         return _activation_block(node, node.operation, weights)
     if isinstance(node.operation, Maximum):
@@ -164,6 +207,8 @@ def _reading(weights: Matrix, readout: Matrix) -> Matrix:
     """weights @ readout. Most nodes are a run of rows of their stage, and then the columns only move."""
     if readout.is_identity:
         return weights
+    if isinstance(weights, Structured):
+        return weights @ readout
     count, first = readout.shape[0], int(readout.columns[0]) if readout.nonzeros else 0
     if Matrix((count, count), readout.rows, readout.columns - first, readout.values).is_identity:
         return Matrix(
@@ -185,7 +230,8 @@ def _activation_block(node: Node, activation: Activation, weights: Matrix) -> St
     _check_width(len(rule_of))
     copies = Matrix.identity(node.size)
     if len(rule_of) > node.size:
-        if np.diff(weights.row_starts) @ (counts[function_of] - 1) > _MAX_COPIED:
+        lengths = 1 if isinstance(weights, Structured) else np.diff(weights.row_starts)
+        if (lengths * (counts[function_of] - 1)).sum() > _MAX_COPIED:
             raise LimitError(
                 f"Node {node.name!r} has {len(rule_of):,} breakpoints, too many for its inputs; "
                 "of a quantised model, analyse a copy with only its weights quantised."
@@ -214,26 +260,25 @@ def _rows_of(function: Piecewise) -> list[tuple[Rule, Fraction]]:
 
 
 def _maximum_block(node: Node, maximum: Maximum, weights: Matrix) -> Stage:
-    _check_width(sum(size * (size + 1) // 2 for size in maximum.sizes))
-    plus: list[int] = []
-    minus, rule_of, groups = [], [], []
-    for arguments, size in zip(maximum.groups, maximum.sizes):
-        if size > 1:
-            groups.append((len(plus), size))
-        pairs = [
-            (low, high)
-            for high in range(arguments.start, arguments.stop)
-            for low in range(arguments.start, high)
-        ]
-        plus += [*range(arguments.start, arguments.stop), *(low for low, _ in pairs)]
-        minus += [high for _, high in pairs]
-        rule_of += [0 if size > 1 else 2] * size + [1] * len(pairs)
-    shape, compares = (len(plus), weights.shape[0]), np.array(rule_of) == 1
-    rows = Matrix.selection(plus, shape[1]) - Matrix.sparse(shape, np.flatnonzero(compares), minus, 1.0)
-    units = np.repeat(np.arange(node.size), maximum.sizes)
-    readout = {node.name: Matrix.sparse((node.size, len(plus)), units, np.flatnonzero(~compares), 1.0)}
-    rules = (CANDIDATE, COMPARISON, CARRIED)
-    return Stage(rows @ weights, rows @ node.bias, rules, np.array(rule_of), tuple(groups), readout)
+    sizes = np.array(maximum.sizes)
+    lengths = sizes * (sizes + 1) // 2
+    _check_width(width := int(lengths.sum()))
+    firsts, arguments = np.cumsum(lengths) - lengths, np.arange(weights.shape[0])
+    candidates, starts = ranges(firsts, sizes), (np.cumsum(sizes) - sizes).repeat(sizes)
+    compares = ranges(firsts + sizes, lengths - sizes)
+    rows = Matrix.sparse(
+        (width, len(arguments)),
+        np.concatenate([candidates, compares, compares]),
+        np.concatenate([arguments, ranges(starts, arguments - starts), arguments.repeat(arguments - starts)]),
+        np.where(np.arange(width + len(compares)) < width, 1.0, -1.0),
+    )
+    rule_of = np.ones(width, np.int64)
+    rule_of[candidates] = np.where(sizes > 1, 0, 2).repeat(sizes)
+    readout = {
+        node.name: Matrix.sparse((node.size, width), np.arange(node.size).repeat(sizes), candidates, 1.0)
+    }
+    groups = tuple(zip(firsts[sizes > 1].tolist(), sizes[sizes > 1].tolist()))
+    return Stage(rows @ weights, rows @ node.bias, (CANDIDATE, COMPARISON, CARRIED), rule_of, groups, readout)
 
 
 def _check_width(rows: int) -> None:

@@ -74,7 +74,7 @@ class BestFirstSearch(WalkReduction[Total]):
             walk.start(subtree)
             walk.goals.excess[0] = excess_of(current)
             total = self.noted(walk, part, subtree, self._dive(walk, part, total, clock, len(tasks)))
-            for excess, rest in zip(walk.goals.excess, walk.unfinished()):
+            for excess, rest in zip(walk.excesses(), walk.unfinished()):
                 insort(tasks, task(excess, part, rest))
         return self.concluded(total)
 

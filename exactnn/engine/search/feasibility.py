@@ -193,7 +193,7 @@ class _Feasibility(BestFirstSearch[_Progress]):
 
     def noted(self, walk: SearchWalk, part: int, subtree: Subtree, total: _Progress) -> _Progress:
         rest = walk.unfinished()[::-1]
-        if not self.logging or (len(rest) == 1 and not walk.has_progressed):
+        if not self.logging or rest == [subtree]:
             return total
         fragment = Fragment(part, subtree, walk.goals.log[: walk.stack.registers[LOGGED]].tolist(), rest)
         return total._replace(fragments=(*total.fragments, fragment))

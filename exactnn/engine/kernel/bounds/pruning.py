@@ -13,6 +13,7 @@ from exactnn.engine.kernel.bounds.primal_heuristic import try_point
 from exactnn.engine.kernel.bounds.zonotope import HIGH, MAGNITUDE, SLACK, relax
 from exactnn.engine.kernel.decorators import compiled, inlined
 from exactnn.engine.kernel.maps import coordinates
+from exactnn.engine.kernel.output import named
 from exactnn.engine.kernel.state import (
     CELLS,
     CERTIFY,
@@ -236,20 +237,20 @@ def is_log_full(stack: Stack, goals: Goals) -> bool:
 
 
 @inlined
-def follow_step(stack: Stack, goals: Goals, top: int, finished: int) -> None:
+def follow_step(program: Program, stack: Stack, goals: Goals, top: int, finished: int) -> None:
     """Given the top of the stack and the number of finished cells before the step."""
     if stack.registers[TOP] > top:
-        _inherit(stack, goals)
+        _inherit(program, stack, goals)
     if stack.registers[CELLS] > finished:
         record(stack, goals, LISTED)
 
 
 @inlined
-def _inherit(stack: Stack, goals: Goals) -> None:
+def _inherit(program: Program, stack: Stack, goals: Goals) -> None:
     """After a split: the new top cell has the goals and the bound of the old."""
     top = stack.registers[TOP]
     for goal in range(len(goals.thresholds)):
         goals.alive[at(top), goal] = goals.alive[at(top - 1), goal]
     goals.excess[top] = goals.excess[top - 1]
     record(stack, goals, SPLIT)
-    record(stack, goals, stack.path[stack.frames[top, SLOTS] - 1])
+    record(stack, goals, named(program, stack.path[stack.frames[top, SLOTS] - 1]))

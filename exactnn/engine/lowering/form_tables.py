@@ -1,0 +1,97 @@
+"""The rows of a stage on a cell, as linear forms in the coordinates and in the outputs of unstable units.
+
+docs/internals/restrictions.md derives the errors.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from exactnn.engine.lowering.stages import Stage
+from exactnn.numbers.doubled import Doubled
+from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY
+from exactnn.numbers.matrix import Floats, Indices
+
+_HUGE = 2.0**60  # a symbol with a greater norm would magnify underflow beyond TINY
+_BLOCK = 2**16  # terms that go through a doubled product at once, so that its slices stay in the cache
+
+
+@dataclass(frozen=True, eq=False)
+class FormTable:
+    """A row's form is Σ terms[k, row] · (the form of symbol k), up to its error in the 1-norm.
+
+    The first symbols are the coordinates. `norms` bound the 1-norms of the symbols' forms on all parts of the cell.
+    In doubled precision a term is the sum of its entries in `terms` and `tails`.
+    """
+
+    terms: Floats
+    tails: Floats | None
+    errors: Floats
+    norms: Floats
+
+    @classmethod
+    def of_coordinates(cls, size: int, doubled: bool) -> FormTable:
+        return cls(
+            np.identity(size), np.zeros((size, size)) if doubled else None, np.zeros(size), np.ones(size)
+        )
+
+    @cached_property
+    def magnitudes(self) -> Floats:
+        return np.abs(self.terms)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """Per row: at least the sum of the norms of its terms."""
+        return self.norms @ self.magnitudes * SAFETY + TINY
+
+    def rounded_errors(self, rows: Indices | slice = slice(None)) -> Floats:
+        """The errors without the tails."""
+        return (self.errors[rows] + ROUNDOFF * self.sizes[rows]) * SAFETY
+
+    def next(self, stage: Stage, lines: Floats, symbols: Indices, norms: Floats) -> FormTable:
+        """Each row passes on a line of `Stage.float_lines`, and those in `symbols` a new symbol of such a norm."""
+        used, (slopes, offsets, is_rounded) = stage.weights.shape[1], lines.T.copy()
+        outputs = _scaled(self.terms, slopes, len(symbols))
+        outputs[0] += offsets
+        outputs[len(self.terms) + np.arange(len(symbols)), symbols] = 1
+        sizes = np.abs(slopes) * self.sizes + np.abs(offsets)
+        errors = np.abs(slopes) * self.errors + 4 * ROUNDOFF * sizes * is_rounded
+        sizes[symbols] += norms
+        norms = np.concatenate([self.norms, np.where(norms < _HUGE, norms, np.inf)])
+        if self.tails is None:
+            errors += stage.weights.rounding * sizes
+            terms, tails, rounding = _product(stage, outputs[:, :used])
+        else:
+            tails = _scaled(self.tails, slopes * (1 - is_rounded), len(symbols))
+            terms, tails, rounding = _doubled_product(stage, outputs[:, :used], tails[:, :used], norms)
+        errors = stage.weights.forward_abs(errors[:used] * SAFETY + TINY) + rounding
+        return FormTable(terms, tails, errors * SAFETY + TINY, norms)
+
+
+def _scaled(table: Floats, slopes: Floats, added: int) -> Floats:
+    """With room for further symbols."""
+    scaled = np.empty((len(table) + added, table.shape[1]))
+    np.multiply(table, slopes, out=scaled[: len(table)])
+    scaled[len(table) :] = 0
+    return scaled
+
+
+def _product(stage: Stage, outputs: Floats) -> tuple[Floats, None, Floats]:
+    """With the error that the bias adds."""
+    terms = np.ascontiguousarray(stage.weights.forward(outputs))
+    terms[0] += stage.float_bias
+    return terms, None, ROUNDOFF * (np.abs(stage.float_bias) + np.abs(terms[0]))
+
+
+def _doubled_product(stage: Stage, high: Floats, low: Floats, norms: Floats) -> tuple[Floats, Floats, Floats]:
+    """With the error of the product and the bias, which is the same for all rows."""
+    (weights, bias), errors = stage.doubled, np.empty((len(high), 1))
+    terms, tails = np.empty((2, len(high), stage.width))
+    step = max(1, _BLOCK // max(stage.weights.shape))
+    for block in (slice(start, start + step) for start in range(0, len(high), step)):
+        terms[block], tails[block], errors[block] = weights.forward(Doubled.of(high[block], low[block]))
+    terms[0], tails[0], errors[0] = Doubled(terms[0], tails[0], errors[0]).plus(bias)
+    return terms, tails, norms @ errors

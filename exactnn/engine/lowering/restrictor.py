@@ -1,0 +1,103 @@
+"""Restricts a network to cells, and learns how small a cell must be for few of its units to stay open.
+
+Nothing that is learnt here changes a result. Threads share it without a lock.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from exactnn.engine.kernel.state import FIRST, Program
+from exactnn.engine.lowering.form_tables import FormTable
+from exactnn.engine.lowering.restriction import Restriction, packed
+from exactnn.engine.lowering.settling import Cell, Remainder, Settling
+from exactnn.engine.lowering.stages import Stage
+
+_LARGE = 2**17  # the cost of a whole program, in dense weights, from which restrictions repay their making
+_SPARSE_COST = 8
+_LEAST_OPEN = 4  # rows that cut a cell; with fewer, a whole program finishes it sooner
+_ROWS, _MORE_ROWS = 512, 1024  # at most in a restriction; the second if the network is not packed whole
+_MAX_TABLE = 2**24  # symbols times the rows of a stage
+_CREDIT = 2  # exact signs that restrictions may need, and one more for each that is made
+_COARSE = 2.0**-30  # errors, as a share of the slopes, from which precision is doubled
+
+
+class Restrictor:
+    def __init__(self, stages: Sequence[Stage], program: Program, is_whole: bool) -> None:
+        self._stages, self._program, self._is_whole = stages, program, is_whole
+        self._rows, self._doubled, self._credit = _ROWS if is_whole else _MORE_ROWS, False, _CREDIT
+        self.few_open = np.zeros((len(stages), 2), np.int64)  # as in the kernel's stack
+        cost = len(program.weights) + _SPARSE_COST * len(program.targets)
+        if not is_whole or (cost >= _LARGE and stages[0].width > 2):
+            self.few_open[2:] = _LEAST_OPEN if is_whole else 1, self._rows // 4
+
+    @np.errstate(all="ignore")
+    def restriction(self, cell: Cell, last: int, counts: bool) -> Restriction | None:
+        """The network up to the last stage; or, if too much stays open, only the next stage that may cut the cell.
+
+        None if the walk can do that without. Raises DeadEnd.
+        """
+        settling, remainders, is_complete = self._settled(cell, last)
+        if remainders:
+            self._learn(remainders, is_complete)
+        if not is_complete:
+            return None if cell.open_rows else self._partial(cell, last)
+        self._credit += 1
+        table, rows = settling.table, np.arange(self._stages[last].width)
+        outputs = Remainder(last, rows, table.terms, table.rounded_errors(), np.full(len(rows), -1))
+        restriction = packed(
+            self._stages, self._program, cell, settling, remainders, None if counts else outputs
+        )
+        cutting = max(len(remainders), 1)
+        return (
+            restriction._replace(program=restriction.program._replace(last=cutting))
+            if counts
+            else restriction
+        )
+
+    def gives_up(self) -> bool:
+        """After a sign that only exact arithmetic decides. Where those are common, residues do better."""
+        self._credit -= 1
+        if self._is_whole and self._credit < 0:
+            self.few_open[:] = 0
+        return self._is_whole and self._credit < 0
+
+    def _settled(self, cell: Cell, last: int) -> tuple[Settling, list[Remainder], bool]:
+        """As far as it is worth going, and whether that is to the end."""
+        settling, remainders = Settling(self._stages, self._program, cell, self._doubled), []
+        for remainder in settling.remainders(last):
+            if settling.table.tails is None and self._is_coarse(settling.table):
+                self._doubled = True
+                return self._settled(cell, last)
+            if len(remainder.rows):
+                remainders.append(remainder)
+            if remainders and self._is_too_much(cell, settling, remainders, remainder.stage):
+                return settling, remainders, False
+        return settling, remainders, True
+
+    def _is_coarse(self, table: FormTable) -> bool:
+        return bool(table.errors.sum() > _COARSE * table.magnitudes[1 : self._stages[0].width].sum() > 0)
+
+    def _is_too_much(self, cell: Cell, settling: Settling, remainders: list[Remainder], stage: int) -> bool:
+        first = remainders[0]
+        if not cell.open_rows and stage == first.stage:
+            grouped = self._stages[stage].marks[4, first.rows]
+            is_required = cell.required[self._program.layers[stage, FIRST] + first.rows] != 0
+            if len(first.rows) > self.few_open[stage, 1] or (is_required & ~grouped).any():
+                return True
+        rows = sum(len(remainder.rows) for remainder in remainders)
+        return rows > self._rows or settling.table.terms.size > _MAX_TABLE
+
+    def _learn(self, remainders: list[Remainder], is_complete: bool) -> None:
+        stage, own = remainders[0].stage, len(remainders[0].rows)
+        most, rows = self.few_open[stage, 1], sum(len(remainder.rows) for remainder in remainders)
+        if not is_complete and len(remainders) > 1 and own <= most + most // 2:
+            self.few_open[stage, 1] = max((most + own) * 2 // 5, not self._is_whole)
+        elif is_complete and most and rows * most < 0.6 * self._rows * own:
+            self.few_open[stage, 1] = most + most // 8 + 1
+
+    def _partial(self, cell: Cell, last: int) -> Restriction:
+        settling = Settling(self._stages, self._program, cell, self._doubled)
+        first = next(remainder for remainder in settling.remainders(last) if len(remainder.rows))
+        restriction = packed(self._stages, self._program, cell, settling, [first], None)
+        return restriction._replace(program=restriction.program._replace(is_partial=True))
