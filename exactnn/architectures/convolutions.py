@@ -6,7 +6,7 @@ from exactnn.architectures.arguments import Fractions, Table, fitted, table
 from exactnn.constructions.parameters import Numbers, check_size, integer, numbers
 from exactnn.errors import InputError
 from exactnn.formats.limits import check_weights
-from exactnn.formats.models.sliding import Shape, Sliding, reading
+from exactnn.formats.models.sliding import Shape, Sliding
 from exactnn.network import activations
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
@@ -103,13 +103,12 @@ def convolution_matrix(kernel: Fractions, sizes: Shape, stride: int, padding: st
     before, after = zip(*(_PADDINGS[padding](length - 1) for length in window))
     if any(length > size + a + b for length, size, a, b in zip(window, sizes, before, after)):
         raise InputError("The kernel is larger than the image; give a padding, or a smaller kernel.")
-    tables, _ = Sliding(tuple(window), (stride,) * len(sizes), pads=before + after).positions(sizes)
-    places, inside = reading(tables, sizes)
+    places = Sliding(tuple(window), (stride,) * len(sizes), pads=before + after).windows(sizes)[0].reading
     weights = rationals(kernel).reshape(-1, sources, targets)
     entry, source, target = np.nonzero(weights)
     check_size(neurons=len(places) * targets)
     check_weights(len(places) * len(entry))
-    position, k = np.nonzero(inside[:, entry])
+    position, k = np.nonzero(places[:, entry] >= 0)
     return Matrix.sparse(
         (len(places) * targets, int(np.prod(sizes)) * sources),
         position * targets + target[k],

@@ -1,19 +1,19 @@
 """Networks in the neutral form: exactly what the file says, with nothing rewritten."""
 
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
 
+from .maps import Form, Forms, MapReader
 from .reading import (
     MAX_SIZE,
     MAX_TERMS,
     Json,
     Unsupported,
-    exact,
     fields,
-    floats,
     indices,
     integer,
     items,
@@ -21,8 +21,6 @@ from .reading import (
     well_formed,
     within,
 )
-
-Form = dict[int, fmpq]  # coefficients other than 0, by variable; variable 0 is the constant 1
 
 
 class Piecewise(NamedTuple):
@@ -41,7 +39,7 @@ class Smooth(NamedTuple):
 class Node(NamedTuple):
     """The variables are 1, the inputs, and then the values of each node in turn."""
 
-    arguments: list[Form]
+    arguments: Sequence[Form]
     operation: str  # "activation", "max", "softmax" or "product"; "output" for the last node
     functions: list[Piecewise | Smooth]  # of an activation: one for each argument
     groups: list[slice]  # of a maximum or a softmax
@@ -67,7 +65,10 @@ def read_network(data: Json) -> Network:
     name, version, inputs, stored, *_ = fields(
         data, "format", "version", "inputs", "nodes", notes=0, classes=0
     )
-    well_formed((name, version) == ("exactnn-network", 1) and items(stored), "A network is of no known form")
+    well_formed(
+        name == "exactnn-network" and version in (1, 3) and items(stored), "A network is of no known form"
+    )
+    reader = MapReader(version)
     spans, nodes, stop = {"input": range(1, 1 + integer(inputs, 1, MAX_SIZE + 1))}, [], 1 + inputs
     for each in stored:
         name, size, weights, bias, operation = fields(
@@ -77,11 +78,12 @@ def read_network(data: Json) -> Network:
         well_formed(weights.keys() <= spans.keys(), "A node comes before its parent")
         well_formed((operation is None) == (each is stored[-1]), "All nodes but the last need an operation")
         within(16 * (stop + integer(size, 1, MAX_SIZE + 1)), MAX_TERMS, "terms")
-        forms: list[Form] = [{} for _ in range(size)]
-        for parent, matrix in weights.items():
-            _fill(forms, spans[parent], matrix)
-        if bias is not None:
-            _fill(forms, range(1), bias)
+        matrices = [(spans[parent], matrix) for parent, matrix in weights.items()]
+        matrices += [] if bias is None else [(range(1), bias)]
+        rows = np.arange(size)
+        forms = Forms(
+            size, [(rows, reader.edge(m, size, len(s)), np.arange(s.start, s.stop)) for s, m in matrices]
+        )
         nodes.append(
             _node(forms, operation) if operation is not None else Node(forms, "output", [], [], None)
         )
@@ -89,24 +91,7 @@ def read_network(data: Json) -> Network:
     return Network(inputs, nodes)
 
 
-def _fill(forms: list[Form], variables: range, matrix: Json) -> None:
-    places, values, single, double = fields(matrix, places=None, values=None, float32=None, float64=None)
-    well_formed([values, single, double].count(None) == 2, "A matrix needs one list of values")
-    if values is None:
-        distinct, order = np.unique(floats(double, 8) if single is None else floats(single, 4), False, True)
-        well_formed(np.isfinite(distinct).all(), "A weight is infinite")
-        values = np.array([*map(exact, distinct.tolist())], object)[order]
-    else:
-        values = numbers(values)
-    width = len(variables)
-    places = range(len(forms) * width) if places is None else indices(places, len(forms) * width)
-    well_formed(len(values) == len(places) == len({*places}), "A matrix does not fit its places")
-    for place, value in zip(places, values):
-        if value:
-            forms[place // width][variables[place % width]] = value
-
-
-def _node(forms: list[Form], operation: Json) -> Node:
+def _node(forms: Forms, operation: Json) -> Node:
     match operation:
         case {"type": "activation"}:
             _, _, stored, units = fields(operation, "type", "name", "functions", units=None)

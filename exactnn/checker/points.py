@@ -4,13 +4,16 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
+import numpy as np
 from flint import arb, ctx, fmpq
 
+from .maps import Forms
 from .network import Network, Node, Piecewise, Smooth
 from .reading import Invalid, Unsupported, within
 
 Value = Any  # an `fmpq`, or an `arb` that contains the value
 MAX_BITS = 4_000_000  # of a rational value
+_MANY = 2000  # weights, from which a layer's forms are not written out
 _PRECISIONS = (128, 1024, 16384)
 _SELU = fmpq(14036349, 2**23), fmpq(8813919, 2**23)  # ONNX's defaults, which are float32 numbers
 
@@ -58,9 +61,10 @@ def larger(a: Value, b: Value) -> Value:
 def outputs_at(network: Network, point: Sequence[Value]) -> list[Value]:
     values = [fmpq(1), *point]
     for node in network.nodes:
-        arguments = [
-            sum((weight * values[k] for k, weight in form.items()), fmpq()) for form in node.arguments
-        ]
+        if isinstance(forms := node.arguments, Forms) and forms.cost > _MANY:
+            arguments = forms.at(np.fromiter(values, object)).tolist()
+        else:
+            arguments = [sum((weight * values[k] for k, weight in form.items()), fmpq()) for form in forms]
         values += map(short, _operated(node, arguments))
     return arguments
 

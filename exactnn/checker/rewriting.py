@@ -8,31 +8,31 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from .network import Form, Network, Piecewise, Smooth
+from .maps import Entries, Form, Forms, Map, Product, combined, rounded
+from .network import Network, Piecewise, Smooth
 from .reading import MAX_TERMS, Array, Invalid, require, within
 
 if TYPE_CHECKING:
     from .domain import Row
 
+_LARGE = 20_000  # multiplications, from which units are rewritten a layer at a time
+_MAX_EDGES = 64
+_RELU = Piecewise([fmpq()], [([fmpq()], [fmpq(1)]), ([fmpq(), fmpq(1)], [fmpq(1)])], [fmpq()])
 ONE: Form = {0: fmpq(1)}
 _NOT_LINEAR = "The network is not piecewise linear, as this proof needs."
-
-
-def combined(terms: Iterable[tuple[fmpq | int, Form]]) -> Form:
-    """Σ factor · form."""
-    total: Form = {}
-    for factor, form in terms:
-        for variable, value in form.items():
-            total[variable] = total[variable] + factor * value if variable in total else factor * value
-    return {variable: value for variable, value in total.items() if value}
 
 
 class Layer:
     """Forms in earlier variables. They are the arguments of the `units`, of which some may be `steps`."""
 
-    def __init__(self, forms: list[Form], start: int = 0, steps: Sequence[bool] = ()) -> None:
+    def __init__(self, forms: Sequence[Form], start: int = 0, steps: Sequence[bool] = ()) -> None:
         self.forms, self.steps, self.units = forms, steps, slice(start, start + len(forms))
-        self.columns = sorted({0}.union(*forms))  # the variables that it reads
+        self.size = len(forms)
+
+    @cached_property
+    def columns(self) -> list[int]:
+        """The variables that it reads."""
+        return sorted({0}.union(*self.forms))
 
     @cached_property
     def matrix(self) -> fmpq_mat:
@@ -52,28 +52,24 @@ class Layer:
     def magnitudes(self) -> Array:
         return np.abs(self.floats)
 
-    @property
-    def size(self) -> int:
-        return len(self.forms)
+    @cached_property
+    def _maps(self) -> Forms:
+        return Forms.of(self.forms)
 
     @property
     def terms(self) -> int:
-        return len(self.columns) + 2
+        """`times(v)` is within terms · 2^-52 · `magnitude_times(|v|)` of the exact product, if both are finite."""
+        return self._maps.terms
 
     def form(self, row: int) -> Form:
         return self.forms[row]
 
     def times(self, values: Array) -> Array:
-        return self.floats @ values[self.columns]
+        """For values by (variable, sample)."""
+        return self._maps.times(values)
 
     def magnitude_times(self, values: Array) -> Array:
-        return self.magnitudes @ values[self.columns]
-
-
-def rounded(value: fmpq) -> float:
-    """The nearest double. Past 2^±1000 it is NaN, which fails every test and so leaves it to exact arithmetic."""
-    top, bottom = int(value.p), int(value.q)
-    return top / bottom if abs(top.bit_length() - bottom.bit_length()) < 1000 else np.nan
+        return self._maps.times(values, "magnitudes")
 
 
 class Rewritten(NamedTuple):
@@ -81,7 +77,7 @@ class Rewritten(NamedTuple):
 
     inputs: int
     layers: list[Layer]
-    outputs: list[Form]
+    outputs: Sequence[Form]
 
     @property
     def variables(self) -> int:
@@ -109,6 +105,10 @@ def rewritten(
     If `merged`, units with the same argument count once; if it is 2, so do ReLUs with opposite ones.
     """
     wiring = wiring or [range(network.inputs) for network in networks]
+    if _is_large_and_plain(networks) and (
+        whole := _Blocks(1 + max(map(max, wiring))).of(networks, wiring, merged)
+    ):
+        return whole
     units, outputs = _Units(1 + max(map(max, wiring)), merged), []
     for network, wires in zip(networks, wiring, strict=True):
         values = [ONE, *({1 + wire: fmpq(1)} for wire in wires)]
@@ -178,3 +178,125 @@ class _Units:
             forms, steps = zip(*(self.definitions[variable] for variable in (first, *others)))
             layers.append(Layer(renamed(forms), places[first], steps))
         return Rewritten(self.inputs, layers, renamed(outputs))
+
+
+def _is_large_and_plain(networks: Sequence[Network]) -> bool:
+    """Whether they are as they were read, and have only ReLUs and maxima."""
+    nodes = [node for network in networks for node in network.nodes]
+    costs = [node.arguments.cost for node in nodes if isinstance(node.arguments, Forms)]
+    return (
+        len(costs) == len(nodes)
+        and sum(costs) >= _LARGE
+        and all(node.operation in ("activation", "max", "output") for node in nodes)
+        and all(node.functions.count(node.functions[0]) == node.size for node in nodes if node.functions)
+        and all(node.functions[0] == _RELU for node in nodes if node.functions)
+    )
+
+
+Vector = list[tuple[Map | None, Array]]  # the sum of these maps of these variables; None is the identity
+
+
+class _Blocks:
+    """As `_Units`, with the same numbering, but a layer at a time and with no form written out."""
+
+    def __init__(self, inputs: int) -> None:
+        self.inputs, self.levels = inputs, np.zeros(inputs + 1, np.int64)
+        self.blocks: list[tuple[Array, Vector]] = []  # new variables, and their arguments
+
+    def of(
+        self, networks: Sequence[Network], wiring: Sequence[Sequence[int]], merged: int
+    ) -> Rewritten | None:
+        """None where units might have to be merged, or the vectors grow long."""
+        outputs: list[tuple[int, Vector]] = []
+        for network, wires in zip(networks, wiring, strict=True):
+            values: dict[int, Vector] = {0: [(None, np.zeros(1, int))], 1: [(None, 1 + np.array(wires))]}
+            start = 1 + network.inputs
+            for node in network.nodes:
+                edges = Forms.of(node.arguments).edges
+                z = [term for _, matrix, read in edges for term in _mapped(matrix, values[read[0]])]
+                if len(z) > _MAX_EDGES:
+                    return None
+                if node.operation != "output":
+                    values[start] = (
+                        self._maximum(z, node.groups) if node.groups else self._relus(z, node.size)
+                    )
+                    start += node.size
+            outputs.append((node.size, z))
+        return None if merged and self._may_repeat(merged) else self._in_layers(outputs)
+
+    def _reserved(self, count: int) -> int:
+        self.levels = np.concatenate([self.levels, np.ones(count, np.int64)])
+        return len(self.levels) - count
+
+    def _relus(self, z: Vector, size: int) -> Vector:
+        return self._defined(self._reserved(size) + np.arange(size), z)
+
+    def _defined(self, variables: Array, z: Vector) -> Vector:
+        for matrix, read in z:
+            levels = np.unique(self.levels[read])
+            reached = (self.levels[read, None] == levels) * 1.0
+            reached = matrix.times(reached, "pattern") if matrix else reached
+            self.levels[variables] = np.maximum(self.levels[variables], 1 + ((reached > 0) * levels).max(1))
+        self.blocks.append((variables, z))
+        return [(None, variables)]
+
+    def _maximum(self, z: Vector, groups: list[slice]) -> Vector:
+        sizes = np.array([group.stop - group.start for group in groups])
+        fresh = self._reserved(sizes.sum() - len(sizes)) + np.cumsum(sizes - 1) - (sizes - 1)
+        while sizes.max() > 1:
+            starts, kept, games = np.cumsum(sizes) - sizes, (sizes + 1) // 2, sizes // 2
+            duels = _picking(sizes.sum(), _ranges(starts + kept, games), _ranges(starts, games))
+            [(_, gains)] = self._defined(_ranges(fresh, games), _mapped(duels, z))
+            places = _ranges(np.cumsum(kept) - kept, games) * len(gains) + np.arange(len(gains))
+            placing = Entries((kept.sum(), len(gains)), places, np.ones(len(gains)))
+            z = [*_mapped(_picking(sizes.sum(), _ranges(starts, kept)), z), (placing, gains)]
+            sizes, fresh = kept, fresh + games
+        return z
+
+    def _may_repeat(self, merged: int) -> bool:
+        """Whether two arguments nearly agree at two random places. A miss could only fail a valid proof."""
+        places = np.random.default_rng(0).normal(size=(len(self.levels), 2))
+        forms = [_forms([(len(variables), z)], np.arange(len(places))) for variables, z in self.blocks]
+        marks = np.vstack([np.zeros((0, 2)), *(each.times(places) for each in forms)])
+        marks = abs(marks) if merged == 2 else marks
+        marks = marks[np.argsort(marks[:, 0])]
+        return not (abs(np.diff(marks, axis=0)) > 1e-9 * abs(marks[1:])).any(1).all()
+
+    def _in_layers(self, outputs: list[tuple[int, Vector]]) -> Rewritten:
+        places = np.argsort(np.argsort(self.levels, kind="stable"))
+        counts = np.bincount(self.levels)
+        starts, edges = np.cumsum(counts) - counts, [[] for _ in counts]  # type: ignore[var-annotated]
+        for variables, z in self.blocks:
+            for level in np.unique(self.levels[variables]):
+                rows = np.flatnonzero(self.levels[variables] == level)
+                part = z if len(rows) == len(variables) else _mapped(_picking(len(variables), rows), z)
+                edges[level] += [
+                    (places[variables[rows]] - starts[level], m, places[read]) for m, read in part
+                ]
+        layers = [
+            Layer(Forms(count, own), start, (False,) * count)
+            for count, start, own in zip(counts.tolist(), starts.tolist(), edges)
+        ]
+        return Rewritten(self.inputs, layers[1:], _forms(outputs, places))
+
+
+def _mapped(matrix: Map, vector: Vector) -> Vector:
+    return [(Product(matrix, inner) if inner else matrix, variables) for inner, variables in vector]
+
+
+def _forms(vectors: list[tuple[int, Vector]], places: Array) -> Forms:
+    """One after another, given with their sizes; each term has a map."""
+    ends = np.cumsum([0, *(size for size, _ in vectors)])
+    rows = [np.arange(*pair) for pair in pairwise(ends)]
+    edges = [(own, m, places[read]) for own, (_, z) in zip(rows, vectors) for m, read in z if m]
+    return Forms(int(ends[-1]), edges)
+
+
+def _picking(size: int, added: Array, subtracted: Array | None = None) -> Entries:
+    columns = added[None] if subtracted is None else np.array([added, subtracted])
+    signs = np.array([1.0, -1.0])[: len(columns)].repeat(len(added))
+    return Entries((len(added), size), (np.arange(len(added)) * size + columns).ravel(), signs)
+
+
+def _ranges(starts: Array, lengths: Array) -> Array:
+    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)

@@ -15,7 +15,7 @@ from exactnn.formats.models.json_networks import from_json
 from exactnn.formats.models.loading import load
 from exactnn.formats.models.nnet import NORMALIZED, require_units
 from exactnn.formats.properties.vnnlib import Specification, declared_networks, read_vnnlib
-from exactnn.network.digest import digest
+from exactnn.network.digest import digest, written_digest
 from exactnn.network.graph import Network
 
 
@@ -73,7 +73,9 @@ class Subjects:
             except InputError as error:
                 reason = f"The evidence is about another network or another property: {error}"
                 continue
-            if [*map(digest, networks)] == [source.digest for source in sources]:
+            wanted = [source.digest for source in sources]
+            networks = [_as_saved(f.shaped(f.input_tensors, f.output_tensors), wanted) for f in networks]
+            if [*map(digest, networks)] == wanted:
                 return networks
         raise Invalid(reason)
 
@@ -133,9 +135,16 @@ def _units(network: Network) -> str | None:
 
 
 def _as_saved(network: Network, digests: Collection[str]) -> Network:
-    """Evidence may be about all samples of a model's fixed batch."""
-    whole = network.whole_batch
-    return whole if whole and digest(whole) in digests else network
+    """Evidence may be about all samples of a model's fixed batch, or about its convolutions written out."""
+    forms = [*filter(None, [network.whole_batch, network])]
+    if any(form.is_structured for form in forms) or len(forms) > 1:
+        for form in forms:
+            if digest(form) in digests:
+                return form
+        for form in forms:
+            if form.is_structured and written_digest(form) in digests:
+                return form.written
+    return network
 
 
 def _name(source: Source) -> str:

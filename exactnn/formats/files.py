@@ -11,7 +11,7 @@ from typing import BinaryIO
 from exactnn.errors import InputError, LimitError
 
 MAX_FILE_BYTES = 2**30
-MAX_UNPACKED_BYTES = 2**26  # a gzipped file may grow to this, or by the factor below
+MAX_UNPACKED_BYTES = 2**29  # a gzipped file may grow to this, or by the factor below
 MAX_UNPACKING_FACTOR = 100
 
 PathLike = str | os.PathLike[str]

@@ -5,10 +5,14 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from exactnn.errors import InputError, LimitError
+from exactnn.numbers.convolution import Convolution
 from exactnn.numbers.rational import check_digits, parse_number
 
 MAX_VALUES = 2_000_000  # in an input, a layer or any tensor that depends on the input
-MAX_WEIGHTS = 20_000_000  # in one linear map, with convolutions written out
+MAX_WEIGHTS = 20_000_000  # in one linear map, where a convolution has only its kernel
+MAX_STORED = 2**27  # values in a tensor of a file, zeros included; and in the patches of one convolution
+MAX_TAPS = 2**16  # of a kernel
+MAX_PRODUCTS = 2**32  # multiplications in one convolution
 MAX_DEGREE = 64  # of an activation in a file
 MAX_NESTING = 100  # of brackets and operators in text
 MAX_FILE_EXPONENT = 1000  # of ten, in a number in a file; every double is within it
@@ -25,6 +29,17 @@ def check_shape(shape: Iterable[int], limit: int = MAX_VALUES) -> None:
 def check_weights(count: int) -> None:
     if count > MAX_WEIGHTS:
         raise LimitError(f"This is past the limit of {MAX_WEIGHTS:,} weights; use a smaller one.")
+
+
+def check_convolution(convolution: Convolution) -> None:
+    windows, (groups, outputs, inputs, taps) = convolution.windows, convolution.kernel.shape
+    check_shape(convolution.input_shape)
+    check_shape(convolution.output_shape)
+    check_shape(windows.kernel, MAX_TAPS)
+    for channels, places in (inputs, windows.outputs), (outputs, windows.inputs):
+        check_shape([groups * channels, taps, math.prod(places)], MAX_STORED)
+    if convolution.cost > MAX_PRODUCTS:
+        raise LimitError(f"A convolution is past the limit of {MAX_PRODUCTS:,} products; use a smaller one.")
 
 
 def check_nesting(depth: int) -> None:

@@ -1,17 +1,38 @@
 """The digest that binds evidence to a network: of its exact layers, without names, notes or file bytes."""
 
 import hashlib
-from dataclasses import fields, is_dataclass
+from contextlib import suppress
+from dataclasses import astuple, fields, is_dataclass
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
+from exactnn.errors import LimitError
 from exactnn.network.graph import INPUT, Network
 from exactnn.network.operations import Activation
-from exactnn.numbers.matrix import Matrix, rationals
+from exactnn.numbers.convolution import Convolution
+from exactnn.numbers.matrix import Matrix, Rationals, by_runs, rationals
 from exactnn.numbers.rational import exact_text
+from exactnn.numbers.structured import MAX_WRITTEN, Composition, Sum
+
+_SMALL = 20_000  # multiplications
 
 
 def digest(network: Network) -> str:
+    """A small network is known by its entries, however it is stored; a larger one by its formulas."""
+    return written_digest(network) if network.cost <= _SMALL else _digest(network)
+
+
+def written_digest(network: Network) -> str:
+    """By its entries, if they are few enough to write out. Older evidence and checkpoints have this one."""
+    if network.cost <= 3 * MAX_WRITTEN:
+        with suppress(LimitError):
+            return _digest(network.written)
+    return _digest(network)
+
+
+def _digest(network: Network) -> str:
     hashed = hashlib.sha256()
     numbers = {name: number for number, name in enumerate([INPUT, *(node.name for node in network.nodes)])}
     for node in network.nodes:
@@ -25,15 +46,27 @@ def digest(network: Network) -> str:
 
 
 def _matrix(matrix: Matrix) -> bytes:
-    values = rationals(matrix.values)
-    exact = values.dtype == object
-    head = f"{'exact' if exact else 'float'} {matrix.shape} {len(values)}\n".encode()
+    if isinstance(matrix, Composition | Sum):
+        head = f"{'sum' if isinstance(matrix, Sum) else 'product'} {len(matrix.operands)}\n"
+        return head.encode() + b"".join(map(_matrix, matrix.operands))
+    if isinstance(matrix, Convolution):
+        geometry = _spelled((matrix.samples, matrix.kernel.shape, astuple(matrix.windows)))
+        scale = np.zeros(0) if matrix.scale is None else matrix.scale
+        return (
+            f"convolution {geometry}\n".encode() + _entries((), b"", matrix.kernel) + _entries((), b"", scale)
+        )
     places = matrix.rows.astype("<i8").tobytes() + matrix.columns.astype("<i8").tobytes()
-    return (
-        head
-        + places
-        + (f"{' '.join(map(str, values))}\n".encode() if exact else values.astype("<f8").tobytes())
-    )
+    return _entries(matrix.shape, places, matrix.values)
+
+
+def _entries(shape: tuple[int, ...], places: bytes, given: Rationals) -> bytes:
+    values = rationals(given).ravel()
+    exact = values.dtype == object
+    head = f"{'exact' if exact else 'float'} {shape} {len(values)}\n".encode()
+    if not exact:
+        return head + places + (values + 0.0).astype("<f8").tobytes()  # without the sign of zero
+    words = by_runs(lambda flat: np.array([*map(str, flat)], object), values)
+    return head + places + f"{' '.join(words)}\n".encode()
 
 
 def _operation(operation: Any) -> str:

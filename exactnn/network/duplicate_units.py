@@ -1,14 +1,21 @@
 """The same function with each repeated ReLU unit once, as in the difference of two related networks."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
-from exactnn.network.graph import Network
+from exactnn.errors import LimitError
+from exactnn.network.graph import INPUT, Network
 from exactnn.network.operations import Operation
 from exactnn.network.rectifier import is_relu
 from exactnn.network.signal import Layer, Signal
-from exactnn.numbers.matrix import Matrix, Rationals, rationals
+from exactnn.numbers.floats import Array
+from exactnn.numbers.matrix import Matrix, Rationals, rationals, scaled_sum
+from exactnn.numbers.structured import same_form
+
+_LARGE = 20_000  # multiplications, from which a look in floats comes first
+_PRIME = 2**89 - 1
 
 
 def without_duplicate_units(network: Network) -> Network:
@@ -31,14 +38,16 @@ def _units(network: Network) -> int:
 
 def _merged(network: Network) -> tuple[Network, int]:
     """The network without twins, and the number of distinct arguments."""
-    x = Signal.input(network.inputs)
+    if network.cost >= _LARGE and not _may_have_twins(network):
+        return network, _units(network)
+    x, keys = Signal.input(network.inputs), _keys_for(network)
     numbers = dict.fromkeys(x.weights, 0)
     values, first = [x], dict[Hashable, tuple[int, int]]()  # by argument: a layer's number, and a unit in it
 
     def apply(signal: Signal, relu: Operation, name: str) -> Signal:
         new: list[int] = []
         places = []
-        for unit, argument in enumerate(_arguments(signal, numbers)):
+        for unit, argument in enumerate(keys(signal, numbers)):
             if argument not in first:
                 first[argument] = len(values), len(new)
                 new.append(unit)
@@ -61,17 +70,86 @@ def _merged(network: Network) -> tuple[Network, int]:
 
 def without_duplicate_layers(network: Network) -> Network:
     """Of layers of any kind with the same operation and arguments, the first stays."""
-    x = Signal.input(network.inputs)
+    x, keys = Signal.input(network.inputs), _keys_for(network)
     numbers, first = dict.fromkeys(x.weights, 0), dict[Hashable, Signal]()
 
     def apply(signal: Signal, operation: Operation, name: str) -> Signal:
-        key = operation, *_arguments(signal, numbers)
+        key = operation, *keys(signal, numbers)
         if key not in first:
             first[key] = signal.apply(operation, name)
             numbers.update(dict.fromkeys(first[key].weights, len(first)))
         return first[key]
 
     return Network(x, network.of(x, apply), network.notes)
+
+
+@np.errstate(all="ignore")
+def _may_have_twins(network: Network) -> bool:
+    """False only if no two arguments are the same: at one place, each is enclosed apart from all others."""
+    random = np.random.default_rng(0)
+    places = {
+        name: random.normal(size=size)
+        for name, size in [(INPUT, network.inputs), *((n.name, n.size) for n in network.nodes)]
+    }
+    lows, highs = [np.zeros(0)], [np.zeros(0)]
+    for node in network.nodes[:-1]:
+        terms = [
+            (node.bias, np.ones(1)),
+            *((weights, places[parent]) for parent, weights in node.weights.items()),
+        ]
+        mark = np.sum([weights.forward(x) for weights, x in terms], 0)
+        radius = np.sum([(w.rounding + len(terms) * 2.0**-52) * w.forward_abs(abs(x)) for w, x in terms], 0)
+        lows.append(mark - 2 * radius)
+        highs.append(mark + 2 * radius)
+    low, high = np.sort(np.concatenate(lows)), np.sort(np.concatenate(highs))
+    return not (high[:-1] < low[1:]).all()
+
+
+def _keys_for(network: Network) -> Callable[[Signal, dict[Layer, int]], Iterable[Hashable]]:
+    return _Fingerprints().keys if network.is_structured else _arguments
+
+
+class _Fingerprints:
+    """Keys without writing convolutions out: values at a random place, of which only equal ones are compared."""
+
+    def __init__(self) -> None:
+        self.random = np.random.default_rng(0)
+        self.places: dict[Layer, Array] = {}
+        self.first: dict[int, tuple[Signal, int]] = {}
+
+    def keys(self, signal: Signal, numbers: dict[Layer, int]) -> list[Hashable]:
+        for layer in signal.weights.keys() - self.places.keys():
+            self.places[layer] = self.random.integers(2**46, size=(1, layer.size)).astype(object)
+        terms = [matrix.exact_times(self.places[layer]) for layer, matrix in signal.weights.items()]
+        [tops], bottom = scaled_sum([signal.bias.exact_times(np.ones((1, 1), object)), *terms])
+        marks = (tops * (pow(bottom, -1, _PRIME) if bottom % _PRIME else 1) % _PRIME).tolist()
+        repeats: dict[Signal, list[tuple[int, int]]] = {}
+        for row, mark in enumerate(marks):
+            other, its_row = self.first.setdefault(mark, (signal, row))
+            if other is not signal or its_row != row:
+                repeats.setdefault(other, []).append((row, its_row))
+        for other, pairs in repeats.items():
+            if not _are_alike(signal, other, *np.array(pairs).T):
+                for row, _ in pairs:
+                    marks[row] = object()
+        return marks
+
+
+def _are_alike(first: Signal, second: Signal, rows: Array, others: Array) -> bool:
+    """Whether these rows of the one are those of the other. False if they are too many to write out."""
+    pairs = [(first.bias, second.bias)] + [
+        (
+            first.weights.get(layer, Matrix.zeros(len(first), layer.size)),
+            second.weights.get(layer, Matrix.zeros(len(second), layer.size)),
+        )
+        for layer in first.weights.keys() | second.weights.keys()
+    ]
+    is_aligned = (rows == others).all()
+    with suppress(LimitError):
+        return all(
+            (is_aligned and same_form(a, b)) or a.take_rows(rows) == b.take_rows(others) for a, b in pairs
+        )
+    return False
 
 
 def _arguments(signal: Signal, numbers: dict[Layer, int]) -> Iterator[Hashable]:
@@ -94,6 +172,9 @@ def _spelled(values: Rationals) -> Hashable:
 
 def seems_to_have_duplicates(network: Network) -> bool:
     """A quick look: whether all units are ReLUs, and two of one layer agree in their bias and first weight."""
+    only_relus = all(hidden.operation and is_relu(hidden.operation) for hidden in network.nodes[:-1])
+    if network.is_structured:
+        return only_relus and _may_have_twins(network)
     for node in network.nodes[:-1]:
         if len(set(node.bias.values.tolist())) == node.size:
             continue
@@ -104,5 +185,5 @@ def seems_to_have_duplicates(network: Network) -> bool:
             weights.values[firsts].tolist() if weights.nonzeros else [],
         )
         if len(set(zip(*marks))) < node.size:
-            return all(hidden.operation and is_relu(hidden.operation) for hidden in network.nodes[:-1])
+            return only_relus
     return False

@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.network.operations import Operation
-from exactnn.network.points import flattened
+from exactnn.network.points import exact_outputs, flattened, takes_integers
 from exactnn.network.signal import Layer, Signal
-from exactnn.numbers.integers import IntegerMatrix
 from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import plain_number, to_fmpq, to_fraction
+from exactnn.numbers.structured import Structured
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from exactnn.network.symbolic_matrix import SymbolicMatrix
 
 INPUT, OUTPUT = "input", "output"
-_MANY = 1000  # weights
+_MANY = 1000  # multiplications, from which points are evaluated in integers
 
 Tensors = tuple[tuple[str, tuple[int, ...]], ...]  # names and shapes, in the order of their values
 
@@ -76,7 +76,6 @@ class Network:
         self.nodes = _nodes(start, result)
         self.notes = tuple(dict.fromkeys(notes))
         self.path = path
-        self._integer_weights: dict[tuple[str, str], IntegerMatrix] = {}
 
     @classmethod
     def from_nodes(cls, inputs: int, nodes: Sequence[Node]) -> Network:
@@ -156,22 +155,55 @@ class Network:
         for node in self.nodes:
             total = node.bias.apply([fmpq(1)])
             for parent, weights in node.weights.items():
-                total = self._product(node.name, parent, weights, computed[parent]) + total
+                total = weights.apply(computed[parent]) + total
             computed[node.name] = operate(node.operation, total) if node.operation else list(total)
         return list(computed[OUTPUT])
 
-    def _product(self, name: str, parent: str, weights: Matrix, values: Sequence[Any]) -> NDArray[Any]:
-        """Many doubles times rationals go over a common denominator."""
-        if weights.nonzeros < _MANY or not weights.holds_floats or not all(type(v) is fmpq for v in values):
-            return weights.apply(values)
-        if (name, parent) not in self._integer_weights:
-            self._integer_weights[name, parent] = IntegerMatrix(weights)
-        return self._integer_weights[name, parent].apply(values)
-
     def __call__(self, point: Any) -> tuple[Fraction, ...]:
         """The exact outputs at a point: a number, a sequence of numbers or an array."""
-        values = [to_fmpq(value) for value in self.point(point)]
-        return tuple(map(to_fraction, self.propagate(values, _operate_exactly)))
+        return self.at_points([self.point(point)])[0]
+
+    def at_points(
+        self, points: Sequence[Sequence[Fraction]], pause: Callable[[], object] = tuple
+    ) -> list[tuple[Fraction, ...]]:
+        """The exact outputs at each, computed together. `pause` is called now and then."""
+        if len(points) * self.cost >= _MANY and self.takes_integers:
+            return list(exact_outputs(self.nodes, INPUT, points, pause))
+        outputs = []
+        for point in points:
+            pause()
+            outputs.append(tuple(map(to_fraction, self.propagate([*map(to_fmpq, point)], _operate_exactly))))
+        return outputs
+
+    @cached_property
+    def takes_integers(self) -> bool:
+        return takes_integers(self.nodes)
+
+    @cached_property
+    def cost(self) -> int:
+        """The multiplications in one evaluation: about the nonzero weights, without writing any layer out."""
+        return sum(weights.cost for node in self.nodes for weights in node.weights.values())
+
+    @cached_property
+    def stored(self) -> int:
+        """The weights that it holds, where a convolution holds its kernel."""
+        return sum(weights.stored for node in self.nodes for weights in node.weights.values())
+
+    @cached_property
+    def is_structured(self) -> bool:
+        """Whether an edge is kept as a formula, such as a convolution."""
+        return any(isinstance(w, Structured) for node in self.nodes for w in node.weights.values())
+
+    @cached_property
+    def written(self) -> Network:
+        """The same network with plain matrices on all edges. Raises LimitError if one would be too large."""
+        if not self.is_structured:
+            return self
+        nodes = [n._replace(weights={p: w.written for p, w in n.weights.items()}) for n in self.nodes]
+        plain = Network.from_nodes(self.inputs, nodes).annotated(
+            *self.notes, path=self.path, classes=self.classes
+        )
+        return plain.shaped(self.input_tensors, self.output_tensors, self.whole_batch)
 
     def point(self, point: Any) -> tuple[Fraction, ...]:
         """The point as one Fraction per input."""

@@ -1,11 +1,19 @@
 """The size of a network, as approximation theory counts it."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from exactnn.errors import LimitError
 from exactnn.network.graph import OUTPUT, Network, require_network
+from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import counted
+
+_WRITTEN = (
+    2_000_000  # multiplications, up to which a product or a sum of maps is written out to count its weights
+)
+_BY_PARTS = "A product or sum of maps is too large to write out, so the weights of its parts are counted."
 
 
 @dataclass(frozen=True, repr=False)
@@ -15,7 +23,7 @@ class Info:
     depth: int  # affine maps on the longest path
     width: int  # units of the widest hidden layer
     neurons: int  # hidden units
-    connectivity: int  # nonzero weights, without biases
+    connectivity: int  # nonzero weights, without biases; a convolution counts as its written-out matrix
     notes: tuple[str, ...] = ()
 
     @property
@@ -50,6 +58,16 @@ def info(network: Network) -> Info:
     """Inputs, outputs, depth, width, neurons and connectivity."""
     require_network(network)
     widths = hidden_widths(network)
-    connectivity = sum(weights.nonzeros for node in network.nodes for weights in node.weights.values())
+    counts = [_nonzeros(weights) for node in network.nodes for weights in node.weights.values()]
+    connectivity = sum(count for count, _ in counts)
+    notes = network.notes if all(is_whole for _, is_whole in counts) else (*network.notes, _BY_PARTS)
     depth, width = network.levels[OUTPUT], max(widths, default=0)
-    return Info(network.inputs, network.outputs, depth, width, sum(widths), connectivity, network.notes)
+    return Info(network.inputs, network.outputs, depth, width, sum(widths), connectivity, notes)
+
+
+def _nonzeros(weights: Matrix) -> tuple[int, bool]:
+    """And whether they are those of the whole matrix."""
+    if len(weights.parts) == 1 or weights.cost <= _WRITTEN:
+        with suppress(LimitError):
+            return weights.nonzeros, True
+    return sum(part.nonzeros for part in weights.parts), False

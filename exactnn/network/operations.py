@@ -6,13 +6,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from itertools import accumulate, cycle, pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.numbers.rational import power
 from exactnn.piecewise.piecewise import Piecewise
+
+_RELU = Piecewise.linear([0], [(0, 0), (1, 0)])
 
 
 class Irrational(UnsupportedError):
@@ -74,7 +78,19 @@ class Activation(Operation):
 
     @property
     def is_piecewise_linear(self) -> bool:
-        return all(isinstance(function, Piecewise) and function.is_linear for function in self.functions)
+        return all(isinstance(function, Piecewise) and function.is_linear for function, _ in self.sharing)
+
+    @cached_property
+    def sharing(self) -> list[tuple[Piecewise | Smooth, list[int] | slice]]:
+        """Each function, with the units that have it."""
+        units: dict[int, list[int]] = {}
+        for unit, function in enumerate(self.functions):
+            units.setdefault(id(function), []).append(unit)
+        return [(self.functions[own[0]], own if len(units) > 1 else slice(None)) for own in units.values()]
+
+    @cached_property
+    def is_relu(self) -> bool:
+        return {function for function, _ in self.sharing} == {_RELU}
 
 
 @dataclass(frozen=True)
@@ -82,6 +98,10 @@ class Grouped(Operation):
     """An operation on consecutive groups of arguments, of the given sizes."""
 
     sizes: tuple[int, ...]
+
+    @cached_property
+    def starts(self) -> NDArray[np.int64]:
+        return np.cumsum((0, *self.sizes[:-1]))
 
     @property
     def groups(self) -> list[slice]:

@@ -27,7 +27,7 @@ def rectified(network: Network) -> Network:
 
 
 def is_relu(operation: Operation) -> bool:
-    return isinstance(operation, Activation) and set(operation.functions) == set(relu.functions)
+    return isinstance(operation, Activation) and operation.is_relu
 
 
 def has_jumps(network: Network) -> bool:

@@ -14,8 +14,11 @@ from exactnn.numbers.matrix import (
     Floats,
     Matrix,
     Rationals,
+    Scaled,
+    as_fmpq,
     equal,
     nearest_floats,
+    over_common_denominator,
     products,
     rationals,
 )
@@ -108,6 +111,21 @@ class Convolution(Structured):
         if self.scale is None or other.scale is None:
             return self.scale is other.scale and equal(self.kernel, other.kernel)
         return equal(self.scale, other.scale) and equal(self.kernel, other.kernel)
+
+    @property
+    def stored_values(self) -> Rationals:
+        return self.kernel
+
+    def exact_times(self, batch: Array) -> Scaled:
+        numerators, denominator = super().exact_times(batch)
+        if self.scale is None:
+            return numerators, denominator
+        factors, common = over_common_denominator(as_fmpq(self.scale))
+        return numerators * self.by_row(factors), denominator * common
+
+    def _times_by_terms(self, batch: Array) -> Array:
+        whole = Convolution(self.windows, rationals(self._whole[0]), None, self.samples).written
+        return whole.exact_times(batch)[0]
 
     def multiplier_with(self, weights: Array) -> Convolver:
         return Convolver(self.windows, weights)

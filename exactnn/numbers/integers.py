@@ -10,19 +10,12 @@ import numpy as np
 from flint import fmpq, fmpz_mat
 from numpy.typing import NDArray
 
-from exactnn.numbers.matrix import Floats, Indices, Matrix
+from exactnn.numbers.limbs import binary_parts
+from exactnn.numbers.matrix import Floats, Matrix
 
 Integers = NDArray[Any]  # of Python ints
 
 _DENSE_FROM = 12  # entries per row, and vectors multiplied, from which a dense product repays the conversion
-
-
-def binary_parts(values: Floats) -> tuple[Indices, Indices]:
-    """Nonzero doubles as odd · 2^exponent."""
-    mantissas, exponents = np.frexp(values)
-    whole = np.ldexp(mantissas, 53).astype(np.int64)
-    zeros = np.bitwise_count((whole & -whole) - 1).astype(np.int64)
-    return whole >> zeros, exponents - 53 + zeros
 
 
 class IntegerMatrix:
@@ -80,13 +73,7 @@ class IntegerMatrix:
         return np.array([fmpq(top, common * self.denominator) for top in self._summed(column)[:, 0]], object)
 
     def _summed(self, other: Integers) -> Integers:
-        matrix = self.matrix
-        product = np.zeros((matrix.shape[0], other.shape[1]), other.dtype)
-        filled = np.flatnonzero(np.diff(matrix.row_starts))
-        if len(filled):
-            terms = self.values.astype(other.dtype, copy=False)[:, None] * other[matrix.columns]
-            product[filled] = np.add.reduceat(terms, matrix.row_starts[filled])
-        return product
+        return self.matrix.summed(self.values.astype(other.dtype, copy=False), other.T).T
 
 
 def to_flint(table: Integers) -> fmpz_mat:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
@@ -13,16 +14,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from exactnn.errors import InputError
 from exactnn.numbers.floats import Array
+from exactnn.numbers.limbs import BITS, MAX_LIMBS, MAX_TERMS, binary_parts, limb_count, limb_product, limbs_of
 from exactnn.numbers.multipliers import Multiplier, Upward, multiplier_of, relative_error
 from exactnn.numbers.rational import nearest_float, to_fmpq, to_fraction
 
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Rationals = NDArray[Any]  # exact values: float64 where doubles hold them all, otherwise `fmpq` objects
+Scaled = tuple[Array, int]  # Python ints, and their common denominator
 
 LEAST = 2.0**-960  # a smaller weight counts as this large in bounds, which covers its underflow
 _LONG = 64  # values, from which it pays to look for runs of equal ones
-_CACHES = ("nearest", "absolute", "nearest_weights", "written", "exact_values", "T")
+_MANY = 1000  # weights, from which exact products go over a common denominator
+_FULL_ROWS = 12  # weights in a row, from which those go through BLAS
+_SHORT_BITS = 4096  # of a common denominator that is worth having
+_KEPT_LIMBS = 2**21  # the limbs of a larger matrix are made again for each product
+_CACHES = ("_whole", "_limbs", "nearest", "absolute", "nearest_weights", "written", "exact_values", "T")
 
 
 class Matrix:
@@ -49,7 +56,8 @@ class Matrix:
         values = rationals(entries)
         if values.ndim != 2:
             raise InputError(f"A matrix needs rows of one length, not the shape {values.shape}.")
-        rows, columns = np.nonzero(values)
+        used = np.ascontiguousarray(values.astype(bool))
+        rows, columns = np.divmod(np.flatnonzero(used), max(1, values.shape[1]))
         return cls((len(values), values.shape[1]), rows, columns, values[rows, columns])
 
     @classmethod
@@ -264,12 +272,67 @@ class Matrix:
 
     def apply(self, vector: Sequence[Any] | NDArray[Any]) -> NDArray[Any]:
         """The product with a vector of `fmpq`, or of anything that they multiply: balls, polynomials."""
-        image = np.full(self.shape[0], fmpq(0), object)
+        entries = np.fromiter(vector, object, self.shape[1])
+        is_large = self.cost >= max(_MANY, 2 * self.shape[0])
+        if is_large and set(map(type, entries)) == {fmpq} and self.has_short_denominator:
+            whole, common = over_common_denominator(entries)
+            [numerators], denominator = self.exact_times(whole[None])
+            return np.fromiter((fmpq(top, common * denominator) for top in numerators), object, self.shape[0])
+        return self.written.summed(self.written.exact_values, entries, fmpq(0))
+
+    def summed(self, weights: Array, batch: Array, zero: object = 0) -> Array:
+        """The product with these in the place of its values, term by term in the batch's own arithmetic."""
+        image = np.full((*batch.shape[:-1], self.shape[0]), zero, batch.dtype)
         filled = np.flatnonzero(np.diff(self.row_starts))
         if len(filled):
-            terms = self.exact_values * np.fromiter(vector, object, self.shape[1])[self.columns]
-            image[filled] = np.add.reduceat(terms, self.row_starts[filled])
+            image[..., filled] = np.add.reduceat(
+                weights * batch[..., self.columns], self.row_starts[filled], -1
+            )
         return image
+
+    def exact_times(self, batch: Array) -> Scaled:
+        """The product with each vector of a batch of Python ints."""
+        whole, denominator = self._whole
+        count = limb_count(whole)
+        is_full = self.cost >= max(_FULL_ROWS * self.shape[0], _MANY) or self.cost > self.stored > 0
+        if not is_full or count > MAX_LIMBS or self.roundings[0] > MAX_TERMS:
+            return self._times_by_terms(batch), denominator
+        limbs = self._limbs if count * self.stored <= _KEPT_LIMBS else self._each_limb()
+        return limb_product(limbs, count, batch, self.shape[0]), denominator
+
+    def _times_by_terms(self, batch: Array) -> Array:
+        return self.summed(as_ints(self._whole[0]), batch)
+
+    @property
+    def stored_values(self) -> Rationals:
+        """Of one part: the exact weights that `multiplier_with` replaces."""
+        return self.values
+
+    @cached_property
+    def has_short_denominator(self) -> bool:
+        """Of one part. That of many unrelated fractions is as long as all of them together."""
+        common = 1
+        for bottom in _denominators(self.stored_values) if self.stored_values.dtype == object else ():
+            if (common := math.lcm(common, bottom)).bit_length() > _SHORT_BITS:
+                return False
+        return True
+
+    @cached_property
+    def _whole(self) -> tuple[Array, int]:
+        """The stored values over their common denominator: as whole doubles where those are in range."""
+        values = self.stored_values
+        if values.dtype != object:
+            shift = max(0, _last_place(values))
+            if shift + np.frexp(np.abs(values).max(initial=0))[1] < BITS * MAX_LIMBS:
+                return np.ldexp(values, shift), 1 << shift
+        return over_common_denominator(as_fmpq(values))
+
+    def _each_limb(self) -> Iterator[Multiplier]:
+        return map(self.multiplier_with, limbs_of(self._whole[0], limb_count(self._whole[0])))
+
+    @cached_property
+    def _limbs(self) -> list[Multiplier]:
+        return list(self._each_limb())
 
     def __matmul__(self, other: Matrix) -> Matrix:
         if not isinstance(other, Matrix):
@@ -294,10 +357,17 @@ class Matrix:
     def __add__(self, other: Matrix) -> Matrix:
         if self.shape != other.shape:
             raise InputError(f"Matrices of shapes {self.shape} and {other.shape} cannot be added.")
+        if self.shape[1] == 1 and self.nonzeros and other.nonzeros:
+            return Matrix.of(_sums(self.to_exact(), other.to_exact()))
         return Matrix.assemble(self.shape, [(0, 0, self), (0, 0, other)])
 
     def __neg__(self) -> Matrix:
-        return Matrix(self.shape, self.rows, self.columns, -self.values)
+        return Matrix(
+            self.shape,
+            self.rows,
+            self.columns,
+            -self.values if self.holds_floats else by_runs(np.negative, self.values),
+        )
 
     def __sub__(self, other: Matrix) -> Matrix:
         return self + -other
@@ -362,6 +432,44 @@ def nearest_floats(values: Rationals) -> Floats:
     return by_runs(lambda flat: np.fromiter(map(nearest_float, flat), float, len(flat)), values)
 
 
+def over_common_denominator(values: Array) -> Scaled:
+    """Of `fmpq` objects."""
+    common = math.lcm(*_denominators(values))
+    return by_runs(lambda flat: np.array([int((v * common).p) for v in flat], object), values), common
+
+
+def scaled_sum(terms: Sequence[Scaled]) -> Scaled:
+    common = math.lcm(*(denominator for _, denominator in terms))
+    first, *others = (top if bottom == common else top * (common // bottom) for top, bottom in terms)
+    return sum(others, first), common
+
+
+def as_ints(whole: Array) -> Array:
+    if whole.dtype == object:
+        return whole
+    return by_runs(lambda flat: np.fromiter(map(int, flat.tolist()), object, len(flat)), whole)
+
+
+def _denominators(values: Array) -> set[int]:
+    flat = values.ravel()
+    return {int(value.q) for value in flat[run_starts(flat)]}
+
+
+def _last_place(values: Floats) -> int:
+    """The most binary places that one of them has."""
+    blocks = np.array_split(values.ravel(), 1 + values.size // 2**15)  # which stay in the cache
+    return -min(int(binary_parts(block[block != 0])[1].min(initial=0)) for block in blocks)
+
+
+def _sums(left: Rationals, right: Rationals) -> Rationals:
+    if left.dtype != object and right.dtype != object:
+        with np.errstate(all="ignore"):
+            total = left + right
+            if ((total - left == right) & (total - right == left)).all():  # one difference is always exact
+                return total
+    return by_runs(lambda a, b: as_fmpq(a) + as_fmpq(b), left, right)
+
+
 def as_fmpq(values: NDArray[Any]) -> NDArray[Any]:
     return by_runs(_each_as_fmpq, values)
 
@@ -384,13 +492,17 @@ def ranges(starts: Indices, lengths: Indices) -> Indices:
 
 def _narrowed(values: NDArray[Any]) -> Rationals:
     """From an array of `fmpq` or Fractions."""
+    return by_runs(_each_narrowed, values)
+
+
+def _each_narrowed(values: NDArray[Any]) -> Rationals:
     floats = []
-    for value in values.flat:
+    for value in values:
         nearest = nearest_float(value)
         if abs(nearest) == np.inf or nearest.as_integer_ratio() != (value.numerator, value.denominator):
             return as_fmpq(values)
         floats.append(nearest)
-    return np.array(floats).reshape(values.shape)
+    return np.array(floats)
 
 
 def products(left: Rationals, right: Rationals) -> Rationals:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from exactnn.errors import InputError, LimitError
 from exactnn.numbers.floats import Array
-from exactnn.numbers.matrix import Indices, Matrix, Rationals, as_fmpq
+from exactnn.numbers.matrix import Indices, Matrix, Rationals, Scaled, as_fmpq, scaled_sum
 from exactnn.numbers.multipliers import Added, Chained, Multiplier, Upward
 
 MAX_WRITTEN = 20_000_000  # entries, in a structured matrix that is written out
@@ -120,6 +120,13 @@ class Composition(_Compound):
     def apply(self, vector: Sequence[Any] | NDArray[Any]) -> NDArray[Any]:
         return reduce(lambda x, factor: factor.apply(x), self.operands[::-1], vector)  # type: ignore[arg-type]
 
+    def exact_times(self, batch: Array) -> Scaled:
+        denominator = 1
+        for factor in reversed(self.operands):
+            batch, bottom = factor.exact_times(batch)
+            denominator *= bottom
+        return batch, denominator
+
     def multiplier(self, change: Callable[[Array], Array]) -> Multiplier:
         return Chained([factor.multiplier(change) for factor in self.operands])
 
@@ -159,6 +166,9 @@ class Sum(_Compound):
 
     def apply(self, vector: Sequence[Any] | NDArray[Any]) -> NDArray[Any]:
         return reduce(np.add, (term.apply(vector) for term in self.operands))
+
+    def exact_times(self, batch: Array) -> Scaled:
+        return scaled_sum([term.exact_times(batch) for term in self.operands])
 
     def multiplier(self, change: Callable[[Array], Array]) -> Multiplier:
         return Added([term.multiplier(change) for term in self.operands])

@@ -92,13 +92,13 @@ def _evaluated(network: Network, points: Floats, arithmetic: str) -> Noisy:
     noise = min(_ROUNDINGS * roundoff, 2.0**-7)
     computed = {INPUT: (points, np.zeros_like(points))}
     for node in network.nodes:
-        value = node.bias.to_floats() + np.zeros(points.shape[1])
+        value = np.tile(node.bias.to_floats().T, (points.shape[1], 1)).T
         size, variance = abs(value), np.zeros_like(value)
         for parent, matrix in node.weights.items():
-            (x, error), weights = computed[parent], matrix.nearest_values
-            value += _times(matrix, weights, x)
-            size += _times(matrix, abs(weights), abs(x))
-            variance += _times(matrix, weights**2, error**2)
+            x, error = computed[parent]
+            value += _times(matrix, np.asarray, x)
+            size += _times(matrix, np.abs, abs(x))
+            variance += _times(matrix, np.square, error**2)
         error = np.where(size < largest, np.sqrt(variance) + noise * (size + least), np.nan)
         if node.operation:
             value, error = _operated(node.operation, value, error, noise)
@@ -106,10 +106,13 @@ def _evaluated(network: Network, points: Floats, arithmetic: str) -> Noisy:
     return computed[OUTPUT]
 
 
-def _times(matrix: Matrix, entries: Floats, columns: Floats) -> Floats:
-    """The product with the matrix that has these entries in place of its own."""
-    products = [np.bincount(matrix.rows, entries * x[matrix.columns], matrix.shape[0]) for x in columns.T]
-    return np.transpose(products)
+def _times(matrix: Matrix, change: Callable[[Floats], Floats], columns: Floats) -> Floats:
+    """The product with changed weights. A value that is not finite spoils only the sums that it is in."""
+    if np.isfinite(columns.sum()):
+        return matrix.multiplier(change).forward(columns.T).T
+    is_lost = ~np.isfinite(columns.T)
+    spoiled = matrix.multiplier(lambda weights: 1.0 * (weights != 0)).forward(1.0 * is_lost) > 0
+    return np.where(spoiled, np.nan, matrix.multiplier(change).forward(np.where(is_lost, 0, columns.T))).T
 
 
 def _operated(operation: Operation, z: Floats, error: Floats, noise: float) -> Noisy:
@@ -117,17 +120,15 @@ def _operated(operation: Operation, z: Floats, error: Floats, noise: float) -> N
         case Activation():
             return _activated(operation, z, error, noise)
         case Maximum():
-            starts = [group.start for group in operation.groups]
-            value, high = (np.maximum.reduceat(part, starts) for part in (z, z + error))
+            value, high = (np.maximum.reduceat(part, operation.starts) for part in (z, z + error))
             return value, high - value
         case Product():
             (a, b), (da, db) = np.split(z, 2), np.split(error, 2)
             return a * b, abs(a) * db + abs(b) * da + da * db
         case Softmax(base=None):
-            starts = [group.start for group in operation.groups]
 
             def over(function: np.ufunc, x: Floats) -> Floats:
-                return np.repeat(function.reduceat(x, starts), operation.sizes, 0)
+                return np.repeat(function.reduceat(x, operation.starts), operation.sizes, 0)
 
             powers = np.exp(z - over(np.maximum, z))
             shares = powers / over(np.add, powers)
@@ -138,12 +139,11 @@ def _operated(operation: Operation, z: Floats, error: Floats, noise: float) -> N
 
 def _activated(operation: Activation, z: Floats, error: Floats, noise: float) -> Noisy:
     """A unit's error is how far it moves within the error of its argument, which covers a jump nearby."""
+    if operation.is_relu:
+        values = np.maximum(z, 0)
+        return values, np.maximum(z + error, 0) - values
     values, errors = np.empty_like(z), np.empty_like(z)
-    sharing: dict[int, list[int]] = {}
-    for unit, function in enumerate(operation.functions):
-        sharing.setdefault(id(function), []).append(unit)
-    for units in sharing.values():
-        function, rows = operation.functions[units[0]], units if len(sharing) > 1 else slice(None)
+    for function, rows in operation.sharing:
         around = z[rows] + np.multiply.outer([0, -1, -0.4, 0.7, 1], error[rows])
         if isinstance(function, Smooth):
             images = _smooth(function)(around)

@@ -76,7 +76,7 @@ def _read(path: Path, units: str | None, input_shape: Sequence[int] | None) -> N
 
 
 def save(network: Network, path: PathLike, round: bool = False) -> None:
-    """Write .json, which loses nothing, or .onnx, which rounds weights to doubles only if `round` is set."""
+    """Write .json, which loses nothing, or .onnx, which rounds weights to floats only if `round` is set."""
     require_network(network)
     match NETWORK.require(path):
         case ".json":

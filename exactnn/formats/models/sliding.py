@@ -1,15 +1,11 @@
 """Where sliding windows lie: the index arithmetic of every convolution and pooling."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 from exactnn.errors import InputError
 from exactnn.formats.limits import MAX_WEIGHTS, check_shape
-from exactnn.numbers.matrix import Indices
+from exactnn.numbers.windows import Windows
 
 Shape = tuple[int, ...]
 
@@ -42,9 +38,9 @@ class Sliding:
         """The part of an automatic padding that comes first."""
         return padding // 2 if self.auto_pad == "SAME_UPPER" else padding - padding // 2
 
-    def positions(self, sizes: Shape) -> tuple[list[Indices], list[int]]:
-        """For each axis, the position that each (window, kernel entry) reads, and where the padding ends."""
-        tables, ends = [], []
+    def windows(self, sizes: Shape) -> tuple[Windows, list[int]]:
+        """On an input of these sizes; and for each axis, where the padding ends."""
+        axes, ends = [], []
         for size, kernel, stride, dilation, before, after in self.axes(sizes):
             span = (kernel - 1) * dilation + 1
             if self.auto_pad.startswith("SAME"):
@@ -56,26 +52,13 @@ class Sliding:
             count += 1 + bool(partial)
             if self.ceil_mode and (count - 1) * stride >= size + before:
                 count -= 1
-            check_shape([count, kernel], MAX_WEIGHTS)
-            tables.append(np.arange(count)[:, None] * stride + np.arange(kernel) * dilation - before)
+            axes.append((size, count, kernel, stride, dilation, before))
             ends.append(size + after)
-        return tables, ends
+        return windows_of(axes), ends
 
 
-def grid(tables: Sequence[Indices]) -> list[Indices]:
-    """Tables of (window, kernel entry) for each axis, broadcast to one shape (all windows, all entries)."""
-    rank = len(tables)
-    shape = [table.shape[side] for side in (0, 1) for table in tables]
-    check_shape(shape, MAX_WEIGHTS)
-    spread = (
-        np.expand_dims(t, [i for i in range(2 * rank) if i % rank != axis]) for axis, t in enumerate(tables)
-    )
-    flat = (math.prod(shape[:rank]), math.prod(shape[rank:]))
-    return [np.broadcast_to(table, shape).reshape(flat) for table in spread]
-
-
-def reading(tables: Sequence[Indices], sizes: Shape) -> tuple[Indices, NDArray[np.bool_]]:
-    """By (window, kernel entry): the row-major position that is read, and whether it is not padding."""
-    places = grid(tables)
-    inside = np.all([(place >= 0) & (place < size) for place, size in zip(places, sizes)], axis=0)
-    return np.ravel_multi_index(places, sizes, mode="clip"), inside
+def windows_of(axes: Sequence[Sequence[int]], transposed: bool = False) -> Windows:
+    """From each axis's input size, output size, kernel, stride, dilation and padding before."""
+    inputs, outputs, kernel, strides, dilations, before = (tuple(map(int, part)) for part in zip(*axes))
+    check_shape([*outputs, *kernel], MAX_WEIGHTS)
+    return Windows(inputs, outputs, kernel, strides, dilations, before, transposed)

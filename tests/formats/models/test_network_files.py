@@ -149,7 +149,7 @@ def test_a_json_decimal_is_what_it_spells(tmp_path):
         (document(bias={"float32": "AADAfw=="}), "NaN"),
         (document(bias={"values": [1], "places": [1]}), "outside"),
         (document(biases={"values": [1]}), "biases"),
-        (document().replace('"version": 1', '"version": 3'), "upgrade"),
+        (document().replace('"version": 1', '"version": 4'), "upgrade"),
         (document()[:-5], "truncated"),
         ("{}", "format"),
     ],

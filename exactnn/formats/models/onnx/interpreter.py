@@ -16,7 +16,7 @@ from onnx import external_data_helper, numpy_helper
 
 from exactnn.errors import InputError, LimitError, UnsupportedError
 from exactnn.formats.files import naming, printable
-from exactnn.formats.limits import MAX_WEIGHTS, check_shape, check_weights
+from exactnn.formats.limits import MAX_STORED, MAX_WEIGHTS, check_shape, check_weights
 from exactnn.formats.models.onnx.operators import (
     casts,  # noqa: F401
     indexing,  # noqa: F401
@@ -25,8 +25,10 @@ from exactnn.formats.models.onnx.operators import (
     resizing,  # noqa: F401
 )
 from exactnn.formats.models.onnx.table import OPERATORS, Step, operator
-from exactnn.formats.models.onnx.tensor import Tensor, check_growth, is_integer, scalar, weighted_sum
+from exactnn.formats.models.onnx.tensor import Array, Tensor, check_growth, is_integer, scalar, weighted_sum
 from exactnn.network.activations import absolute, clip
+from exactnn.numbers.convolution import Convolution
+from exactnn.numbers.matrix import run_starts
 from exactnn.numbers.rational import check_digits, to_fraction
 
 # A node that fails leaves its error in place of its values. It is raised only if an output needs them.
@@ -88,7 +90,7 @@ class Interpreter:
             name = stored.name if isinstance(stored, onnx.TensorProto) else stored.values.name
             with naming(f"Tensor {name!r}"):
                 scope[name] = self._stored(stored)
-                if first.setdefault(name, stored) != stored:
+                if first.setdefault(name, stored) is not stored and first[name] != stored:
                     raise InputError("Two different tensors have this name; export the model again.")
         return self._run(graph.node, [value.name for value in graph.output], scope, frame)
 
@@ -187,13 +189,14 @@ class Interpreter:
         made = [result.array]
         if result.source is not None:
             check_shape(result.shape)
-            inherited = {id(m) for x in inputs if x.source is not None for m in x.source.weights.values()}
-            matrices = [result.source.bias, *result.source.weights.values()]
-            made += [matrix.values for matrix in matrices if id(matrix) not in inherited]
+            inherited = {id(array) for x in inputs for array in _stored_arrays(x)}
+            made += [array for array in _stored_arrays(result) if id(array) not in inherited]
         self._spend(sum(array.size for array in made))
         for array in made:
             if array.dtype == object:
-                check_digits(max(map(fmpq.height_bits, array.flat), default=0) * 3 // 10)
+                check_digits(
+                    max(map(fmpq.height_bits, array.flat[run_starts(array.ravel())]), default=0) * 3 // 10
+                )
 
     def _finished(self, result: Tensor, inputs: list[Any]) -> Tensor:
         """Of the first input's type, unless the operator gave one."""
@@ -248,7 +251,7 @@ class Interpreter:
         return replace(values, array=array.reshape(stored.dims))
 
     def _constant(self, stored: onnx.TensorProto) -> Tensor:
-        check_shape(stored.dims, MAX_WEIGHTS)
+        check_shape(stored.dims, MAX_STORED)
         try:
             if external_data_helper.uses_external_data(stored):
                 self._read_side_file(stored)
@@ -274,6 +277,16 @@ class Interpreter:
             raise InputError(f"Its side file {location!r} is missing; copy it next to the model.")
         external_data_helper.load_external_data_for_tensor(stored, str(folder))
         stored.data_location = onnx.TensorProto.DEFAULT
+
+
+def _stored_arrays(x: Tensor) -> list[Array]:
+    parts = (
+        [p for m in (x.source.bias, *x.source.weights.values()) for p in m.parts]
+        if x.source is not None
+        else []
+    )
+    scales = [part.scale for part in parts if isinstance(part, Convolution) and part.scale is not None]
+    return [part.stored_values for part in parts] + scales
 
 
 def _blurred(y: Tensor, x: Tensor) -> Tensor:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from flint import fmpq
 from numpy.typing import NDArray
 
 from exactnn.errors import UnsupportedError
@@ -17,12 +16,14 @@ from exactnn.network.operations import Maximum, Operation
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Matrix, as_fmpq, rationals
 from exactnn.numbers.rational import to_fraction
+from exactnn.numbers.structured import Structured, product, product_size
 
 Array = NDArray[Any]
 Shape = Sequence[int]
 
 # Among the coordinates of a signal, these stand for constants. Only a maximum can drop them again.
 _MINUS_INFINITY, _PLUS_INFINITY = -1, -2
+_MERGED = 2**21  # numbers, past which a product of two layers stays a product unless it is sparse
 DIVIDES = "It divides by a value that depends on the input; only division by constants is read."
 _PARAMETER = "A shape, index, kernel or other parameter must be constant, but this one depends on the input"
 
@@ -43,7 +44,7 @@ class Tensor:
     def of(cls, signal: Signal, shape: Shape) -> Tensor:
         if signal.weights:
             return cls(np.arange(len(signal)).reshape(shape), signal)
-        return cls(dense(signal.bias).reshape(shape))
+        return cls(signal.bias.to_exact().reshape(shape))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -77,6 +78,8 @@ class Tensor:
         """The entries in row-major order."""
         if self.source is None:
             return Signal.constant(self.array)
+        if np.array_equal(self.coordinates.ravel(), np.arange(len(self.source))):
+            return self.source
         return image(self.source, Matrix.selection(self.coordinates, len(self.source)))
 
     def moved(self, move: Callable[..., Any], *arguments: Any, **keywords: Any) -> Tensor:
@@ -103,7 +106,7 @@ class Tensor:
         """A new layer, or its exact values if this is a constant."""
         shape = self.shape if shape is None else shape
         if isinstance(operation, Maximum) and (lowest := self._is_minus_infinity().ravel()).any():
-            sizes = np.add.reduceat(~lowest, [group.start for group in operation.groups], dtype=int)
+            sizes = np.add.reduceat(~lowest, operation.starts, dtype=int)
             if sizes.all():
                 rest = self.moved(lambda array: array.ravel()[~lowest])
                 if sizes.max() == 1:
@@ -142,13 +145,6 @@ class Tensor:
         if np.count_nonzero(values) < values.size:
             raise UnsupportedError("It divides by zero; correct the model.")
         return self * rationals(np.asarray(1 / as_fmpq(values)))
-
-
-def dense(matrix: Matrix) -> Array:
-    """All its entries, exactly."""
-    table = np.full(matrix.shape, 0.0 if matrix.holds_floats else fmpq(0), matrix.values.dtype)
-    table[matrix.rows, matrix.columns] = matrix.values
-    return table
 
 
 def tensor(value: Any) -> Tensor:
@@ -224,10 +220,14 @@ def weighted_sum(x: Tensor, weights: Array, axes: int) -> Tensor:
 
 
 def image(signal: Signal, matrix: Matrix) -> Signal:
-    """matrix · signal, refused before it is computed if the merged weights would be too many."""
-    for inner in signal.weights.values():
-        if not inner.is_identity:
-            terms = int(np.diff(inner.row_starts)[matrix.columns].sum())
-            dense = math.prod(matrix.shape) + math.prod(inner.shape) + matrix.shape[0] * inner.shape[1]
-            check_weights(min(terms, dense))
-    return signal.affine(matrix)
+    """matrix · signal. Where the merged weights would be very many, the two stay apart as factors."""
+
+    def times(inner: Matrix) -> Matrix:
+        is_plain = not (inner.is_identity or isinstance(matrix, Structured) or isinstance(inner, Structured))
+        merged = (
+            product(matrix, inner) if is_plain and product_size(matrix, inner) > _MERGED else matrix @ inner
+        )
+        check_weights(merged.stored)
+        return merged
+
+    return Signal({layer: times(inner) for layer, inner in signal.weights.items()}, matrix @ signal.bias)

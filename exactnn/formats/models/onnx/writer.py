@@ -1,5 +1,6 @@
 """From a network to an ONNX model whose real-valued function is the same."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
 from functools import reduce
@@ -13,16 +14,18 @@ from exactnn.errors import InputError, UnsupportedError
 from exactnn.formats.files import naming
 from exactnn.formats.limits import check_weights
 from exactnn.formats.models.nnet import settled_notes
-from exactnn.formats.models.onnx.tensor import dense
 from exactnn.network import activations
 from exactnn.network.graph import INPUT, Network, Node
 from exactnn.network.operations import Activation, Grouped, Maximum, Product, Smooth, Softmax
-from exactnn.numbers.matrix import rationals
+from exactnn.numbers.convolution import Convolution
+from exactnn.numbers.matrix import Matrix, equal, nearest_floats, rationals
 from exactnn.numbers.rational import nearest_float
+from exactnn.numbers.structured import Composition, Structured, Sum
 from exactnn.piecewise.piecewise import Piecewise
 
 NOTE_KEY, CLASS_KEY = "exactnn.note", "exactnn.class"
 ROUNDED = "Weights were rounded to floats when this network was written as ONNX."
+_LARGE = 2**16  # entries, from which a sparse layer is not written as a Gemm
 
 # For each smooth unit, its operator and the names of the attributes.
 _PLAIN = ("Sigmoid", "Tanh", "Softplus", "Mish", "Gelu", "Cos", "Sin", "Exp", "Log", "Erf", "Sqrt")
@@ -35,8 +38,15 @@ _OPERATORS: dict[Any, str] = {activation.functions[0]: name for activation, name
 
 
 def to_model(network: Network, round: bool = False) -> onnx.ModelProto:
-    """In float32 if that holds every weight, and otherwise in float64. The first axis is the batch."""
-    check_weights(sum(w.shape[0] * w.shape[1] for node in network.nodes for w in node.weights.values()))
+    """In float32 if that holds every weight, and otherwise in float64. The first axis is the batch.
+
+    onnxruntime has no convolution in float64, so a network with one is rounded to float32 if it may be.
+    """
+    parts = [part for node in network.nodes for weights in node.weights.values() for part in weights.parts]
+    check_weights(
+        sum(p.stored if isinstance(p, Convolution) or _is_sparse(p) else math.prod(p.shape) for p in parts)
+        // 3
+    )
     writer = _Writer(round)
     values = {INPUT: INPUT}
     for node in network.nodes:
@@ -44,7 +54,11 @@ def to_model(network: Network, round: bool = False) -> onnx.ModelProto:
             values[node.name] = writer.layer(node, values)
     writer.nodes[-1].output[0] = "output"
     with np.errstate(over="ignore"):
-        single = all((array.astype(np.float32) == array).all() for array in writer.weights.values())
+        singles = {name: array.astype(np.float32) for name, array in writer.weights.items()}
+    single = all((singles[name] == array).all() for name, array in writer.weights.items())
+    if round and not single and any(isinstance(part, Convolution) for part in parts):
+        single = all(np.isfinite(array).all() for array in singles.values())
+        writer.rounded |= single
     dtype = np.dtype(np.float32 if single else np.float64)
     stored = {name: array.astype(dtype) for name, array in writer.weights.items()} | writer.indices
     ends = [
@@ -81,7 +95,7 @@ class _Writer:
         exact = rationals(values)
         if exact.dtype == object:
             self._note_rounding()
-            exact = rationals(np.reshape([nearest_float(value) for value in exact.flat], exact.shape))
+            exact = rationals(nearest_floats(exact))
         self.weights[name := f"weights_{len(self.weights)}"] = exact
         return name
 
@@ -100,25 +114,90 @@ class _Writer:
         self.rounded = True
 
     def gather(self, x: str, places: Any) -> str:
-        self.indices[name := f"places_{len(self.indices)}"] = np.asarray(places, np.int64)
-        return self.node("Gather", x, name, axis=1)
+        return self.node("Gather", x, self.integers(places), axis=1)
+
+    def integers(self, values: Any) -> str:
+        self.indices[name := f"places_{len(self.indices)}"] = np.asarray(values, np.int64)
+        return name
 
     def add(self, *terms: str) -> str:
         return reduce(lambda a, b: self.node("Add", a, b), terms)
 
     def layer(self, node: Node, values: dict[str, str]) -> str:
-        biases = [self.number(dense(node.bias).ravel())]
-        terms = []
-        for parent, weights in node.weights.items():
-            terms.append(self.node("Gemm", values[parent], self.number(dense(weights)), *biases, transB=1))
-            biases = []
-        z = self.add(*terms)
+        (parent, first), *others = node.weights.items()
+        if isinstance(first, Structured) or _is_sparse(first):
+            biases = [self.number(node.bias.to_exact().ravel())] if node.bias.nonzeros else []
+            terms = [self._product(first, values[parent]), *biases]
+        else:
+            terms = [self._gemm(first, values[parent], self.number(node.bias.to_exact().ravel()))]
+        z = self.add(*terms, *(self._product(weights, values[parent]) for parent, weights in others))
         if node.operation is None:
             return z
         first, result = len(self.nodes), self._operation(node, z)
         if len(self.nodes) == first + 1:
             self.nodes[first].name = node.name
         return result
+
+    def _product(self, matrix: Matrix, x: str) -> str:
+        if isinstance(matrix, Composition):
+            return reduce(lambda y, factor: self._product(factor, y), reversed(matrix.operands), x)
+        if isinstance(matrix, Sum):
+            return self.add(*(self._product(term, x) for term in matrix.operands))
+        if isinstance(matrix, Convolution):
+            images = self.node("Reshape", x, self.integers([-1, *matrix.input_shape[1:]]))
+            return self.node(
+                "Reshape", self._convolution(matrix, images), self.integers([-1, matrix.shape[0]])
+            )
+        return self._sparse(matrix, x) if _is_sparse(matrix) else self._gemm(matrix, x)
+
+    def _gemm(self, matrix: Matrix, x: str, *bias: str) -> str:
+        return self.node("Gemm", x, self.number(matrix.to_exact()), *bias, transB=1)
+
+    def _sparse(self, matrix: Matrix, x: str) -> str:
+        """Gather, multiply and sum; rows of about one length together, filled up with weights of 0."""
+        lengths = np.diff(matrix.row_starts)
+        columns, values = np.append(matrix.columns, 0), np.append(matrix.values, 0)
+
+        def write(_: int, rows: list[int]) -> str:
+            steps = np.arange(max(1, lengths[rows].max()))
+            entries = np.where(steps < lengths[rows, None], matrix.row_starts[rows, None] + steps, -1)
+            terms = self.node("Mul", self.gather(x, columns[entries]), self.number(values[entries]))
+            return self.node("ReduceSum", terms, self.integers([2]), keepdims=0)
+
+        return self._by_kind(np.frexp(lengths)[1].tolist(), write)
+
+    def _convolution(self, matrix: Convolution, x: str) -> str:
+        """What the operator's own padding cannot say, a Pad does: it also crops."""
+        windows, (groups, outputs, inputs, _) = matrix.windows, matrix.kernel.shape
+        few, many = (windows.inputs, windows.outputs)[:: 1 if windows.transposed else -1]
+        reach = np.subtract(few, 1) * windows.strides + np.subtract(windows.kernel, 1) * windows.dilations + 1
+        margins = np.array([windows.before, reach - windows.before - many])
+        pads, rest = margins.clip(0), margins.clip(max=0)
+        sliding = {"kernel_shape": windows.kernel, "strides": windows.strides, "pads": pads.ravel().tolist()}
+        if not windows.transposed:
+            rest[1, -rest[1] < windows.strides] = 0  # too little for another window
+            x = self._padded(x, rest)
+        if _is_mean(matrix) and (pads < windows.kernel).all():
+            return self.node("AveragePool", x, count_include_pad=1, **sliding)
+        sliding |= {"dilations": windows.dilations, "group": groups}
+        if windows.transposed:
+            kernel = self.number(matrix.kernel.swapaxes(1, 2).reshape(-1, outputs, *windows.kernel))
+            whole = self.node("ConvTranspose", x, kernel, **sliding | {"pads": [0] * pads.size})
+            y = self._padded(self._padded(whole, -rest), -pads)
+        else:
+            y = self.node(
+                "Conv", x, self.number(matrix.kernel.reshape(-1, inputs, *windows.kernel)), **sliding
+            )
+        if matrix.scale is None:
+            return y
+        return self.node("Mul", y, self.number(matrix.scale.reshape(-1, *[1] * len(few))))
+
+    def _padded(self, x: str, margins: Any) -> str:
+        return (
+            self.node("Pad", x, self.integers(np.pad(margins, ((0, 0), (2, 0))).ravel()))
+            if margins.any()
+            else x
+        )
 
     def _operation(self, node: Node, z: str) -> str:
         operation = node.operation
@@ -138,7 +217,7 @@ class _Writer:
                 return self.node("Softmax", z, axis=1)
             parts = [self.gather(z, range(group.start, group.stop)) for group in operation.groups]
             return self.node("Concat", *(self.node("Softmax", part, axis=1) for part in parts), axis=1)
-        starts = np.array([group.start for group in operation.groups])
+        starts = operation.starts
         return self._by_kind(
             operation.sizes,
             lambda size, units: self.node("Max", *(self.gather(z, starts[units] + k) for k in range(size))),
@@ -223,6 +302,26 @@ class _Writer:
             result = self.node("Where", self.node("Equal", z, self.number(point)), self.number(value), result)
             result = self.node("Where", self.node("Greater", z, self.number(point)), other, result)
         return result
+
+
+def _is_sparse(matrix: Matrix) -> bool:
+    return math.prod(matrix.shape) > max(_LARGE, 16 * matrix.nonzeros)
+
+
+def _is_mean(matrix: Convolution) -> bool:
+    """Whether it averages each channel over whole windows."""
+    windows, (groups, *channels, taps) = matrix.windows, matrix.kernel.shape
+    is_sum = (
+        channels == [1, 1]
+        and not windows.transposed
+        and max(windows.dilations) == 1
+        and (matrix.kernel == 1).all()
+    )
+    return (
+        bool(is_sum)
+        and matrix.scale is not None
+        and equal(matrix.scale, rationals([[Fraction(1, taps)]] * groups))
+    )
 
 
 def _leaky_slope(function: Piecewise | Smooth) -> Fraction | None:

@@ -18,8 +18,10 @@ from exactnn.formats.models.onnx.operators.casts import _staircase
 from exactnn.formats.models.onnx.operators.reductions import along
 from exactnn.formats.models.onnx.operators.resizing import _interpolated, _origins
 from exactnn.formats.models.onnx.operators.units import TRUTH
+from exactnn.formats.models.onnx.operators.windows import window_means, window_sums
 from exactnn.formats.models.onnx.table import OPERATORS, Step
 from exactnn.formats.models.onnx.tensor import Array, Tensor, broadcast, scalar, tensor
+from exactnn.formats.models.sliding import windows_of
 from exactnn.network import activations
 from exactnn.numbers.rational import to_fraction
 from exactnn.piecewise.piecewise import Piecewise
@@ -250,16 +252,15 @@ def _window_sums(x: Tensor, axis: int, starts: Array, stops: Array, divisors: Ar
 
 
 def _average_pool(rank: int, call: Call, x: Tensor, kernel: Sizes, *options: Any) -> Tensor:
-    """One axis after another. A window ends with the padding, and the result's shape tells how many there are."""
+    """A window ends with the padding, and the result's shape tells how many there are."""
     strides, padding, _, counts_padding, divisor = options
-    for axis, size, stride, pad in zip(
-        range(-rank, 0), *(_each(s, rank) for s in (kernel, strides or kernel, padding))
-    ):
-        starts = np.arange(call.shape[axis]) * stride - pad
-        stops = np.minimum(starts + size, x.shape[axis] + pad)
-        counts = stops - starts if counts_padding else stops.clip(None, x.shape[axis]) - starts.clip(0)
-        x = _window_sums(x, axis, starts, stops, np.ones_like(counts) if divisor else counts)
-    return x / divisor if divisor else x
+    sizes, steps = x.shape[-rank:], (_each(s, rank) for s in (kernel, strides or kernel, 1, padding))
+    windows = windows_of(list(zip(sizes, call.shape[-rank:], *steps)))
+    images = x.reshape(-1, x.shape[-rank - 1], *sizes)
+    if divisor:
+        return window_sums(images, windows).reshape(*call.shape) / divisor
+    ends = np.add(sizes, windows.before).tolist() if counts_padding else None
+    return window_means(images, windows, ends).reshape(*call.shape)
 
 
 def _adaptive_average_pool(call: Call, x: Tensor, sizes: Sizes) -> Tensor:

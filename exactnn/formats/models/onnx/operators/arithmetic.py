@@ -15,9 +15,10 @@ from exactnn.formats.limits import MAX_DEGREE
 from exactnn.formats.models.onnx.operators.gates import as_activation
 from exactnn.formats.models.onnx.rounding import powers
 from exactnn.formats.models.onnx.table import CURVED, Step, operator
-from exactnn.formats.models.onnx.tensor import Tensor, broadcast, joined, scalar, tensor, weighted_sum
+from exactnn.formats.models.onnx.tensor import Tensor, broadcast, image, joined, scalar, tensor, weighted_sum
 from exactnn.network.activations import piecewise
 from exactnn.network.operations import Activation, Product
+from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import nearest_float, to_fraction
 from exactnn.piecewise.piecewise import Piece, Piecewise
 
@@ -110,6 +111,8 @@ def contract(step: Step, a: Tensor, b: Tensor, axes: int) -> Tensor:
 def matmul(step: Step, a: Tensor, b: Tensor) -> Tensor:
     if a.shape[-1] != b.shape[-min(b.ndim, 2)]:
         raise InputError(f"Shapes {a.shape} and {b.shape} cannot be multiplied; export the model again.")
+    if a.source is not None and b.source is None and b.ndim == 2 and a.array.size == len(b.array):  # one row
+        return Tensor.of(image(a.signal, Matrix.of(b.array.T)), (*a.shape[:-1], b.shape[1]))
     if b.ndim > 1:
         b = b.moved(np.swapaxes, -1, -2)
         if a.ndim > 1:
@@ -132,7 +135,8 @@ def gemm(
     if b.ndim != 2:
         raise InputError(f"Its second input has the shape {b.shape}, not a matrix's; correct the model.")
     a = a.moved(np.swapaxes, -1, -2) if transA and a.ndim > 1 else a
-    y = matmul(step, a, b.moved(np.transpose) if transB else b) * alpha
+    y = matmul(step, a, b.moved(np.transpose) if transB else b)
+    y = y if alpha == 1 else y * alpha
     return y if c is None or not beta else y + c.spread(y.shape) * beta
 
 
