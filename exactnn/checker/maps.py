@@ -54,7 +54,7 @@ def rounded(value: fmpq) -> float:
 
 class Map(ABC):
     shape: tuple[int, int]
-    terms: int  # at least the roundings that one term meets
+    terms: int  # at least the roundings that one term meets, in `times` and in `transposed_times`
     cost: int  # multiplications for one sample
 
     @abstractmethod
@@ -63,6 +63,10 @@ class Map(ABC):
 
     @abstractmethod
     def times(self, batch: Array, weights: Weights = "floats") -> Array: ...
+
+    @abstractmethod
+    def transposed_times(self, batch: Array) -> Array:
+        """NaN if a product might underflow."""
 
     @abstractmethod
     def at(self, vector: Array) -> Array:
@@ -75,11 +79,25 @@ class _Part(Map):
     values: Array
 
     def times(self, batch: Array, weights: Weights = "floats") -> Array:
+        product = self._product(self._table(weights), batch)
+        return np.add(product, TINY, out=product) if weights == "magnitudes" else product
+
+    def transposed_times(self, batch: Array) -> Array:
+        product = self._transposed_product(self._table("floats"), batch)
+        is_small = (batch != 0) & (abs(batch) * self._least < 2.0**-1000)
+        product[:, is_small.any(0)] = np.nan
+        return product
+
+    @cached_property
+    def _least(self) -> float:
+        sizes = abs(self._table("floats"))
+        return float(sizes.min(initial=1, where=sizes > 0))
+
+    def _table(self, weights: Weights) -> Array:
         if weights not in self._tables:
             table = 1.0 * self.values.astype(bool) if weights == "pattern" else self._floats()
             self._tables[weights] = self._laid_out(abs(table) if weights == "magnitudes" else table)
-        product = self._product(self._tables[weights], batch)
-        return np.add(product, TINY, out=product) if weights == "magnitudes" else product
+        return self._tables[weights]
 
     @cached_property
     def _tables(self) -> dict[Weights, Array]:
@@ -94,6 +112,9 @@ class _Part(Map):
     @abstractmethod
     def _product(self, weights: Array, batch: Array) -> Array: ...
 
+    @abstractmethod
+    def _transposed_product(self, weights: Array, batch: Array) -> Array: ...
+
     @cached_property
     def rationals(self) -> Array:
         return _in_rationals(self.values)
@@ -107,7 +128,7 @@ class Entries(_Part):
         self.shape, self.values, self.cost = shape, values[kept], len(kept)
         self.rows, self.columns = np.divmod(places[kept], shape[1])
         self.starts = np.searchsorted(self.rows, np.arange(shape[0] + 1))
-        self.terms = int(np.diff(self.starts).max(initial=0)) + 2
+        self.terms = max(int(np.bincount(axis).max(initial=0)) for axis in (self.rows, self.columns)) + 2
         self._is_dense = shape[0] * shape[1] <= min(64 * self.cost, 4 * MAX_TERMS)
 
     def row(self, index: int) -> Form:
@@ -136,6 +157,13 @@ class Entries(_Part):
                 product[rows] = np.einsum("re,reb->rb", weights[entries], batch[self.columns[entries]])
         return product
 
+    def _transposed_product(self, weights: Array, batch: Array) -> Array:
+        return weights.T @ batch if weights.ndim == 2 else self._transpose.times(batch)
+
+    @cached_property
+    def _transpose(self) -> "Entries":
+        return Entries((self.shape[1], self.shape[0]), self.columns * self.shape[0] + self.rows, self.values)
+
     def at(self, vector: Array) -> Array:
         if self._is_dense and 2 * self.cost > self.shape[0] * self.shape[1] > 1000:
             return _exact_product(self.table(self.rationals), vector[:, None])[:, 0]
@@ -155,7 +183,10 @@ class Convolution(_Part):
         self.values, self.scale, self.reading, self.places = kernel, _in_rationals(scale), reading, places
         self.sides = samples, len(kernel), kernel.shape[2] // len(reading)
         self.shape = samples * scale.size * reading.shape[1], math.prod(self.sides) * places
-        self.terms, self.cost = kernel.shape[2] + 4, self.shape[0] * kernel.shape[2]
+        self.terms, self.cost = (
+            max(kernel.shape[2], kernel.shape[1] * len(reading)) + 4,
+            self.shape[0] * kernel.shape[2],
+        )
 
     def row(self, index: int) -> Form:
         sample, group, channel, place = np.unravel_index(
@@ -193,6 +224,16 @@ class Convolution(_Part):
             np.matmul(weights, patches.reshape(*self.sides[:2], weights.shape[2], -1), out=part)
         return product.reshape(self.shape[0], width)
 
+    def _transposed_product(self, weights: Array, batch: Array) -> Array:
+        """A tap reads no place twice, but for the padding."""
+        (taps, count), width = self.reading.shape, batch.shape[1]
+        images = np.zeros((*self.sides, self.places + 1, width))
+        factors = batch.reshape(self.sides[0], *self.scale.shape, count * width)
+        for tap, read in enumerate(self.reading):
+            shares = np.ascontiguousarray(weights[..., tap::taps].swapaxes(1, 2)) @ factors
+            images[..., read, :] += shares.reshape(*self.sides, count, width)
+        return images[..., :-1, :].reshape(self.shape[1], width)
+
     def at(self, vector: Array) -> Array:
         images = self._padded(vector[:, None])[..., 0]
         sums = [
@@ -223,6 +264,9 @@ class Product(Map):
         inner = self.inner.times(batch, weights)
         return self.outer.times(np.sign(inner) if weights == "pattern" else inner, weights)
 
+    def transposed_times(self, batch: Array) -> Array:
+        return self.inner.transposed_times(self.outer.transposed_times(batch))
+
     def at(self, vector: Array) -> Array:
         return self.outer.at(self.inner.at(vector))
 
@@ -237,6 +281,9 @@ class Sum(Map):
 
     def times(self, batch: Array, weights: Weights = "floats") -> Array:
         return reduce(np.add, (term.times(batch, weights) for term in self.maps))
+
+    def transposed_times(self, batch: Array) -> Array:
+        return reduce(np.add, (term.transposed_times(batch) for term in self.maps))
 
     def at(self, vector: Array) -> Array:
         return reduce(np.add, (term.at(vector) for term in self.maps))
@@ -372,8 +419,12 @@ class Forms(Sequence[Form]):
     def __init__(self, size: int, edges: Sequence[tuple[Array, Map, Array]]) -> None:
         """An edge is: the forms that it adds to, in ascending order; the map; and the variable of each column."""
         self.size, self.edges = size, edges
-        self.terms = max((m.terms for _, m, _ in edges), default=0) + len(edges)
         self.cost = sum(m.cost for _, m, _ in edges)
+
+    @cached_property
+    def terms(self) -> int:
+        copies = sum(int(np.unique(variables, return_counts=True)[1].max()) for *_, variables in self.edges)
+        return max((matrix.terms for _, matrix, _ in self.edges), default=0) + copies
 
     @classmethod
     def of(cls, forms: Sequence[Form]) -> "Forms":
@@ -419,6 +470,14 @@ class Forms(Sequence[Form]):
         for rows, matrix, variables in self.edges:
             total[_span(rows)] += matrix.times(batch[_span(variables.clip(max=len(batch) - 1))], weights)
         return total
+
+    def add_transposed(self, total: Array, batch: Array) -> None:
+        for rows, matrix, variables in self.edges:
+            shares, kept = matrix.transposed_times(batch[_span(rows)]), variables < len(total)
+            if isinstance(span := _span(variables[kept]), slice):
+                total[span] += shares if kept.all() else shares[kept]
+            else:
+                np.add.at(total, span, shares[kept])
 
     def at(self, values: Array) -> Array:
         total = np.full(self.size, fmpq(), object)

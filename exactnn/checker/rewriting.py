@@ -9,21 +9,28 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 
 from .maps import Entries, Form, Forms, Map, Product, combined, rounded
-from .network import Network, Piecewise, Smooth
+from .network import Network, Node, Piecewise, Smooth
 from .reading import MAX_TERMS, Array, Invalid, require, within
 
 if TYPE_CHECKING:
+    from .curves import Curve
     from .domain import Row
 
 _LARGE = 20_000  # multiplications, from which units are rewritten a layer at a time
 _MAX_EDGES = 64
-_RELU = Piecewise([fmpq()], [([fmpq()], [fmpq(1)]), ([fmpq(), fmpq(1)], [fmpq(1)])], [fmpq()])
+_RELU = Piecewise([fmpq()], [([fmpq()] * 2, [fmpq(1)]), ([fmpq(), fmpq(1)], [fmpq(1)])], [fmpq()])
 ONE: Form = {0: fmpq(1)}
+SQUARE = Piecewise([], [([fmpq(), fmpq(), fmpq(1)], [fmpq(1)])], [])
 _NOT_LINEAR = "The network is not piecewise linear, as this proof needs."
 
 
 class Layer:
-    """Forms in earlier variables. They are the arguments of the `units`, of which some may be `steps`."""
+    """Forms in earlier variables. They are the arguments of the `units`, of which some may be `steps`.
+
+    With a `curve`, all units are that function, and none is a ReLU.
+    """
+
+    curve: "Curve | None" = None
 
     def __init__(self, forms: Sequence[Form], start: int = 0, steps: Sequence[bool] = ()) -> None:
         self.forms, self.steps, self.units = forms, steps, slice(start, start + len(forms))
@@ -71,6 +78,13 @@ class Layer:
     def magnitude_times(self, values: Array) -> Array:
         return self._maps.times(values, "magnitudes")
 
+    def add_transposed(self, total: Array, factors: Array) -> None:
+        """total[sample, variable] += Σ factors[sample, row] · weight[row, variable].
+
+        A term meets at most `terms` roundings, of which none underflows: where one might, the sum is NaN.
+        """
+        self._maps.add_transposed(total.T, factors.T)
+
 
 class Rewritten(NamedTuple):
     """The variables are 1, the inputs, and then the values of the units, layer by layer."""
@@ -96,18 +110,26 @@ class Rewritten(NamedTuple):
     def jumps(self) -> bool:
         return any(any(layer.steps) for layer in self.layers)
 
+    @property
+    def is_curved(self) -> bool:
+        return any(layer.curve for layer in self.layers)
+
 
 def rewritten(
-    networks: Sequence[Network], wiring: Sequence[Sequence[int]] | None = None, merged: int = False
+    networks: Sequence[Network],
+    wiring: Sequence[Sequence[int]] | None = None,
+    merged: int = False,
+    curves: bool = False,
 ) -> Rewritten:
     """The outputs of all networks in turn. Each reads the inputs that its wiring lists, or else all of them.
 
     If `merged`, units with the same argument count once; if it is 2, so do ReLUs with opposite ones.
+    Only a caller that heeds `Layer.curve` may allow `curves`. Beside curved units, those with jumps are curves too.
     """
     wiring = wiring or [range(network.inputs) for network in networks]
-    if _is_large_and_plain(networks) and (
-        whole := _Blocks(1 + max(map(max, wiring))).of(networks, wiring, merged)
-    ):
+    curves = curves and not all(map(is_piecewise_linear, networks))
+    blocks = _Blocks(1 + max(map(max, wiring))) if _is_large_and_plain(networks, curves) else None
+    if blocks and (whole := blocks.of(networks, wiring, merged)):
         return whole
     units, outputs = _Units(1 + max(map(max, wiring)), merged), []
     for network, wires in zip(networks, wiring, strict=True):
@@ -116,11 +138,42 @@ def rewritten(
             arguments = [
                 combined((weight, values[k]) for k, weight in form.items()) for form in node.arguments
             ]
+            if curves and node.operation not in ("max", "output"):
+                values += units.curved(node, arguments)
+                continue
             require(node.operation in ("activation", "max", "output"), _NOT_LINEAR)
             values += map(units.activation, node.functions, arguments)
             values += (units.maximum(arguments[group]) for group in node.groups)
         outputs += arguments
     return units.in_layers(outputs)
+
+
+def is_piecewise_linear(network: Network) -> bool:
+    functions = {id(f): f for node in network.nodes for f in node.functions}.values()
+    is_plain = all(node.operation in ("activation", "max", "output") for node in network.nodes)
+    return is_plain and all(map(_is_linear, functions))
+
+
+def _is_linear(function: Piecewise | Smooth) -> bool:
+    return isinstance(function, Piecewise) and not any(any(p[2:] + q[1:]) for p, q in function.pieces)
+
+
+def _is_rectifiable(function: Piecewise | Smooth) -> bool:
+    """Piecewise linear and continuous."""
+    if isinstance(function, Smooth) or not _is_linear(function):
+        return False
+    joints = zip(function.breakpoints, function.values, pairwise(function.pieces))
+    return all(
+        y is not None and (p[0] + sum(p[1:]) * z) / q[0] == y for z, y, sides in joints for p, q in sides
+    )
+
+
+def _curve(function: Piecewise | Smooth | None) -> "Curve | None":
+    if function is None:
+        return None
+    from .curves import curve_of
+
+    return curve_of(function)
 
 
 class _Units:
@@ -129,13 +182,38 @@ class _Units:
         self.levels = [0] * (inputs + 1)
         self.definitions: dict[int, tuple[Form, bool]] = {}
         self.known: dict[object, int] = {}
+        self.curves: dict[int, Piecewise | Smooth] = {}
 
-    def unit(self, z: Form, is_step: bool = False) -> Form:
-        folds = self.merged == 2 and not is_step and z
+    def curved(self, node: Node, arguments: list[Form]) -> list[Form]:
+        """ab = ((a + b)² − (a − b)²)/4; and a softmax is exp(z − m), where m is the maximum with softplus for ReLU."""
+        if node.operation == "product":
+            pairs = [*zip(arguments, arguments[node.size :])]
+            squares = [[self.bent(SQUARE, combined([(1, a), (s, b)])) for a, b in pairs] for s in (1, -1)]
+            return [combined([(fmpq(1, 4), plus), (fmpq(-1, 4), minus)]) for plus, minus in zip(*squares)]
+        if node.operation == "softmax":
+            require(node.base is None, _NOT_LINEAR)
+            logs = [self.maximum(arguments[group], Smooth("softplus", [])) for group in node.groups]
+            gaps = (
+                combined([(1, z), (-1, m)]) for group, m in zip(node.groups, logs) for z in arguments[group]
+            )
+            return [self.bent(Smooth("exp", []), gap) for gap in gaps]
+        distinct = {id(f): f for f in node.functions}
+        ways = {key: self.activation if _is_rectifiable(f) else self.bent for key, f in distinct.items()}
+        return [ways[id(f)](f, z) for f, z in zip(node.functions, arguments)]
+
+    def bent(self, function: Piecewise | Smooth, z: Form) -> Form:
+        value = self.unit(z, curve=repr(function))
+        self.curves[min(value)] = function
+        return value
+
+    def unit(self, z: Form, is_step: bool = False, curve: str = "") -> Form:
+        folds = self.merged == 2 and not is_step and not curve and z
         if folds and (opposite := self.known.get((frozenset((k, -c) for k, c in z.items()), False))):
             return combined([(1, z), (1, {opposite: fmpq(1)})])  # relu(z) = z + relu(−z)
         new = len(self.levels)
-        variable = self.known.setdefault((frozenset(z.items()), is_step), new) if self.merged else new
+        variable = (
+            self.known.setdefault((frozenset(z.items()), curve or is_step), new) if self.merged else new
+        )
         if variable == new:
             self.terms += len(z) + 16
             within(self.terms, MAX_TERMS, "terms")
@@ -143,16 +221,17 @@ class _Units:
             self.definitions[variable] = z, is_step
         return {variable: fmpq(1)}
 
-    def maximum(self, forms: list[Form]) -> Form:
+    def maximum(self, forms: list[Form], curve: Smooth | None = None) -> Form:
         """A knockout tournament of max(a, b) = a + relu(b − a)."""
         while (kept := (len(forms) + 1) // 2) < len(forms):
-            gains = [self.unit(combined([(1, b), (-1, a)])) for a, b in zip(forms, forms[kept:])]
+            gaps = [combined([(1, b), (-1, a)]) for a, b in zip(forms, forms[kept:])]
+            gains = [self.bent(curve, gap) if curve else self.unit(gap) for gap in gaps]
             forms = [combined([(1, a), (1, gain)]) for a, gain in zip(forms[:kept], [*gains, {}])]
         return forms[0]
 
     def activation(self, function: Piecewise | Smooth, z: Form) -> Form:
         """The leftmost line; and at each breakpoint the change of slope, and the jumps onto it and off it."""
-        if isinstance(function, Smooth) or any(any(p[2:] + q[1:]) for p, q in function.pieces):
+        if isinstance(function, Smooth) or not _is_linear(function):
             raise Invalid(_NOT_LINEAR)
         lines = [(p[0] / q[0], sum(p[1:]) / q[0]) for p, q in function.pieces]
         terms = [(lines[0][0], ONE), (lines[0][1], z if lines[0][1] else {})]
@@ -168,20 +247,25 @@ class _Units:
         return combined(terms)
 
     def in_layers(self, outputs: list[Form]) -> Rewritten:
-        order = sorted(range(len(self.levels)), key=self.levels.__getitem__)
+        """By level; within one, the ReLUs and steps, and then each curve by its text."""
+        keys = [
+            (level, repr(self.curves[k]) if k in self.curves else "") for k, level in enumerate(self.levels)
+        ]
+        order = sorted(range(len(keys)), key=keys.__getitem__)
         places, layers = {variable: place for place, variable in enumerate(order)}, []
 
         def renamed(forms: Iterable[Form]) -> list[Form]:
             return [dict(zip(map(places.__getitem__, form), form.values())) for form in forms]
 
-        for _, (first, *others) in groupby(order[self.inputs + 1 :], self.levels.__getitem__):
+        for _, (first, *others) in groupby(order[self.inputs + 1 :], keys.__getitem__):
             forms, steps = zip(*(self.definitions[variable] for variable in (first, *others)))
             layers.append(Layer(renamed(forms), places[first], steps))
+            layers[-1].curve = _curve(self.curves.get(first))
         return Rewritten(self.inputs, layers, renamed(outputs))
 
 
-def _is_large_and_plain(networks: Sequence[Network]) -> bool:
-    """Whether they are as they were read, and have only ReLUs and maxima."""
+def _is_large_and_plain(networks: Sequence[Network], curves: bool) -> bool:
+    """Whether they are as they were read, and each layer has maxima, ReLUs or one curve."""
     nodes = [node for network in networks for node in network.nodes]
     costs = [node.arguments.cost for node in nodes if isinstance(node.arguments, Forms)]
     return (
@@ -189,7 +273,9 @@ def _is_large_and_plain(networks: Sequence[Network]) -> bool:
         and sum(costs) >= _LARGE
         and all(node.operation in ("activation", "max", "output") for node in nodes)
         and all(node.functions.count(node.functions[0]) == node.size for node in nodes if node.functions)
-        and all(node.functions[0] == _RELU for node in nodes if node.functions)
+        and all(
+            f == _RELU or (curves and not _is_rectifiable(f)) for node in nodes for f in node.functions[:1]
+        )
     )
 
 
@@ -202,6 +288,7 @@ class _Blocks:
     def __init__(self, inputs: int) -> None:
         self.inputs, self.levels = inputs, np.zeros(inputs + 1, np.int64)
         self.blocks: list[tuple[Array, Vector]] = []  # new variables, and their arguments
+        self.curves: list[tuple[Array, Piecewise | Smooth]] = []
 
     def of(
         self, networks: Sequence[Network], wiring: Sequence[Sequence[int]], merged: int
@@ -217,9 +304,7 @@ class _Blocks:
                 if len(z) > _MAX_EDGES:
                     return None
                 if node.operation != "output":
-                    values[start] = (
-                        self._maximum(z, node.groups) if node.groups else self._relus(z, node.size)
-                    )
+                    values[start] = self._maximum(z, node.groups) if node.groups else self._units(z, node)
                     start += node.size
             outputs.append((node.size, z))
         return None if merged and self._may_repeat(merged) else self._in_layers(outputs)
@@ -228,8 +313,11 @@ class _Blocks:
         self.levels = np.concatenate([self.levels, np.ones(count, np.int64)])
         return len(self.levels) - count
 
-    def _relus(self, z: Vector, size: int) -> Vector:
-        return self._defined(self._reserved(size) + np.arange(size), z)
+    def _units(self, z: Vector, node: Node) -> Vector:
+        variables = self._reserved(node.size) + np.arange(node.size)
+        if node.functions[0] != _RELU:
+            self.curves.append((variables, node.functions[0]))
+        return self._defined(variables, z)
 
     def _defined(self, variables: Array, z: Vector) -> Vector:
         for matrix, read in z:
@@ -263,21 +351,24 @@ class _Blocks:
         return not (abs(np.diff(marks, axis=0)) > 1e-9 * abs(marks[1:])).any(1).all()
 
     def _in_layers(self, outputs: list[tuple[int, Vector]]) -> Rewritten:
-        places = np.argsort(np.argsort(self.levels, kind="stable"))
-        counts = np.bincount(self.levels)
-        starts, edges = np.cumsum(counts) - counts, [[] for _ in counts]  # type: ignore[var-annotated]
+        functions = {repr(function): function for _, function in self.curves}
+        texts = ["", *sorted(functions)]
+        keys = self.levels * len(texts)
+        for variables, function in self.curves:
+            keys[variables] += texts.index(repr(function))
+        distinct, layer_of, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        places, starts = np.argsort(np.argsort(keys, kind="stable")), np.cumsum(counts) - counts
+        edges: list[list[tuple[Array, Map, Array]]] = [[] for _ in counts]
         for variables, z in self.blocks:
-            for level in np.unique(self.levels[variables]):
-                rows = np.flatnonzero(self.levels[variables] == level)
+            for k in np.unique(layer_of[variables]):
+                rows = np.flatnonzero(layer_of[variables] == k)
                 part = z if len(rows) == len(variables) else _mapped(_picking(len(variables), rows), z)
-                edges[level] += [
-                    (places[variables[rows]] - starts[level], m, places[read]) for m, read in part
-                ]
-        layers = [
-            Layer(Forms(count, own), start, (False,) * count)
-            for count, start, own in zip(counts.tolist(), starts.tolist(), edges)
-        ]
-        return Rewritten(self.inputs, layers[1:], _forms(outputs, places))
+                edges[k] += [(places[variables[rows]] - starts[k], m, places[read]) for m, read in part if m]
+        layers = []
+        for key, count, start, own in [*zip(distinct, counts.tolist(), starts.tolist(), edges)][1:]:
+            layers.append(Layer(Forms(count, own), start, (False,) * count))
+            layers[-1].curve = _curve(functions.get(texts[key % len(texts)]))
+        return Rewritten(self.inputs, layers, _forms(outputs, places))
 
 
 def _mapped(matrix: Map, vector: Vector) -> Vector:

@@ -29,7 +29,6 @@ from exactnn.geometry.inequalities import And, Formula, Inequality
 from exactnn.geometry.polytope import Domain, Point, Polytope
 from exactnn.network.digest import digest
 from exactnn.network.graph import Network
-from exactnn.network.info import info
 from exactnn.numbers.rational import to_fmpq
 from exactnn.runtime.job import Job, Options
 
@@ -169,6 +168,6 @@ def _source(network: Network, folder: Path | None) -> Json:
         source["units"] = "normalized"
     if network.path is not None and folder is not None:
         source["file"] = Path(os.path.relpath(network.path.resolve(), folder)).as_posix()
-    if "file" not in source or info(network).connectivity <= MAX_EMBEDDED_WEIGHTS:
+    if "file" not in source or network.stored <= MAX_EMBEDDED_WEIGHTS:
         source["embedded"] = neutral(network)
     return source

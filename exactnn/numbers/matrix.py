@@ -234,9 +234,13 @@ class Matrix:
         return self.values.dtype != object
 
     @cached_property
+    def is_scaling(self) -> bool:
+        """Whether it is diagonal, with no zero there."""
+        return self.shape[0] == self.shape[1] == self.nonzeros and bool((self.rows == self.columns).all())
+
+    @cached_property
     def is_identity(self) -> bool:
-        square = self.shape[0] == self.shape[1] == self.nonzeros
-        return square and self.holds_floats and bool(((self.rows == self.columns) & (self.values == 1)).all())
+        return self.is_scaling and self.holds_floats and bool((self.values == 1).all())
 
     @cached_property
     def T(self) -> Matrix:

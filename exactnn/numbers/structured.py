@@ -22,7 +22,7 @@ MAX_PARTS = 64  # convolutions and plain matrices in one formula; a longer one i
 class Structured(Matrix, ABC):
     """Whatever asks for its entries has it written out, once and under a limit. Arithmetic keeps the formula."""
 
-    is_identity = False
+    is_identity = is_scaling = False
 
     @cached_property
     def written(self) -> Matrix:
@@ -272,8 +272,7 @@ def _merged(left: Matrix, right: Matrix) -> Matrix | None:
     if isinstance(left, Structured):
         return None
     if isinstance(right, Structured):
-        is_scaling = left.shape == (left.nonzeros,) * 2 and (left.rows == left.columns).all()
-        return right.scaled_rows(left.values) if is_scaling else None
+        return right.scaled_rows(left.values) if left.is_scaling else None
     is_small = product_size(left, right) <= 4 * (left.nonzeros + right.nonzeros) + 2**12
     return left @ right if is_small else None
 

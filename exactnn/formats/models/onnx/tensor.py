@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from exactnn.network.operations import Maximum, Operation
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Matrix, as_fmpq, rationals
 from exactnn.numbers.rational import to_fraction
-from exactnn.numbers.structured import Structured, product, product_size
+from exactnn.numbers.structured import Composition, Structured, product, product_size
 
 Array = NDArray[Any]
 Shape = Sequence[int]
@@ -24,6 +25,7 @@ Shape = Sequence[int]
 # Among the coordinates of a signal, these stand for constants. Only a maximum can drop them again.
 _MINUS_INFINITY, _PLUS_INFINITY = -1, -2
 _MERGED = 2**21  # numbers, past which a product of two layers stays a product unless it is sparse
+_MANY = 2**16  # weights
 DIVIDES = "It divides by a value that depends on the input; only division by constants is read."
 _PARAMETER = "A shape, index, kernel or other parameter must be constant, but this one depends on the input"
 
@@ -220,14 +222,25 @@ def weighted_sum(x: Tensor, weights: Array, axes: int) -> Tensor:
 
 
 def image(signal: Signal, matrix: Matrix) -> Signal:
-    """matrix · signal. Where the merged weights would be very many, the two stay apart as factors."""
+    """matrix · signal, within the limits."""
+    return Signal({layer: _merged(matrix, m) for layer, m in signal.weights.items()}, matrix @ signal.bias)
 
-    def times(inner: Matrix) -> Matrix:
-        is_plain = not (inner.is_identity or isinstance(matrix, Structured) or isinstance(inner, Structured))
-        merged = (
-            product(matrix, inner) if is_plain and product_size(matrix, inner) > _MERGED else matrix @ inner
-        )
-        check_weights(merged.stored)
-        return merged
 
-    return Signal({layer: times(inner) for layer, inner in signal.weights.items()}, matrix @ signal.bias)
+def _merged(outer: Matrix, inner: Matrix) -> Matrix:
+    """The two stay apart as factors if their product would be very large, or turn many doubles into fractions."""
+    if (
+        outer.is_identity
+        or inner.is_identity
+        or isinstance(outer, Structured)
+        or isinstance(inner, Structured)
+    ):
+        merged = outer @ inner
+    elif any(
+        m.nonzeros > _MANY and m.holds_floats and s.is_scaling and not s.holds_floats
+        for m, s in permutations((outer, inner))
+    ):
+        merged = Composition([outer, inner])
+    else:
+        merged = product(outer, inner) if product_size(outer, inner) > _MERGED else outer @ inner
+    check_weights(merged.stored)
+    return merged
