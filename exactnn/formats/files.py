@@ -11,8 +11,8 @@ from typing import BinaryIO
 from exactnn.errors import InputError, LimitError
 
 MAX_FILE_BYTES = 2**30
-MAX_UNPACKED_BYTES = 2**29  # a gzipped file may grow to this, or by the factor below
-MAX_UNPACKING_FACTOR = 100
+MAX_UNPACKED_BYTES = 3 * 2**27  # a gzipped file may grow to this, or by the factor below
+MAX_UNPACKING_FACTOR = 400
 
 PathLike = str | os.PathLike[str]
 

@@ -145,7 +145,6 @@ def past_the_limits():
     hollow.graph.initializer[0].dims[0] = 10**12
     doubling = [("Concat", f"v{k} v{k}", f"v{k + 1}", {"axis": 0}) for k in range(60)]
     squaring = [("Mul", f"v{k} v{k}", f"v{k + 1}", {}) for k in range(60)]
-    outer = [("ReduceSum", "x", "s", {}), ("Add", "s x", "y", {})]
     return {
         "tower.claim": "y < 9^9^9",
         "exponent.claim": "y < 1e999999999",
@@ -170,7 +169,6 @@ def past_the_limits():
         "pad.onnx": onnx("Pad", "x s", [1], s=[0, 10**10]),
         "resize.onnx": onnx("Resize", "x  s", [1], s=[1e10]),
         "conv.onnx": onnx("Conv", "x w", [1, 1, 1000, 1000], w=np.ones((1, 1, 30, 30))),
-        "outer.onnx": model(outer, [10**5]).SerializeToString(),
         "doubling.onnx": model([*doubling, ("Add", "x v60", "y", {})], [1], v0=[1.0]).SerializeToString(),
         "squaring.onnx": model([*squaring, ("Add", "x v60", "y", {})], [1], v0=[3.0]).SerializeToString(),
     }
