@@ -62,6 +62,7 @@ class Network:
     input_tensors: Tensors = ()
     output_tensors: Tensors = ()
     whole_batch: Network | None = None
+    logits_of: Path | None = None  # the model file, if the network is that without its final squashing
 
     def __init__(
         self, source: Signal, result: Signal, notes: Sequence[str] = (), path: Path | None = None

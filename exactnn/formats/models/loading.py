@@ -45,7 +45,9 @@ def load(
 
 def _in_logits(network: Network) -> Network:
     whole = network.whole_batch and _in_logits(network.whole_batch)
-    return without_final_squashing(network).shaped(network.input_tensors, network.output_tensors, whole)
+    bare = without_final_squashing(network).shaped(network.input_tensors, network.output_tensors, whole)
+    bare.logits_of = network.path or network.logits_of
+    return bare
 
 
 def _sizes(shape: Any) -> list[int]:
