@@ -7,6 +7,7 @@ from .analysis.lipschitz.lipschitz import lipschitz as lipschitz
 from .analysis.lower_bounds.best import best as best
 from .analysis.lower_bounds.bound import bound as bound
 from .analysis.regions.regions import regions as regions
+from .constructions.iterate import iterate as iterate
 from .engine.enumeration.region import Region as Region
 from .errors import Disagreement as Disagreement
 from .errors import ExactnnError as ExactnnError

@@ -3,29 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from exactnn.branching.curves import enclosed_outputs, holds_at
+from exactnn.errors import InputError
+from exactnn.expressions.quantity import Extended, Quantity, number_json, number_text
 from exactnn.formats.files import PathLike, extension
 from exactnn.geometry.polytope import Point, Polytope, point_text
 from exactnn.geometry.simplest_points import is_float32, short_witness
 from exactnn.network.graph import Network
+from exactnn.network.operations import Activation, Smooth
 from exactnn.numbers.rational import exact_text, nearest_float
 from exactnn.verification.cases import located
 from exactnn.verification.questions import Question
 
+_SHOWN = 8  # outputs
+
 
 @dataclass(frozen=True, repr=False)
 class Counterexample:
-    """An input of the domain, and the exact outputs that break the claim there."""
+    """An input of the domain, and the outputs that break the claim there: exact, or enclosed if irrational."""
 
     input: Point
-    output: Point
+    output: tuple[Fraction | Quantity, ...]
     question: Question
 
     @property
@@ -41,7 +48,7 @@ class Counterexample:
             if computed is None:
                 return None
             outputs += computed
-        return self.question.stated.holds((*self.input, *outputs))
+        return self.question.stated.holds(self.question.variables((*self.input, *outputs)))
 
     def save(self, path: PathLike) -> None:
         """As evidence (.json), a script (.py) or a VNN-COMP result file (.txt)."""
@@ -52,7 +59,7 @@ class Counterexample:
     def lines(self, exact: bool = False) -> list[str]:
         name = "the logits are" if self.question.logits else "y ="
         lines = [
-            f"Counterexample: at x = {point_text(self.input, exact)}, {name} {point_text(self.output, exact)}."
+            f"Counterexample: at x = {point_text(self.input, exact)}, {name} {self._output_text(exact)}."
         ]
         if not self.is_float32:
             lines.append("The witness is not a float32 value, and no such witness was found near it.")
@@ -62,10 +69,19 @@ class Counterexample:
             lines.append(f"Float32 execution (onnxruntime) {outcome} the claim {where}.")
         return lines
 
+    def _output_text(self, exact: bool) -> str:
+        if all(isinstance(y, Fraction) for y in self.output):
+            return point_text(cast(Point, self.output), exact)
+        texts = [number_text(y, exact) for y in self.output]
+        texts = (
+            texts if exact or len(texts) <= _SHOWN else [*texts[:_SHOWN], f"… ({len(texts) - _SHOWN:,} more)"]
+        )
+        return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
+
     def to_json(self) -> dict[str, Any]:
         return {
             "input": list(map(exact_text, self.input)),
-            "output": list(map(exact_text, self.output)),
+            "output": list(map(number_json, self.output)),
             "float32": self.is_float32,
             "float32_violates": self.float32_violates,
         }
@@ -76,18 +92,30 @@ class Counterexample:
 
 def counterexample_near(point: Point, question: Question, polytopes: Sequence[Polytope]) -> Counterexample:
     """From a bad input in one of the polytopes. Whatever the search said, it is confirmed here once more."""
-    outputs = cache(question.network)
+    outputs = cache(partial(_enclosed, question))
     polytope, parameters = located(point, polytopes)
 
     def is_bad(candidate: Point) -> bool:
         inputs = polytope.to_inputs(candidate)
-        return polytope.contains(candidate) and question.bad.holds(inputs + outputs(inputs))
+        return polytope.contains(candidate) and holds_at(question.bad, inputs, outputs(inputs))
 
     shortest = short_witness(parameters, is_bad, polytope.bounds)
     if not is_bad(shortest):
         raise AssertionError("The search reported a point that does not break the claim.")
     inputs = polytope.to_inputs(shortest)
-    return Counterexample(inputs, outputs(inputs), question)
+    spans = outputs(inputs)[: question.plain.outputs]
+    return Counterexample(
+        inputs, tuple(Fraction(a) if a == b else Quantity.enclosed(a, b) for a, b in spans), question
+    )
+
+
+def _enclosed(question: Question, point: Point) -> list[tuple[Extended, Extended]]:
+    """The outputs and the products, between ends that are equal where the network is rational."""
+    activations = (node.operation for node in question.plain.nodes if isinstance(node.operation, Activation))
+    if not any(isinstance(f, Smooth) for own in activations for f in own.functions):
+        with suppress(InputError):  # a softmax, or a pole
+            return [(y, y) for y in question.variables(point + question.plain(point))[len(point) :]]
+    return enclosed_outputs(question.network, point)
 
 
 def _executed(network: Network, point: Sequence[Fraction]) -> list[Fraction] | None:

@@ -4,18 +4,25 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from itertools import takewhile
 from typing import Any, NamedTuple
 
-from exactnn.errors import InputError
+from exactnn.analysis.extrema.interval_bounds import box_around
+from exactnn.errors import InputError, UnsupportedError
 from exactnn.formats.files import extension, printable
 from exactnn.formats.models.loading import load
 from exactnn.formats.models.nnet import require_units
 from exactnn.formats.properties.domains import as_domain
 from exactnn.formats.properties.vnnlib import Specification, declared_networks, read_vnnlib
 from exactnn.geometry.ball import Ball
-from exactnn.geometry.inequalities import And, Formula, inequalities, variable_names
+from exactnn.geometry.inequalities import And, Formula, Inequality, inequalities, variable_names
 from exactnn.geometry.polytope import Domain, Point, Polytope
+from exactnn.network import operations
 from exactnn.network.graph import Network
+from exactnn.network.logits import without_final_squashing
+from exactnn.network.signal import Signal
 from exactnn.network.wiring import consecutive, wired
 from exactnn.numbers.matrix import Matrix
 from exactnn.results import Method
@@ -23,6 +30,8 @@ from exactnn.runtime.job import Job
 from exactnn.verification.squashing import in_logits
 
 _SHORT_WORDS = 300  # characters
+
+Product = tuple[Inequality, ...]  # of the left sides of these two
 
 
 class ShapeProof(NamedTuple):
@@ -48,6 +57,7 @@ class Question:
 
     `bad` is over the inputs and outputs of `network`, whose outputs may be `logits`; `stated` is the same
     set in terms of the given networks' outputs. A `shortcut` may settle it before any search, either way.
+    With `products`, which are further variables, `network` is `plain` with these as further outputs.
     """
 
     networks: tuple[Network, ...]
@@ -62,6 +72,7 @@ class Question:
     asked: Domain | None = None  # the domain as it was given, if `domain` is another
     ball: Ball | None = None  # that holds all bad inputs, besides `bad`
     shortcut: Callable[[Job], ShapeProof | Witness | None] | None = None
+    products: tuple[Product, ...] = ()
 
     @classmethod
     def of(
@@ -72,19 +83,59 @@ class Question:
         words: str,
         wiring: Sequence[Sequence[int]] | None = None,
         specification: Specification | None = None,
+        products: Sequence[Product] = (),
     ) -> "Question":
         """Without a wiring, each network has inputs of its own."""
         wires = tuple(map(tuple, wiring or consecutive(networks)))
-        logits = not all(network.is_piecewise_linear for network in networks)
-        searched, formula = in_logits(networks, bad, domain.parts[0].inputs) if logits else (networks, bad)
-        network = wired(searched, wires)
+        restated = None if products else in_logits(networks, bad, domain.parts[0].inputs)
+        searched, formula = restated or (networks, bad)
+        network = _with_products(wired(searched, wires), products)
         notes = [note for part in searched for note in part.notes]
         network = network if set(notes) <= set(network.notes) else network.annotated(*notes)
-        return cls(tuple(networks), wires, logits, network, formula, bad, domain, words, specification)
+        stated = (
+            tuple(networks),
+            wires,
+            restated is not None,
+            network,
+            formula,
+            bad,
+            domain,
+            words,
+            specification,
+        )
+        return cls(*stated, products=tuple(products))
+
+    @cached_property
+    def plain(self) -> Network:
+        return wired(self.networks, self.wiring) if self.products else self.network
+
+    def variables(self, values: Sequence[Fraction]) -> list[Fraction]:
+        """The inputs and outputs, and then their products."""
+        known = [*values]
+        for left, right in self.products:
+            known.append(left.slack(known) * right.slack(known))
+        return known
 
     def brief(self, exact: bool) -> str:
         is_whole = exact or len(self.words) <= _SHORT_WORDS
         return self.words if is_whole else f"{self.words[:_SHORT_WORDS]} …"
+
+
+def _with_products(network: Network, products: Sequence[Product]) -> Network:
+    """One layer for all products whose factors are known by then."""
+    if not products:
+        return network
+    x = Signal.input(network.inputs)
+    known, left = Signal.concatenate([x, network.of(x)]), [*products]
+    while left:
+        ready = [*takewhile(lambda pair: all(k < len(known) for row in pair for k, _ in row.terms), left)]  # noqa: B023
+        rows = [row for side in zip(*ready) for row in side]
+        entries = [(i, k, c) for i, row in enumerate(rows) for k, c in row.terms]
+        factors = known.affine(
+            Matrix.ordered((len(rows), len(known)), entries), [row.constant for row in rows]
+        )
+        known, left = Signal.concatenate([known, factors.apply(operations.Product())]), left[len(ready) :]
+    return Network(x, known[network.inputs :], network.notes)
 
 
 class ReadyMade(ABC):
@@ -124,14 +175,27 @@ def _typed(networks: tuple[Network, ...], claim: Any, domain: Any) -> Question:
     if len(networks) > 1:
         words += ", where each network has inputs of its own, numbered on like the outputs"
     asked, wiring, bad, ball = _domain(domain, networks), consecutive(networks), ~formula, None
-    if terms.squares:
-        bad, ball = typed.without_ball(bad, terms.squares, asked)
+    products: list[Product] = []
+    if terms.products:
+        is_linear = all(without_final_squashing(f).is_piecewise_linear for f in networks)
+        if is_linear and (confined := typed.without_ball(bad, terms.products, asked)):
+            bad, ball = confined
+        elif box_around(asked) is None:
+            raise UnsupportedError(
+                "A polynomial claim needs a bounded domain, unless its squares only confine it to one "
+                "Euclidean ball in all inputs; give bounds on the inputs."
+            )
+        else:
+            bad, products = typed.numbered_on(bad, terms.products, inputs + outputs + len(terms.sums))
     if terms.sums:
         networks, wiring = (*networks, typed.network_of(terms.sums, inputs)), [*wiring, [*range(inputs)]]
         bad = And((bad, *typed.implied_bounds(bad, terms.sums, inputs + outputs)))
         words += ", with each long sum as a further output"
     bad, searched = typed.without_gaps(bad, asked)
-    return replace(Question.of(networks, bad, searched, words, wiring), asked=asked, ball=ball)
+    question = Question.of(networks, bad, searched, words, wiring, products=products)
+    if ball:
+        question.network.require_piecewise_linear()
+    return replace(question, asked=asked, ball=ball)
 
 
 def _domain(domain: Any, networks: Sequence[Network]) -> Domain:

@@ -16,8 +16,12 @@ Scale = tuple[object, ...]  # outputs on one scale are one increasing function o
 SIGMOID: Scale = ("sigmoid",)
 
 
-def in_logits(networks: Sequence[Network], formula: Formula, inputs: int) -> tuple[list[Network], Formula]:
+def in_logits(
+    networks: Sequence[Network], formula: Formula, inputs: int
+) -> tuple[list[Network], Formula] | None:
     """Networks and a formula that mean exactly the same; if there are none, an error."""
+    if all(network.is_piecewise_linear for network in networks):
+        return None
     bare = [without_final_squashing(network) for network in networks]
     for network in bare:
         network.require_piecewise_linear()

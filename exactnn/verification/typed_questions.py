@@ -1,10 +1,9 @@
-"""The parts of a typed claim that would swell its normal form or are not linear: gaps, long sums, and balls."""
+"""The parts of a typed claim that would swell its normal form or are not linear: gaps, long sums, balls, products."""
 
 from collections.abc import Sequence
 from fractions import Fraction
 
 from exactnn.branching import point_in
-from exactnn.errors import UnsupportedError
 from exactnn.formats.properties.affine_forms import ONE, Linear, at_least, connected, negated
 from exactnn.formats.properties.typed_claims import Extremum
 from exactnn.geometry import unions
@@ -23,10 +22,7 @@ from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
 from exactnn.runtime.job import Job
 
-_NO_BALL = (
-    "Squares can only confine a claim to one Euclidean ball in all inputs; write it like "
-    "`x0^2 + (x1 - 1)^2 > 1/4 or y0 < 1`."
-)
+Factors = tuple[Linear, Linear]
 
 
 def without_gaps(bad: Formula, domain: Domain) -> tuple[Formula, Domain]:
@@ -75,26 +71,44 @@ def implied_bounds(bad: Formula, sums: Sequence[Sequence[Extremum]], first: int)
     return implied
 
 
-def without_ball(bad: Formula, squares: Sequence[Linear], domain: Domain) -> tuple[Formula, Ball]:
-    """Variable −2 − k is the square of `squares[k]`."""
+def without_ball(bad: Formula, products: Sequence[Factors], domain: Domain) -> tuple[Formula, Ball] | None:
+    """If the products, of which number k is variable −2 − k, only confine it to one Euclidean ball in all inputs."""
     inputs = domain.parts[0].inputs
     if any(part.corners is not None for part in domain.parts):
-        raise UnsupportedError("A claim with a Euclidean ball needs a box or inequalities as its domain.")
+        return None
     curved, rest = list[Formula](), list[Formula]()
     for part in conjuncts(bad):
         (curved if any(k < 0 for row in inequalities(part) for k, _ in row.terms) else rest).append(part)
     if len(curved) != 1 or not isinstance(row := curved[0], Inequality) or row.terms[-1][0] >= 0:
-        raise UnsupportedError(_NO_BALL)
+        return None
     centre, weights = dict[int, Fraction](), set[Fraction]()
     for variable, factor in row.terms:
-        form = squares[-2 - variable]
+        form, other = products[-2 - variable]
         terms = [(k, a) for k, a in form.items() if k != ONE and a]
-        if len(terms) != 1 or terms[0][0] in centre:
-            raise UnsupportedError(_NO_BALL)
+        if form != other or len(terms) != 1 or terms[0][0] in centre:
+            return None
         [(k, a)] = terms
         centre[k] = -form.get(ONE, 0) / a
         weights.add(-factor * a * a)
     if centre.keys() != set(range(inputs)) or len(weights) != 1 or min(*weights, row.constant) <= 0:
-        raise UnsupportedError(_NO_BALL)
+        return None
     ball = Ball(tuple(centre[k] for k in range(inputs)), row.constant / weights.pop(), row.strict)
     return connected(And, rest), ball
+
+
+def numbered_on(
+    bad: Formula, products: Sequence[Factors], first: int
+) -> tuple[Formula, list[tuple[Inequality, ...]]]:
+    """With product k as variable first + k. A factor is the left side of an inequality."""
+
+    def renumbered(row: Inequality) -> Inequality:
+        return Inequality.of(
+            {k if k >= 0 else first - 2 - k: c for k, c in row.terms}, row.constant, row.strict
+        )
+
+    def formula(part: Formula) -> Formula:
+        return (
+            renumbered(part) if isinstance(part, Inequality) else type(part)(tuple(map(formula, part.parts)))
+        )
+
+    return formula(bad), [tuple(renumbered(at_least(f, {}, False)) for f in pair) for pair in products]

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, Unpack
 
-from exactnn.engine import Case
+from exactnn.analysis.extrema.long_loops import TooManyRegions, listed, listing_budget
+from exactnn.engine import Case, suits_cells
+from exactnn.errors import OutOfTime
 from exactnn.formats.files import PathLike
 from exactnn.network.graph import Network
-from exactnn.results import Result, Verdict, methods_text
+from exactnn.network.rectifier import has_jumps
+from exactnn.results import Method, Result, Verdict, methods_text
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis, fall_back_on
 from exactnn.verification.balls import within_ball
 from exactnn.verification.counterexamples import Counterexample, counterexample_near
 from exactnn.verification.decision import CaseProof, Decision, decision
+from exactnn.verification.polynomials import SimplexProof, Undecidable, by_simplices
 from exactnn.verification.questions import Question, ShapeProof, question_of
+
+_TIGHT = "is tight, or nearly so, where splitting does not end; give it a margin"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -25,8 +32,9 @@ class Verification(Result):
     verdict: Verdict
     question: Question
     cases: tuple[Case, ...] = ()
-    proofs: tuple[CaseProof, ...] | None = None
+    proofs: tuple[CaseProof | SimplexProof, ...] | None = None
     counterexample: Counterexample | None = None
+    obstacle: str = ""  # to a verdict, other than the time limit
     options: Options = field(default_factory=Options)
 
     def __bool__(self) -> NoReturn:
@@ -49,6 +57,8 @@ class Verification(Result):
         words, is_file = self.question.brief(exact), self.question.specification is not None
         if self.verdict == Verdict.PROVED:
             return [f"Proved over the reals{' (unsat)' * is_file}: {words}."]
+        if self.obstacle:
+            return [f"Unknown: the claim that {words} {self.obstacle}."]
         if self.counterexample is None:
             return [f"Unknown: the time ran out on the claim that {words}; allow more with `timeout=`."]
         first = f"Refuted over the reals{' (sat)' * is_file}: it is false that {words}."
@@ -73,6 +83,10 @@ class BallVerification(Verification):
     """Of a claim within a Euclidean ball, which its evidence states."""
 
 
+class PolynomialVerification(Verification):
+    """Of a claim with products, or proved on the simplices of all regions."""
+
+
 @analysis
 def verify(
     networks: Network | Sequence[Network] | Any,
@@ -85,7 +99,8 @@ def verify(
     """Prove that a claim holds on the whole domain, or find an input where it does not.
 
     The claim is text such as "y0 < y1 or x0 > 1", a ready-made claim, or a VNN-LIB file, which describes the
-    inputs that must not exist. With `certify` the proof is recorded, so that `save` need not search again.
+    inputs that must not exist. Text may be polynomial, as in "x == 0 or y0^2 + y1^2 < x0^2 + x1^2".
+    With `certify` the proof is recorded, so that `save` need not search again.
     """
     job, question = Job(**options), question_of(networks, claim, domain)
     fall_back_on(
@@ -93,7 +108,33 @@ def verify(
             question, Decision(Verdict.UNKNOWN, (), methods_text([])), job.seconds + job.remaining
         )
     )
-    return replace(answer(question, certify, job), options=options)
+    result = _on_simplices(question, job)
+    return replace(answer(question, certify, job) if result is None else result, options=options)
+
+
+def _on_simplices(question: Question, job: Job) -> Verification | None:
+    """For a polynomial claim in few inputs, and for a long loop. None for any other question."""
+    if question.ball or question.shortcut or not (budget := _regions_to_list(question, job)):
+        return None
+    cases, method = tuple(Case(part, ()) for part in question.domain.parts), Method.ENUMERATION
+    try:
+        found = by_simplices(question, (listed(question.plain, c.polytope, budget, job) for c in cases), job)
+    except TooManyRegions:
+        return None
+    except (OutOfTime, Undecidable) as stop:
+        unknown = _verification(question, Decision(Verdict.UNKNOWN, cases, method), job.seconds)
+        return replace(unknown, obstacle=_TIGHT * isinstance(stop, Undecidable))
+    if isinstance(found, list):
+        return _verification(question, Decision(Verdict.PROVED, cases, method, tuple(found)), job.seconds)
+    return _verification(question, Decision(Verdict.REFUTED, cases, method, point=found), job.seconds)
+
+
+def _regions_to_list(question: Question, job: Job) -> float:
+    network, domain = question.plain, question.domain
+    if not question.products:
+        return 0 if question.specification else listing_budget(network, domain, job)
+    is_few = all(map(suits_cells, domain.parts))
+    return math.inf if is_few and network.is_piecewise_linear and not has_jumps(network) else 0
 
 
 def answer(question: Question, certify: bool, job: Job) -> Verification:
@@ -109,6 +150,8 @@ def _verification(question: Question, decided: Decision, seconds: float) -> Veri
     verdict, cases, method, proofs, point = decided
     polytopes = [case.polytope for case in cases]
     kind = ShapeVerification if proofs and isinstance(proofs[0], ShapeProof) else Verification
+    if question.products or (proofs and isinstance(proofs[0], SimplexProof)):
+        kind = PolynomialVerification
     return (BallVerification if question.ball else kind)(
         verdict=verdict,
         method=method,

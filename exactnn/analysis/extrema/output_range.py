@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Unpack
 
 from exactnn.analysis.evaluate import check_digits
 from exactnn.analysis.extrema.interval_bounds import narrowed, value_bounds
+from exactnn.analysis.extrema.long_loops import listed_suprema
 from exactnn.analysis.suprema import suprema, with_negatives
 from exactnn.engine import charts
 from exactnn.errors import OutOfTime
@@ -93,8 +94,11 @@ def _within(ends: Extremes, bounds: tuple[Extended, Extended]) -> Extremes:
 def _peaks(network: Network, domain: Domain, digits: int, job: Job) -> tuple[list[Quantity], set[Method]]:
     """The suprema of the outputs, and then those of their negatives."""
     if network.is_piecewise_linear:
+        both = with_negatives(network)
         try:
-            return suprema(with_negatives(network), domain, job)
+            if listed := listed_suprema(both, domain, job):
+                return listed, {Method.ENUMERATION}
+            return suprema(both, domain, job)
         except OutOfTime:
             return [_UNKNOWN] * (2 * network.outputs), set()
     with Job.start_up():

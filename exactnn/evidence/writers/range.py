@@ -41,6 +41,8 @@ class Writer(Record):
         proof: Json = {"places": [self._place(*end, job) for end in ends]}
         if result.method == Method.BOTTLENECKS:
             return proof
+        if result.method == Method.ENUMERATION and not result.out_of_time:
+            return proof | {"bound": "regions"}
         beyond = [
             Inequality(
                 ((network.inputs + k, Fraction(sign)),),

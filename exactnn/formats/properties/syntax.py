@@ -160,7 +160,8 @@ def _check(tree: Tree, text: str) -> None:
         node, depth = pending.pop()
         check_nesting(depth)
         children = node.children
-        pending += [(child, depth + 1) for child in children if isinstance(child, lark.Tree)]
+        if not _may_compare_vectors(node):
+            pending += [(child, depth + 1) for child in children if isinstance(child, lark.Tree)]
         if node.data == "product" and any(
             a == "/" and _is_adjacent(b) for a, b in zip(children[1::2], children[2::2])
         ):
@@ -174,6 +175,14 @@ def _check(tree: Tree, text: str) -> None:
     for bare, other in product(sorted(names & set("xXyY")), sorted(names)):
         if bare != other and bare.lower() == other[0].lower() and not other[1:].strip("_[0]"):
             raise InputError(f"{bare} and {other} would be the same variable; write it in one way.")
+
+
+def _may_compare_vectors(node: Tree) -> bool:
+    """`x == 0` and `y != x` speak of all entries, and so may stand beside x0."""
+    if node.data != "comparison" or node.children[1:-1] not in (["="], ["=="], ["!="]):
+        return False
+    sides = node.children[::2]
+    return all(s.data == "number" or (s.data == "variable" and s.children[0] in tuple("xXyY")) for s in sides)
 
 
 def _check_factors(factors: list[Tree]) -> None:

@@ -1,4 +1,4 @@
-"""Typed claims: and, or and not of linear comparisons over a network's inputs and outputs."""
+"""Typed claims: and, or and not of comparisons over a network's inputs and outputs."""
 
 import math
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from exactnn.geometry.inequalities import And, Formula, Or
 from exactnn.numbers.rational import parse_number, power
 
 MAX_CASES = 10_000  # linear expressions to which one side's abs, max and min expand
+MAX_DEGREE, MAX_PRODUCTS = 16, 4_096
 _FEW_CASES = 64  # beyond which a sum of them on the inputs is kept whole, where that is possible
 
 
@@ -34,10 +35,10 @@ Value = Linear | Extremum
 
 
 class Terms(NamedTuple):
-    """What a claim's further variables stand for: sum k follows the outputs, and square k is variable −2 − k."""
+    """What a claim's further variables stand for: sum k follows the outputs, and product k is variable −2 − k."""
 
     sums: list[list[Extremum]]
-    squares: list[Linear]
+    products: list[tuple[Linear, Linear]]
 
 
 def parse_claim(text: str, inputs: int, outputs: int, terms: Terms | None = None) -> Formula:
@@ -70,10 +71,28 @@ class _Reader:
                 return self.formula(part)
             case "constant", [word] if word.lower() in ("true", "false"):
                 return affine_forms.TRUE if word.lower() == "true" else affine_forms.FALSE
+            case "comparison", [left, "=" | "==" | "!=" as relation, right] if self._vector(
+                left
+            ) or self._vector(right):
+                pairs = self._vector(left), self._vector(right)
+                if all(pairs) and self.inputs != self.outputs and pairs[0] != pairs[1]:
+                    raise InputError("x and y differ in length; compare their entries.")
+                sides = (
+                    own or [self.value(side)] * len(max(pairs, key=len))
+                    for own, side in zip(pairs, (left, right))
+                )
+                equal = connected(And, (_compared(a, "==", b) for a, b in zip(*sides)))
+                return ~equal if relation == "!=" else equal
             case "comparison", chain:
                 sides = [self.value(side) for side in chain[::2]]
                 return connected(And, map(_compared, sides, chain[1::2], sides[1:]))
         raise InputError("A comparison is missing; write one like `y0 < 1`.")
+
+    def _vector(self, tree: Tree) -> list[Value]:
+        """The entries, if it is a bare x or y that has several."""
+        name = tree.children[0].lower() if tree.data in ("variable", "unknown") else ""
+        numbers = {"x": range(self.inputs), "y": range(self.inputs, self.inputs + self.outputs)}.get(name, ())
+        return [{k: Fraction(1)} for k in numbers if len(numbers) > 1]
 
     def value(self, tree: Tree) -> Value:
         match tree.data, tree.children:
@@ -89,7 +108,7 @@ class _Reader:
                     [_signed(sign, self.value(term)) for sign, term in zip(terms[::2], terms[1::2])]
                 )
             case "product" | "adjacent", _:
-                return reduce(_product, self._factors(tree))
+                return reduce(self._product, self._factors(tree))
             case "power", [base, exponent]:
                 return self._power(self.value(base), self.value(exponent))
             case "call", [name, *arguments]:
@@ -107,11 +126,31 @@ class _Reader:
         return _total([whole, *(t for t in terms if not (isinstance(t, Extremum) and self._is_on_inputs(t)))])
 
     def _power(self, base: Value, exponent: Value) -> Value:
-        is_square = exponent == {ONE: 2} and self._is_on_inputs(base)
-        if self.terms is None or not is_square or affine_forms.constant(_linear(base)) is not None:
+        number, times = (affine_forms.constant(_linear(value)) for value in (base, exponent))
+        if self.terms is None or number is not None or times is None or times.denominator > 1 or times < 2:
             return _power(base, exponent)
-        self.terms.squares.append(_linear(base))
-        return {-1 - len(self.terms.squares): Fraction(1)}
+        _check_degree(times)
+        half = self._power(base, {ONE: Fraction(times // 2)})
+        square = self._product(half, half)
+        return self._product(square, base) if times % 2 else square
+
+    def _product(self, left: Value, right: Value) -> Value:
+        """That of two variable factors is a further variable."""
+        if self.terms is None or not all(isinstance(f, Extremum) or f.keys() - {ONE} for f in (left, right)):
+            return _product(left, right)
+        pair, products = (_linear(left), _linear(right)), self.terms.products
+        _check_degree(sum(map(self._degree, pair)))
+        if pair not in products:
+            products.append(pair)
+        if len(products) > MAX_PRODUCTS:
+            raise LimitError(f"The claim has more than {MAX_PRODUCTS:,} products; factor it.")
+        return {-2 - products.index(pair): Fraction(1)}
+
+    def _degree(self, form: Linear) -> int:
+        products = self.terms.products if self.terms else []
+        return max(
+            (1 if k > ONE else sum(map(self._degree, products[-2 - k])) for k in form if k != ONE), default=0
+        )
 
     def _is_on_inputs(self, value: Value) -> bool:
         if isinstance(value, Extremum):
@@ -138,7 +177,7 @@ def _called(name: str, arguments: list[Value]) -> Value:
         arguments.append(_signed("-", arguments[0]) if name == "abs" else {})
     elif name not in ("max", "min"):
         raise UnsupportedError(
-            f"A claim is linear, with abs(a), relu(a), max and min; rewrite {name[:40]}(…)."
+            f"A claim is polynomial, with abs(a), relu(a), max and min; rewrite {name[:40]}(…)."
         )
     numbers = [affine_forms.constant(part) for part in arguments if not isinstance(part, Extremum)]
     if len(known := [number for number in numbers if number is not None]) == len(arguments):
@@ -152,7 +191,9 @@ def _power(base: Value, exponent: Value) -> Value:
     if times == 1:
         return base
     if number is None or times is None or times.denominator > 1:
-        raise UnsupportedError("Only a number to a whole power is linear and rational; rewrite the power.")
+        raise UnsupportedError(
+            "This power is not linear, or not rational; give a whole exponent, or rewrite it."
+        )
     result = {ONE: power(number, abs(int(times)))}
     return result if times >= 0 else affine_forms.reciprocal(result)
 
@@ -187,6 +228,11 @@ def _added(left: Value, right: Value) -> Value:
 
 def _cases(value: Value) -> int:
     return sum(map(_cases, value.parts)) if isinstance(value, Extremum) else 1
+
+
+def _check_degree(degree: Fraction | int) -> None:
+    if degree > MAX_DEGREE:
+        raise LimitError(f"The claim has a degree above {MAX_DEGREE}; use lower powers.")
 
 
 def _check_cases(count: int) -> None:

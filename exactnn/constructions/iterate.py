@@ -1,0 +1,39 @@
+"""`iterate`: a closed loop, unrolled."""
+
+from numbers import Integral
+
+from exactnn.errors import InputError, LimitError
+from exactnn.formats.files import PathLike
+from exactnn.formats.models.loading import load
+from exactnn.network.algebra import compose
+from exactnn.network.graph import Network
+
+MAX_STEPS = 10_000
+
+
+def iterate(network: Network | PathLike, steps: int) -> Network:
+    """The network x ↦ f(f(… f(x))), in which f is applied `steps` times: the state of a closed loop by then.
+
+    Parameters
+    ----------
+    network : one step, with as many outputs as inputs; or its file.
+    steps : from 1 to 10,000.
+
+    >>> import exactnn
+    >>> halved = exactnn.dense([([["1/2"]], None)])
+    >>> exactnn.iterate(halved, 10)(1)
+    (Fraction(1, 1024),)
+    """
+    step = load(network)
+    if not isinstance(steps, Integral) or steps < 1:
+        raise InputError(f"The number of steps is {steps!r}; give a whole number, 1 or more.")
+    if steps > MAX_STEPS:
+        raise LimitError(f"{steps:,} steps are past the limit of {MAX_STEPS:,}; take fewer.")
+    if step.inputs != step.outputs:
+        raise InputError(
+            f"A network with {step.inputs} inputs and {step.outputs} outputs cannot be iterated; "
+            "give one whole step, from a state to the next."
+        )
+    return (
+        step if steps == 1 else compose(*[step] * steps).annotated(f"The network is applied {steps:,} times.")
+    )
