@@ -64,6 +64,7 @@ class Models:
     units: str | None
     logits: bool
     input_shape: str | None
+    steps: int | None
 
     def load(self, path: str) -> Network:
         from exactnn.formats.files import extension
@@ -79,7 +80,7 @@ class Models:
         # The domain is made for a command's first network, but holds for the others too.
         if extension(click.get_current_context().params.get("domain") or "") == ".vnnlib":
             require_units(network)
-        return network
+        return network if self.steps is None else exactnn.iterate(network, self.steps)
 
     def target(self, text: str) -> Network | str:
         """A formula stays text, and a network's file is read like any other."""
@@ -187,6 +188,7 @@ reading = bundle(
     click.option(
         "--input-shape", metavar="A,B,…", help="The shape of one sample, if the model does not fix it."
     ),
+    click.option("--steps", type=int, metavar="N", help="Apply the network N times: a closed loop."),
 )
 
 _PLACING = (

@@ -113,7 +113,7 @@ def _split(files: tuple[str, ...]) -> tuple[list[str], str | None]:
 
 @click.command()
 @click.argument("files", nargs=-1, metavar="NET… [SPEC.vnnlib]")
-@click.option("--claim", metavar="TEXT", help='Linear comparisons with and, or, not: "y0 < 1 or x0 >= 0".')
+@click.option("--claim", metavar="TEXT", help='Comparisons with and, or, not: "y0 < 1 or x0 >= 0".')
 @click.option("--robust-at", metavar="P", help="Claim that the class of P wins within --radius of it.")
 @click.option("--radius", metavar="E", help="In every input.")
 @click.option(
@@ -201,8 +201,10 @@ def _claims(
 
 def _verify_all(instances: str, evidence: str | None, models: Models, run: Run) -> Status:
     """A line for each instance as it is decided. With --json, the summary goes to standard error."""
-    if models.logits or models.input_shape:
-        raise InputError("--instances reads each network as it is; leave out --logits and --input-shape.")
+    if models.logits or models.input_shape or models.steps is not None:
+        raise InputError(
+            "--instances reads each network as it is; leave out --logits, --input-shape and --steps."
+        )
     run.allow(_FOR_WORKERS)
     batch = exactnn.verify_instances(
         instances, evidence, check=is_checked(), units=models.units, **run.options
@@ -235,9 +237,9 @@ def check(evidence: str, files: tuple[str, ...], expect: str | None, models: Mod
       exactnn check proof.json examples/spirals.onnx
     """
     paths, specification = _split(files)
-    if not paths and (models.units or models.logits or models.input_shape):
+    if not paths and (models.units or models.logits or models.input_shape or models.steps):
         raise InputError(
-            "--units, --logits and --input-shape say how to read a network; give it after the evidence."
+            "--units, --logits, --input-shape and --steps say how to read a network; give it after the evidence."
         )
     subjects = [*map(models.load, paths), *filter(None, [specification])]
     result = exactnn.check(evidence, *subjects, **run.options)
