@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 from itertools import product
+from unittest import mock
 
 from oracles import plain_regions as plain
 from oracles.plain_analyses import composed, stationary
@@ -76,3 +77,15 @@ class Radius(analyses.Analysis):
     def expected(self):
         rows = defeats(self.known.case.network, self.centre)
         return min(least_distance(patch, rows, self.centre, self.norm) for patch in self.patches)
+
+
+class Slopes(analyses.Lipschitz):
+    """As if there were too many inputs to list cells."""
+
+    def __init__(self, r, known):
+        super().__init__(r, known)
+        self.name, self.is_certified = f"{self.name}, by branching", True
+
+    def ask(self, case):
+        with mock.patch("exactnn.analysis.lipschitz.lipschitz._prefers_cells", return_value=False):
+            return super().ask(case)

@@ -31,6 +31,7 @@ ANALYSES = {
     analyses.Injective: 0.15,
     analyses.Ball: 0.15,
     distances.Radius: 0.15,
+    distances.Slopes: 0.1,
 }
 RELATED_SHARE = 0.15
 EMPTY = "refused as empty"

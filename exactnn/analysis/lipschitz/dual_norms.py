@@ -9,16 +9,18 @@ from operator import add
 import numpy as np
 from flint import fmpq_mat
 
+from exactnn.branching.exact_lp import Exact, flint_matrix
 from exactnn.engine import Chart, FloatBalls, Forms, cells, plans
 from exactnn.errors import InputError
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Domain, Point, Polytope
 from exactnn.network.activations import absolute
 from exactnn.network.algebra import dense
-from exactnn.numbers.algebraic import Real, real_roots
+from exactnn.numbers.algebraic import Real, enclose, real_roots
+from exactnn.numbers.balls import ends, precision
 from exactnn.numbers.integers import IntegerMatrix, Integers, to_flint
 from exactnn.numbers.matrix import Matrix
-from exactnn.numbers.rational import to_fraction
+from exactnn.numbers.rational import float_below, to_fraction
 from exactnn.runtime.job import Job
 
 _SQUARINGS = 3  # of a matrix, before its trace bounds its largest eigenvalue
@@ -164,6 +166,22 @@ def induced_norm(chart: Chart, norm: str, jointly: bool, job: Job) -> InducedNor
         return _Summed(edges) if norm == "inf" else at_vertices(edges)
     corners = _cube_section(rows, job) if norm == "inf" else _diamond_section(rows, job)
     return at_vertices(Matrix.of(sorted({max(corner, tuple(-x for x in corner)) for corner in corners})))
+
+
+def slope_of(jacobian: Exact, norm: str) -> Real:
+    """The norm of an exact Jacobian by free inputs, or in the 2-norm its square. Its rows count together."""
+    if norm != "2":
+        return to_fraction(abs(jacobian).sum(axis=int(norm == "inf")).max())
+    if len(jacobian) == 1:
+        return to_fraction((jacobian * jacobian).sum())
+    matrix = flint_matrix(jacobian if len(jacobian) <= jacobian.shape[1] else jacobian.T)
+    return real_roots((matrix * matrix.transpose()).charpoly())[-1]
+
+
+def float_under(value: Real, exponent: int) -> float:
+    """A float that this power of a nonnegative value surely reaches."""
+    with precision(64):
+        return float_below(max(Fraction(0), Fraction(ends(enclose(value))[0])) ** exponent)
 
 
 def _cube_section(rows: list[Point], job: Job) -> list[Point]:

@@ -1,40 +1,43 @@
-"""`lipschitz`: the exact Lipschitz constant of a piecewise-linear network, and a region that reaches it."""
+"""`lipschitz`: the Lipschitz constant of a piecewise-linear network, and a place that reaches it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cache, partial
-from typing import Any, NamedTuple, Unpack, cast
+from functools import cache, cached_property
+from typing import Any, Unpack, cast
 
-import numpy as np
-
-from exactnn.analysis.discontinuities import borders, spanning_points
+from exactnn.analysis.affine_piece import AffinePiece
 from exactnn.analysis.extrema.interval_bounds import slope_bounds
-from exactnn.analysis.lipschitz.dual_norms import InducedNorm, induced_norm
-from exactnn.analysis.regions import bottleneck_values, bottlenecks
+from exactnn.analysis.lipschitz.branches import SlopeTree
+from exactnn.analysis.lipschitz.listing import Steepest, steeper_regions
+from exactnn.analysis.lipschitz.patterns import inner_point
+from exactnn.analysis.regions.bottlenecks import links_of
 from exactnn.analysis.regions.breakpoints import counting_method
-from exactnn.engine import Batch, FloatBalls, FloatFilter, Plan, Region, batches, candidates, cells, plans
-from exactnn.errors import InputError, OutOfTime
+from exactnn.engine import Region, cells, free_inputs, inhabited, plans, suits_cells
+from exactnn.errors import InputError, LimitError, OutOfTime
 from exactnn.expressions.quantity import Extended, Quantity
 from exactnn.formats.models.loading import load
 from exactnn.formats.properties.domains import as_domain
-from exactnn.geometry.polytope import Point
+from exactnn.geometry.inequalities import Inequality
+from exactnn.geometry.polytope import Domain, Point
 from exactnn.network.graph import Network
-from exactnn.numbers.algebraic import Real, enclose, square_root
-from exactnn.numbers.balls import ends, precision
-from exactnn.numbers.floats import Array
-from exactnn.numbers.rational import float_below
-from exactnn.results import Result
+from exactnn.network.rectifier import has_jumps, without_maxima
+from exactnn.numbers.algebraic import Real, square_root
+from exactnn.numbers.rational import to_fraction
+from exactnn.results import Method, Result
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis, fall_back_on
 
-_EXACT_AT_ONCE = 4_096  # cells times outputs
+_RACED_INPUTS, _HEAD_START = 12, 4.0  # free inputs up to which the cells take turns with branching; seconds
+_LISTING_SHARE = 0.9  # of a time limit; the rest is for an upper end
+_REPORT_EVERY = 0.25  # seconds
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Lipschitz(Result):
-    """The network has this slope on `region`, or jumps on its boundary. On a union it holds within each part.
+    """The network has this slope around `lipschitz.at`, or jumps there. On a union it holds within each part.
 
     `output` is the one that does so; None where several make up the slope together.
     """
@@ -43,22 +46,36 @@ class Lipschitz(Result):
     norm: str
     output_norm: str
     output: int | None
-    region: Region | None
     out_of_time: bool
     network: Network = field(compare=False)
     chosen: int | None  # the output, if only one was asked for
-    power: Real | None = None  # the slope on `region`, or its square in the 2-norm
+    power: Real | None = None  # the slope at that place, or its square in the 2-norm
+    listed: Region | None = None  # the region there, if it was found as a cell
 
     @property
     def exact(self) -> Any:
         """A Fraction, infinity, an algebraic number in SymPy, or None if the time ran out."""
         return self.lipschitz.exact
 
+    @cached_property
+    def region(self) -> Region | None:
+        """The region at that place; None if there is none yet, or it has too many vertices to list."""
+        if self.listed or self.lipschitz.at is None:
+            return self.listed
+        at, network = cast(Point, self.lipschitz.at), self.network.output(self.chosen)
+        piece, part = AffinePiece.at(without_maxima(network), at), next(p for p in self.domain.parts if p.contains(at))
+        with suppress(LimitError):
+            plans(network, Domain((part,)), job := Job(workers=1))
+            forms = ([*map(to_fraction, piece.wall_form(wall))] for wall in piece.walls())
+            walls = (Inequality.of(dict(enumerate(form[:-1])), form[-1]) for form in forms)
+            return next(iter(cells(plans(network, Domain((part.cut(walls),)), job)[0], job)))
+        return None
+
     def lines(self, exact: bool) -> list[str]:
         scope = " within each part of the domain" * (len(self.domain.parts) > 1)
         scope = " of single outputs" * (self.output_norm != self.norm) + scope
         lines = [f"The Lipschitz constant{scope} is {self.lipschitz.text(exact)} in the {self.norm}-norm."]
-        if self.region:
+        if self.lipschitz.at is not None:
             place = self.lipschitz.place_text(exact).partition("x = ")[2]
             how = "jumps at" if self.exact == math.inf else "is steepest on the region around"
             subject = "The network" if self.output is None else f"Output {self.output}"
@@ -71,16 +88,9 @@ class Lipschitz(Result):
             "norm": self.norm,
             "output_norm": self.output_norm,
             "output": self.output,
-            "region": self.region and self.region.to_json(),
+            "region": self.listed and self.listed.to_json(),
             "out_of_time": self.out_of_time,
         }
-
-
-class _Steepest(NamedTuple):
-    power: Real  # the slope, or its square in the 2-norm
-    output: int | None
-    region: Region
-    point: Point
 
 
 @analysis
@@ -97,130 +107,132 @@ def lipschitz(
 
     The norm, inf, 1 or 2, is that of the inputs, also on a flat domain, and that of the outputs.
     With `output_norm="inf"`, the result is the largest constant of a single output.
+    Out of time it lies between proven ends, which are finite unless an activation jumps.
+
+    >>> import exactnn
+    >>> exactnn.lipschitz(exactnn.dense([([[1] * 30], None), ([[2]], None)]), (-1, 1)).exact
+    Fraction(60, 1)
     """
     network = load(network)
     job, domain, norm = Job(**options), as_domain(domain, network), str(norm).lower()
     if norm not in ("inf", "1", "2"):
         raise InputError(f"There is no norm {norm!r} for a Lipschitz constant; choose inf, 1 or 2.")
-    output_norm = norm if output_norm is None else str(output_norm).lower()
-    if output_norm not in (norm, "inf"):
-        raise InputError(
-            f"The outputs cannot have the norm {output_norm!r} here; choose that of the inputs, or inf."
-        )
-    chosen, found, out_of_time = network.output(output), [], False
+    of_outputs = norm if output_norm is None else str(output_norm).lower()
+    if of_outputs not in (norm, "inf"):
+        raise InputError(f"The outputs cannot have the norm {of_outputs!r} here; choose that of the inputs, or inf.")
+    chosen = network.output(output)
     chosen.require_piecewise_linear()
-    result = partial(
-        Lipschitz,
-        network=network,
-        chosen=output,
-        method=counting_method(chosen),
-        norm=norm,
-        output_norm=output_norm,
-        domain=domain,
-        notes=network.notes,
-    )
-    jointly, limit = output_norm != "inf" and chosen.outputs > 1, job.seconds + job.remaining
-    late = partial(result, output=output, region=None, out_of_time=True, seconds=limit)
-    ceiling = cache(lambda: _ceiling(chosen, jointly))
-    fall_back_on(lambda: late(lipschitz=Quantity(None, Fraction(0), math.inf)))
-    fall_back_on(lambda: late(lipschitz=Quantity(None, Fraction(0), ceiling())))
-    try:
-        for plan in plans(chosen, domain, job):
-            for steepest in _candidates(chosen, plan, norm, jointly, job):
-                found.append(steepest)
-    except OutOfTime:
-        out_of_time = True
-    best = max(found, key=lambda steepest: steepest.power, default=None)
-    value = Quantity.of(Fraction(0)) if best is None else _quantity(best, norm)
-    out_of_time &= value.exact != math.inf
-    return result(
-        lipschitz=Quantity(None, value.lower, ceiling(), value.at) if out_of_time else value,
-        output=output if best is None or output is not None else best.output,
-        region=best and best.region,
-        power=best and best.power,
-        out_of_time=out_of_time,
-        seconds=job.seconds,
-    )
+    jointly = of_outputs != "inf" and chosen.outputs > 1
+    ceiling = cache(lambda: rough_ceiling(chosen, jointly))
+
+    def result(search: _Search, upper: Callable[[], Extended] = ceiling) -> Lipschitz:
+        best = search.best
+        value = Quantity.of(Fraction(0)) if best is None else _quantity(best, norm)
+        is_late = not search.is_done and value.exact != math.inf
+        return Lipschitz(
+            lipschitz=Quantity(None, value.lower, max(value.upper, min(upper(), search.upper)), value.at) if is_late else value,
+            norm=norm,
+            output_norm=of_outputs,
+            output=output if best is None or output is not None else best.output,
+            out_of_time=is_late,
+            network=network,
+            chosen=output,
+            power=best and best.power,
+            listed=best and best.region,
+            method=Method.BRANCH_AND_BOUND if search.trees else counting_method(chosen),
+            domain=domain,
+            notes=network.notes,
+            seconds=job.seconds,
+        )
+
+    search = _Search(chosen, domain, norm, jointly, lambda now: fall_back_on(lambda: result(now)))
+    fall_back_on(lambda: result(search, lambda: math.inf))
+    fall_back_on(lambda: result(search))
+    with suppress(OutOfTime):
+        search.run(job)
+    return result(search)
 
 
-def _ceiling(network: Network, jointly: bool) -> Extended:
+def rough_ceiling(network: Network, jointly: bool) -> Extended:
     """Without any search. The 1-norm of the outputs is at least their 2-norm."""
     slopes = slope_bounds(network)
     return math.inf if slopes is None else sum(slopes, Fraction(0)) if jointly else max(slopes)
 
 
-def _quantity(best: _Steepest, norm: str) -> Quantity:
-    at, is_finite = best.region.domain.to_inputs(best.point), best.power != math.inf
-    return Quantity.of(
-        square_root(best.power) if norm == "2" and is_finite else best.power, at=at, attained=is_finite
-    )
+def _quantity(best: Steepest, norm: str) -> Quantity:
+    is_finite = best.power != math.inf
+    value = square_root(best.power) if norm == "2" and is_finite else best.power
+    return Quantity.of(value, at=best.point, attained=is_finite)
 
 
-def _candidates(network: Network, plan: Plan, norm: str, jointly: bool, job: Job) -> Iterator[_Steepest]:
-    """Ever steeper regions."""
-    for region, border in borders(network, plan, job):
-        for point in _inside(border):
-            for output, (limit, value) in enumerate(zip(region.map(point), border.map(point))):
-                if limit != value:
-                    yield _Steepest(math.inf, output, region, point)
-                    return
-    if not plan.chart.dimension:
-        [region] = cells(plan, job)
-        yield _Steepest(Fraction(0), None if jointly else 0, region, region.inner_point())
-    elif bottlenecks.links_of(network):
+def _prefers_cells(network: Network, domain: Domain) -> bool:
+    is_listable = all(free_inputs(part) <= _RACED_INPUTS for part in domain.parts)
+    return all(map(suits_cells, domain.parts)) or (is_listable and bool(links_of(network)))
+
+
+class _Search:
+    """The choice of method, and what has been reached. `trees` is empty if the cells have settled it."""
+
+    def __init__(
+        self, network: Network, domain: Domain, norm: str, jointly: bool, notify: Callable[["_Search"], None]
+    ) -> None:
+        self.network, self.domain, self.norm, self.jointly, self._notify = network, domain, norm, jointly, notify
+        self.best: Steepest | None = None
+        self.trees: list[SlopeTree] = []
+        self.is_done = False
+
+    @property
+    def upper(self) -> Extended:
+        """On the branches that are open."""
+        power = max((max(tree.upper, 0) for tree in self.trees), default=math.inf)
+        bound = math.nextafter(math.sqrt(power), math.inf) if self.norm == "2" else power
+        return Fraction(bound) if bound < math.inf else math.inf
+
+    def run(self, job: Job) -> None:
+        if has_jumps(self.network) or any(part.corners is not None for part in self.domain.parts):
+            return self._list(job)
+        if _prefers_cells(self.network, self.domain):
+            with suppress(OutOfTime):
+                return self._list(job.share(_LISTING_SHARE))
         job.refuse_checkpoint()
-        yield _through_bottlenecks(network, plan, norm, jointly, job.aside())
-    else:
-        yield from _among_cells(network, plan, norm, jointly, job)
+        parts = inhabited(self.domain, job).parts
+        points = [point for part in parts if (point := inner_point(part, job))]
+        if len(points) < len(parts):
+            return self._list(job)
+        self.trees = [
+            SlopeTree(self.network, *own, self.norm, self.jointly, job, False) for own in zip(parts, points)
+        ]
+        is_raced = all(free_inputs(part) <= _RACED_INPUTS for part in parts)
+        seconds = _HEAD_START if is_raced else math.inf
+        while not self._branch(job, job.seconds + seconds):
+            with suppress(OutOfTime, LimitError):
+                return self._list(Job(min(seconds / 2, max(job.remaining, 0)), job.workers, job.report))
+            seconds *= 2
 
+    def _list(self, job: Job) -> None:
+        for plan in plans(self.network, self.domain, job):
+            for steepest in steeper_regions(self.network, plan, self.norm, self.jointly, job):
+                self._take(steepest)
+        self.is_done, self.trees = True, []
 
-def _among_cells(network: Network, plan: Plan, norm: str, jointly: bool, job: Job) -> Iterator[_Steepest]:
-    induced, best, floor = induced_norm(plan.chart, norm, jointly, job), cast(Real, Fraction(-1)), -math.inf
-    most = max(1, _EXACT_AT_ONCE // network.outputs)
-    for _, held in candidates(_SlopeFilter(plan, induced), job):
-        for batch, chosen, uppers in sorted(held, key=lambda entry: -entry.uppers.max()):
-            # The most promising cells come first and in small groups, since their values may rule out the rest.
-            waiting, size = np.argsort(-uppers, kind="stable"), 1
-            while len(waiting := waiting[uppers[waiting] >= floor]):
-                some, waiting, size = chosen[waiting[:size]], waiting[size:], min(8 * size, most)
-                power, output, index = induced.steepest(batch.exact_maps(some))
-                if power > best:
-                    best, floor, region = power, _below(power, induced.float_power), batch.region(some[index])
-                    yield _Steepest(power, None if jointly else output, region, region.inner_point())
-                job.check_time()
+    def _branch(self, job: Job, until: float) -> bool:
+        """Whether it has closed by then. The part with the highest bound goes first."""
+        due = job.seconds
+        while (tree := max(self.trees, key=lambda tree: tree.upper)).upper >= 0:
+            if job.seconds > until:
+                return False
+            if job.seconds >= due:
+                self._notify(self)
+                job.report(f"The constant is at most {float(self.upper):.6g}")
+                due = job.seconds + _REPORT_EVERY
+            tree.raise_level(self.best.power if self.best else Fraction())
+            try:
+                tree.step(job)
+            finally:
+                self._take(tree.best)
+        self.is_done = True
+        return True
 
-
-def _through_bottlenecks(network: Network, plan: Plan, norm: str, jointly: bool, job: Job) -> _Steepest:
-    """The Jacobian is the column of slopes of the later links times the first one's gradient: norms multiply."""
-    induced, heads = induced_norm(plan.chart, norm, False, job), []
-    for batch in batches(Plan.of(bottlenecks.links_of(network)[0], plan.chart), job):
-        for index in range(len(batch)):
-            job.check_time()
-            power = induced.steepest(batch.exact_maps(np.array([index])))[0]
-            heads.append((cast(Fraction, power), batch.region(index)))
-    power, output, region = bottleneck_values.steepest(network, heads, induced.power, jointly, job)
-    return _Steepest(power, None if jointly else output, region, region.inner_point())
-
-
-def _below(value: Real, exponent: int) -> float:
-    """A float that this power of a nonnegative value surely reaches."""
-    with precision(64):
-        return float_below(max(Fraction(0), Fraction(ends(enclose(value))[0])) ** exponent)
-
-
-def _inside(region: Region) -> Iterator[Point]:
-    """Points of the relative interior whose affine hull is the region's."""
-    inner, *others = spanning_points(region)
-    yield inner
-    yield from (tuple((x + y) / 2 for x, y in zip(inner, other)) for other in others)
-
-
-class _SlopeFilter(FloatFilter):
-    def __init__(self, plan: Plan, norm: InducedNorm) -> None:
-        super().__init__(plan)
-        self.norm = norm
-
-    def bounds(self, batch: Batch, reached: float) -> tuple[float, Array]:
-        axes = range(1, batch.maps.shape[2])
-        lows, highs = self.norm.bounds([FloatBalls(batch.maps[:, :, k], batch.map_errors) for k in axes])
-        return lows.best_lower(reached), highs.upper.max(axis=1)
+    def _take(self, steepest: Steepest | None) -> None:
+        if steepest and (self.best is None or steepest.power > self.best.power):
+            self.best = steepest

@@ -2,19 +2,23 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
+from functools import cache, partial
 
 from flint import fmpq, fmpq_mat, fmpq_poly
 
 from .. import evidence
+from ..cases import _is_empty as is_plainly_empty
 from ..cell import Cell, dot, whole
 from ..counting.chains import Arc, chain, summaries
 from ..counting.limits import limit
 from ..counting.regions import Chart, charts, extent, jumps, lines_of, regions, sole_network
-from ..network import Network
+from ..domain import Part
+from ..network import Form, Network
 from ..pieces import pieces
 from ..points import outputs_at
-from ..reading import fields, flag, number, numbers, require, well_formed
-from ..rewriting import Layer, rewritten
+from ..reading import Json, fields, flag, items, number, numbers, require, well_formed
+from ..rewriting import Layer, Rewritten, rewritten
+from ..slopes.trees import Trees, slopes_at
 from ..words import domain_text, shown
 
 
@@ -56,12 +60,27 @@ class Claim(evidence.Claim):
         return f"the Lipschitz constant of {outputs}{names[0]} within {where}, in the {self.norm}-norm, is {value}"
 
     def obligations(self) -> Iterable[evidence.Obligation]:
-        self.at, self.way = fields(self.evidence.proof, at=None, way=None)
-        return [self._jump if self.lower is None else self._both_halves]
+        self.at, self.way, stored = fields(self.evidence.proof, at=None, way=None, parts=None)
+        self.layered, parts = cache(partial(rewritten, [self.network], None)), self.evidence.domain
+        if self.lower is None:
+            return [self._jump]
+        if stored is None or self.upper is None:
+            return [self._reached, self._bounded]
+        return [self._reached, *(o for pair in zip(parts, items(stored, len(parts))) for o in self._by_trees(*pair))]
 
-    def _both_halves(self) -> None:
-        self._reached()
-        self._bounded()
+    def _by_trees(self, part: Part, stored: Json) -> Iterator[evidence.Obligation]:
+        proof, inner = fields(stored, "tree", inner=None)
+        if proof is None:
+            require(is_plainly_empty(part), "A part of the domain has no tree.")
+            return iter(())
+        merged = fields(proof, "shared", "trees", merged=False)[2]
+        network = self.layered(2 if merged == 2 else flag(merged))
+        limit = (self.upper if self.square is None else self.lower) ** self.power
+        return Trees(network, part, self._goals(network), self.norm, limit, self._allows).obligations(proof, inner)
+
+    def _goals(self, network: Rewritten) -> list[list[Form]]:
+        """The groups of outputs that count together."""
+        return [network.outputs] if self.jointly and self.norm != "inf" else [[y] for y in network.outputs]
 
     def _jump(self) -> None:
         at, way = numbers(self.at, self.evidence.inputs), numbers(self.way, self.evidence.inputs)
@@ -73,9 +92,8 @@ class Claim(evidence.Claim):
         """On a region that touches the place. Every region's slope is a lower bound."""
         if self.lower or self.square is not None:
             at, floor = numbers(self.at, self.evidence.inputs), self.lower**self.power
-            slopes = (
-                slope for chart in charts(self.evidence.domain) for slope in self._slopes_near(chart, at)
-            )
+            parts = (part for part in self.evidence.domain if part.corners or _touches(part, at))
+            slopes = (slope for part in parts for slope in self._slopes_at(part, at))
             is_reached = (
                 (s(floor) == 0 or not _below(s, floor)) if self.square is None else self._is_square(s)
                 for s in slopes
@@ -87,6 +105,12 @@ class Claim(evidence.Claim):
         square, low, high = self.square, self.lower**2, self.upper**2
         is_prime = square.degree() > 0 and [power for _, power in square.factor()[1]] == [1]
         return is_prime and slope % square == 0 and _below(square, high) and not _below(square, low)
+
+    def _slopes_at(self, part: Part, at: list[fmpq]) -> Iterable[fmpq_poly]:
+        """Inside a region, no cell is needed."""
+        network = self.layered(False)
+        found = slopes_at(network, part, at, self._goals(network), self.norm)
+        return found or (slope for chart in charts([part]) for slope in self._slopes_near(chart, at))
 
     def _slopes_near(self, chart: Chart, at: list[fmpq]) -> Iterator[fmpq_poly]:
         rows = [[*form[1:], x - form[0]] for form, x in zip(chart.inputs.tolist(), at)]
@@ -175,6 +199,10 @@ class Claim(evidence.Claim):
                 wall = whole([1, *(fmpq_mat([signs]) * axes).entries()])
                 ball = ball.cut(wall) if dot(wall, [weight, *step]) < 0 and wall not in ball.walls else ball
         return fmpq_mat([[fmpq(x, weight) for x in step] for weight, *step in ball.rays]).transpose()
+
+
+def _touches(part: Part, at: list[fmpq]) -> bool:
+    return all(row.slack(at) >= 0 for row in part.rows)
 
 
 def _require_continuous(network: Network, chart: Chart) -> None:

@@ -5,18 +5,27 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import cast
 
-from exactnn.analysis.lipschitz.lipschitz import Lipschitz
+from exactnn.analysis.lipschitz.branches import SlopeTree
+from exactnn.analysis.lipschitz.lipschitz import Lipschitz, rough_ceiling
+from exactnn.analysis.lipschitz.patterns import inner_point
+from exactnn.branching import Proof, decide
 from exactnn.checker.reading import Json
+from exactnn.engine import Case
+from exactnn.evidence.cases import cases
 from exactnn.evidence.records import Record, spelled
-from exactnn.geometry.polytope import Point
+from exactnn.geometry.polytope import Point, Polytope
 from exactnn.numbers.algebraic import Algebraic
-from exactnn.runtime.job import Options
+from exactnn.results import Method, Verdict
+from exactnn.runtime.job import Job, Options
+from exactnn.verification.decision import Decision
 
 
 class Writer(Record):
     def __init__(self, result: Lipschitz, options: Options) -> None:
         super().__init__(result, options)
         self.result, self.networks, self.domain = result, [result.network], result.domain
+        self.searched = result.network.output(result.chosen)
+        self.jointly = result.output_norm != "inf" and self.searched.outputs > 1
         value, power = result.lipschitz, result.power
         lower, upper = (
             "oo" if isinstance(end, float) else spelled([end])[0] for end in (value.lower, value.upper)
@@ -32,10 +41,32 @@ class Writer(Record):
     def proof(self) -> Json:
         result = self.result
         proof: Json = {}
-        if result.region:
-            at = cast(Point, result.lipschitz.at)
+        if at := cast(Point | None, result.lipschitz.at):
             proof["at"] = spelled(at)
-            if result.exact == math.inf:
-                inner = result.region.domain.to_inputs(result.region.inner_point())
+            if result.exact == math.inf and result.listed:
+                inner = result.listed.domain.to_inputs(result.listed.inner_point())
                 proof["way"] = spelled(x - start for x, start in zip(inner, at))
+        is_branched = result.method == Method.BRANCH_AND_BOUND
+        if is_branched and result.lipschitz.upper < rough_ceiling(self.searched, self.jointly):
+            proof["parts"] = self._trees(Job(**self.options))
         return proof
+
+    def _trees(self, job: Job) -> Json:
+        """The search again, now that it knows the level."""
+        parts, count = self.domain.parts, 1 if self.jointly else self.searched.outputs
+        inners = [inner_point(part, job) for part in parts]
+        proofs = tuple(self._tree(*own, count, job) for own in zip(parts, inners))
+        proved = Decision(Verdict.PROVED, tuple(Case(part, ((),) * count) for part in parts), "", proofs)
+        stored = cases(self, proved, None, self.searched)["cases"]
+        return [{"tree": case["tree"] or None, "inner": x and spelled(x)} for case, x in zip(stored, inners)]
+
+    def _tree(self, part: Polytope, inner: Point | None, count: int, job: Job) -> Proof | None:
+        result = self.result
+        if inner is None:  # the part is empty
+            return None if part.is_plainly_empty else decide(self.searched, part, [()] * count, job, True).proof
+        tree = SlopeTree(self.searched, part, inner, result.norm, self.jointly, job, True)
+        upper = result.lipschitz.upper ** (2 if result.norm == "2" else 1)
+        tree.raise_level(upper if result.out_of_time else result.power or Fraction())
+        while tree.upper >= 0:
+            tree.step(job)
+        return tree.proof()

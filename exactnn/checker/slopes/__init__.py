@@ -1,0 +1,1 @@
+"""Lipschitz constants without a list of the regions."""
