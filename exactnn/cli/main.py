@@ -56,7 +56,7 @@ for command in (
     *approximation.COMMANDS,
     *optima.COMMANDS,
     *verdicts.COMMANDS,
-    robustness.radius,
+    *robustness.COMMANDS,
     build.build,
     pictures.plot,
     solver.supports,

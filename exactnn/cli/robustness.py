@@ -1,4 +1,6 @@
-"""The command `radius`."""
+"""Commands on robustness: `radius` and `lipschitz`."""
+
+from typing import Any
 
 import click
 
@@ -8,6 +10,17 @@ from exactnn.cli.options import Models, Place
 from exactnn.cli.running import Run, Status
 from exactnn.cli.verdicts import evidence_option, expect_evidence, show_with_evidence
 from exactnn.errors import UnsupportedError
+from exactnn.runtime.job import Options
+
+_SEARCH_SHARE = 0.25  # of a time limit, if the search is to be repeated for a certificate, and that checked
+
+
+def _leaving_time(run: Run, evidence: str | None) -> Options:
+    """The options of a search, such that even the ends that a time-out leaves can have their certificate."""
+    if (ending := expect_evidence(evidence)) not in (None, ".json"):
+        raise UnsupportedError("The certificate of a value has only one form; save it as .json.")
+    left = run.options["timeout"]
+    return run.options | {"timeout": left * _SEARCH_SHARE if left and ending else left}
 
 
 @click.command()
@@ -37,8 +50,40 @@ def radius(
     Example:
       exactnn radius examples/spirals.onnx --at 0.5,0.5 --norm 2
     """
-    if expect_evidence(evidence) not in (None, ".json"):
-        raise UnsupportedError("The certificate of a value has only one form; save it as .json.")
+    own = _leaving_time(run, evidence)
     network = models.load(net)
-    result = exactnn.radius(network, at, place.on(network), norm=norm, label=label, **run.options)
+    result = exactnn.radius(network, at, place.on(network), norm=norm, label=label, **own)
     return show_with_evidence(result, evidence, run)
+
+
+@click.command()
+@options.net
+@options.placed
+@click.option(
+    "--norm", type=click.Choice(["inf", "1", "2"]), default="inf", show_default=True, help="Of the inputs."
+)
+@click.option(
+    "--output-norm",
+    type=click.Choice(["inf", "1", "2"]),
+    help="Of the outputs; by default that of the inputs. With inf, the largest over single outputs.",
+)
+@options.output
+@evidence_option
+@options.reading
+@options.analysis
+def lipschitz(
+    net: str, place: Place, evidence: str | None, models: Models, run: Run, **question: Any
+) -> Status:
+    """Find the Lipschitz constant, and a place that reaches it.
+
+    \b
+    Example:
+      exactnn lipschitz examples/spirals.onnx --domain -1:1 --norm 2
+    """
+    own = _leaving_time(run, evidence)
+    network = models.load(net)
+    result = exactnn.lipschitz(network, place.on(network), **question, **own)
+    return show_with_evidence(result, evidence, run)
+
+
+COMMANDS = (radius, lipschitz)

@@ -38,7 +38,7 @@ SWITCHES = {
         },
     ),
     "a race with a head start": (0.08, RACING | {"verification.decision._NO_HEAD_START": 0}),
-    "slopes by intervals alone": (0.3, {"analysis.lipschitz.branches._ROUND_WORK": 0}),
+    "slopes by intervals alone": (0.3, {"analysis.lipschitz.branches._REFINED_WORK": 0}),
     "slopes depth first, with few programs": (
         0.3,
         {"analysis.lipschitz.branches._FRONT_BYTES": 0, "analysis.lipschitz.branches._SMALL_PROGRAM": 0},

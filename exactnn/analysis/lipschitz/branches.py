@@ -21,7 +21,8 @@ from exactnn.analysis.lipschitz.patterns import Conflict, Patterns
 from exactnn.analysis.lipschitz.sampling import Guess, Sampler
 from exactnn.branching import Proof
 from exactnn.branching.back_substitution import layers_of
-from exactnn.branching.proof import Step
+from exactnn.branching.opposite_units import without_opposite_units
+from exactnn.branching.proof import FOLDED, Step
 from exactnn.geometry.polytope import Point, Polytope
 from exactnn.network.graph import Network
 from exactnn.numbers.algebraic import Real
@@ -29,7 +30,7 @@ from exactnn.numbers.matrix import Indices
 from exactnn.numbers.rational import to_fraction
 from exactnn.runtime.job import Job
 
-_ROUND_WORK = 1e8  # multiplications in a round, and the most that one refined bound may take
+_ROUND_WORK, _REFINED_WORK = 1e8, 4e9  # multiplications in a round; the most that one refined bound may take
 _LARGEST_BATCH = 64
 _SMALL_PROGRAM = 100_000  # entries, up to which each round also examines its highest branch
 _FRONT_BYTES = 1 << 28  # beyond which the search goes depth first, so that memory stays bounded
@@ -68,18 +69,25 @@ class SlopeTree:
     def __init__(
         self, network: Network, part: Polytope, inner: Point, norm: str, jointly: bool, job: Job, record: bool
     ) -> None:
-        self.layers = layers = layers_of(network, True)
+        folded = without_opposite_units(network)
+        self.layers = layers = layers_of(folded or network, True)
+        self._merged = FOLDED if folded else layers.is_merged
         self.patterns, self.norm, self.record = Patterns(layers, part, inner, job), norm, record
         self.goals: Indices = np.arange(network.outputs).reshape((1, -1) if jointly else (-1, 1))
-        self.bounds, self.exact = (kind(layers, self.patterns.free, norm) for kind in (JacobianBounds, ExactBounds))
+        self.bounds, self.exact = (
+            kind(layers, self.patterns.free, norm) for kind in (JacobianBounds, ExactBounds)
+        )
         self.best: Steepest | None = None
         self.level: Real = Fraction()
         self._floor, self._tried, self._numbers, self.rounds = 0.0, -0.5, count(), 0
         self._heap, self._stack = list[Branch](), list[Branch]()
-        work = self.goals.shape[1] * sum(w.cost for node in layers.network.nodes for w in node.weights.values())
+        work = self.goals.shape[1] * sum(
+            w.cost for node in layers.network.nodes for w in node.weights.values()
+        )
         functions = 2 * (len(self.patterns.units) + len(self.patterns.free))
-        self._is_refined = work * functions <= _ROUND_WORK
-        work = max(work, 16 * self.goals.shape[1] * layers.size) * (functions if self._is_refined else 8)
+        work = max(work, 128 * self.goals.shape[1] * layers.size)  # which also limits the memory
+        self._is_refined = work * functions <= _REFINED_WORK
+        work *= functions if self._is_refined else 8
         self._batch = max(1, min(_LARGEST_BATCH, int(_ROUND_WORK / work)))
         self._trees = [Tree() for _ in self.goals]
         self._sampler = Sampler(layers, self.goals, norm, part, self.patterns.box, inner)
@@ -115,7 +123,7 @@ class SlopeTree:
 
     def proof(self) -> Proof:
         """Once no branch is open."""
-        return Proof(self.patterns.steps, [[*tree.in_preorder()] for tree in self._trees], self.layers.is_merged)
+        return Proof(self.patterns.steps, [[*tree.in_preorder()] for tree in self._trees], self._merged)
 
     def _children(self, taken: list[Branch], job: Job) -> list[Branch]:
         patterns = np.array([np.frombuffer(branch.pattern, np.int8) for branch in taken])
@@ -146,7 +154,9 @@ class SlopeTree:
 
     def _bounded(self, goals: list[int], patterns: Signs, trees: list[Tree]) -> list[Branch]:
         """Those that their bound leaves open."""
-        bounds, scores = self.bounds.slopes(self.patterns.filled(patterns), self.goals[goals], self._is_refined)
+        bounds, scores = self.bounds.slopes(
+            self.patterns.filled(patterns), self.goals[goals], self._is_refined
+        )
         scores = np.where(patterns == 0, scores[:, self.patterns.units], -1)
         splits = scores.argmax(axis=1).tolist() if scores.size else [0] * len(goals)
         return [

@@ -18,10 +18,12 @@ from exactnn.network.graph import INPUT, Node
 from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import Floats, Indices, Matrix
 
-Signs = NDArray[np.int8]  # [branch, variable]: 1 for an active unit, −1 for an inactive one, 0 for an open one
+Signs = NDArray[
+    np.int8
+]  # [branch, variable]: 1 for an active unit, −1 for an inactive one, 0 for an open one
 
 _TINY = 2.0**-400  # times the largest magnitude, it exceeds all that underflow can lose
-_SQUARINGS = 6  # of a Gram matrix, before its Frobenius norm stands for its largest eigenvalue
+_SQUARINGS = 6  # of a Gram matrix, before its largest sum of a line stands for its largest eigenvalue
 
 
 class Enclosure(NamedTuple):
@@ -57,7 +59,9 @@ class JacobianBounds:
                 bounds = np.maximum(-low, high).sum(axis=1).max(axis=1)
             elif self.norm == "2" and outputs.shape[1] > 1:
                 middle = (low + high) / 2
-                bounds = np.fmin(bounds, (_spectral(middle) + _spectral(np.maximum(high - middle, middle - low))) ** 2)
+                bounds = np.fmin(
+                    bounds, (_spectral(middle) + _spectral(np.maximum(high - middle, middle - low))) ** 2
+                )
             scores = np.nan_to_num(spread.sum(axis=1) * self._sensitivities(signs))
             return _known(bounds * (1 + 2.0**-28) + _TINY), scores
 
@@ -68,11 +72,17 @@ class JacobianBounds:
         high, spread, chords = low.copy(), low.copy(), dict[str, Chords]()
 
         def narrow(name: str, places: Indices, chosen: NDArray[np.bool_] | bool) -> None:
-            start = self._numbers(np.arange(self.spans[name].stop - self.spans[name].start) == places[:, None])
+            start = self._numbers(
+                np.arange(self.spans[name].stop - self.spans[name].start) == places[:, None]
+            )
             found = self._ceilings(name, np.vstack([start, -start])[None, None], chords, seeds)
             variables, (above, below) = self.spans[name].start + places, np.split(found, 2, axis=-1)
-            high[..., variables] = np.where(chosen & (above < high[..., variables]), above, high[..., variables])
-            low[..., variables] = np.where(chosen & (-below > low[..., variables]), -below, low[..., variables])
+            high[..., variables] = np.where(
+                chosen & (above < high[..., variables]), above, high[..., variables]
+            )
+            low[..., variables] = np.where(
+                chosen & (-below > low[..., variables]), -below, low[..., variables]
+            )
 
         self._pass_back(self.nodes[-1], seeds, seeds, low, high)
         for node in reversed(self.nodes[:-1]):
@@ -85,7 +95,9 @@ class JacobianBounds:
             chords[node.name] = self._chords(least, most, is_open, is_active)
             spread[..., span] = np.where(is_open, np.maximum(-least, most), 0)
             ends = ((least, low[..., span]), (most, high[..., span]))
-            self._pass_back(node, *(np.where(is_open, a, np.where(is_active, b, 0)) for a, b in ends), low, high)
+            self._pass_back(
+                node, *(np.where(is_open, a, np.where(is_active, b, 0)) for a, b in ends), low, high
+            )
         self._widen(low, high, self.spans[INPUT])
         if refined and spread.any():
             narrow(INPUT, self.free, True)
@@ -119,7 +131,9 @@ class JacobianBounds:
         """Of weights [branch, output, function, unit] times the adjoints of a node, by a pass forwards."""
         carried, total = {name: weights}, 0
         for node in self.nodes:
-            terms = [self._forward(w, carried[parent]) for parent, w in node.weights.items() if parent in carried]
+            terms = [
+                self._forward(w, carried[parent]) for parent, w in node.weights.items() if parent in carried
+            ]
             if terms and node.operation:
                 own, line = sum(terms[1:], terms[0]), chords[node.name]
                 total = total + (abs(own) * line.offset).sum(axis=-1)
@@ -209,7 +223,9 @@ class ExactBounds(JacobianBounds):
     def _backward_abs(self, weights: Matrix, batch: Exact) -> Exact:
         if not batch.any():
             return zeros(*batch.shape[:-1], weights.shape[1])
-        return self._backward(Matrix(weights.shape, weights.rows, weights.columns, abs(weights.values)), batch)
+        return self._backward(
+            Matrix(weights.shape, weights.rows, weights.columns, abs(weights.values)), batch
+        )
 
     def _pass_back(self, node: Node, least: Exact, most: Exact, low: Exact, high: Exact) -> None:
         super()._pass_back(node, least * fmpq(1), most * fmpq(1), low, high)
@@ -228,7 +244,7 @@ def _spectral(matrices: Floats) -> Floats:
         scales.append(np.sqrt((matrices * matrices).sum(axis=(1, 2))) + _TINY)
         matrices = matrices / scales[-1][:, None, None]
         matrices = matrices @ matrices.transpose(0, 2, 1)
-    bound = np.sqrt((matrices * matrices).sum(axis=(1, 2)))
+    bound = np.maximum(*(abs(matrices).sum(axis=axis).max(axis=1) for axis in (1, 2)))
     for scale in reversed(scales):
         bound = scale * (np.sqrt(bound + error) + error)
     return _known(bound)

@@ -63,7 +63,10 @@ class Lipschitz(Result):
         if self.listed or self.lipschitz.at is None:
             return self.listed
         at, network = cast(Point, self.lipschitz.at), self.network.output(self.chosen)
-        piece, part = AffinePiece.at(without_maxima(network), at), next(p for p in self.domain.parts if p.contains(at))
+        piece, part = (
+            AffinePiece.at(without_maxima(network), at),
+            next(p for p in self.domain.parts if p.contains(at)),
+        )
         with suppress(LimitError):
             plans(network, Domain((part,)), job := Job(workers=1))
             forms = ([*map(to_fraction, piece.wall_form(wall))] for wall in piece.walls())
@@ -119,7 +122,9 @@ def lipschitz(
         raise InputError(f"There is no norm {norm!r} for a Lipschitz constant; choose inf, 1 or 2.")
     of_outputs = norm if output_norm is None else str(output_norm).lower()
     if of_outputs not in (norm, "inf"):
-        raise InputError(f"The outputs cannot have the norm {of_outputs!r} here; choose that of the inputs, or inf.")
+        raise InputError(
+            f"The outputs cannot have the norm {of_outputs!r} here; choose that of the inputs, or inf."
+        )
     chosen = network.output(output)
     chosen.require_piecewise_linear()
     jointly = of_outputs != "inf" and chosen.outputs > 1
@@ -130,7 +135,9 @@ def lipschitz(
         value = Quantity.of(Fraction(0)) if best is None else _quantity(best, norm)
         is_late = not search.is_done and value.exact != math.inf
         return Lipschitz(
-            lipschitz=Quantity(None, value.lower, max(value.upper, min(upper(), search.upper)), value.at) if is_late else value,
+            lipschitz=Quantity(None, value.lower, max(value.upper, min(upper(), search.upper)), value.at)
+            if is_late
+            else value,
             norm=norm,
             output_norm=of_outputs,
             output=output if best is None or output is not None else best.output,
@@ -176,7 +183,13 @@ class _Search:
     def __init__(
         self, network: Network, domain: Domain, norm: str, jointly: bool, notify: Callable[["_Search"], None]
     ) -> None:
-        self.network, self.domain, self.norm, self.jointly, self._notify = network, domain, norm, jointly, notify
+        self.network, self.domain, self.norm, self.jointly, self._notify = (
+            network,
+            domain,
+            norm,
+            jointly,
+            notify,
+        )
         self.best: Steepest | None = None
         self.trees: list[SlopeTree] = []
         self.is_done = False

@@ -60,7 +60,11 @@ def _among_cells(network: Network, plan: Plan, norm: str, jointly: bool, job: Jo
                 some, waiting, size = chosen[waiting[:size]], waiting[size:], min(8 * size, most)
                 power, output, index = induced.steepest(batch.exact_maps(some))
                 if power > best:
-                    best, floor, region = power, float_under(power, induced.float_power), batch.region(some[index])
+                    best, floor, region = (
+                        power,
+                        float_under(power, induced.float_power),
+                        batch.region(some[index]),
+                    )
                     yield _at(power, None if jointly else output, region)
                 job.check_time()
 

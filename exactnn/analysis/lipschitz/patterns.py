@@ -108,12 +108,18 @@ class Patterns:
 
         The point is interior, and there each of these units has its sign, unless its argument is constantly 0.
         """
-        signs, spans, hidden = self.filled(pattern[None])[0], self.layers.spans, self.layers.network.nodes[:-1]
+        signs, spans, hidden = (
+            self.filled(pattern[None])[0],
+            self.layers.spans,
+            self.layers.network.nodes[:-1],
+        )
         stretches = {n.name: [_STRETCHES[s > 0] for s in signs[spans[n.name]].tolist()] for n in hidden}
         piece, units = AffinePiece(self.layers.network, stretches), list[int]()
         forms = [*map(piece.row_form, self._cuts.values())]
         for name, span in ((node.name, spans[node.name]) for node in hidden):
-            for unit in self.units[(span.start <= self.units) & (self.units < span.stop) & (pattern != 0)].tolist():
+            for unit in self.units[
+                (span.start <= self.units) & (self.units < span.stop) & (pattern != 0)
+            ].tolist():
                 job.check_time()
                 units.append(unit)
                 forms.append(piece.form(name, {unit - span.start: fmpq(int(signs[unit]))}))
@@ -121,7 +127,9 @@ class Patterns:
                 break
         table = np.array(forms, object).reshape(len(forms), self.layers.inputs + 1)
         judged = [bool(form[self.free].any()) for form in table]
-        found, duals = widest(table, judged, self.part.bounds, Fraction(1), job, True) if forms else ([], None)
+        found, duals = (
+            widest(table, judged, self.part.bounds, Fraction(1), job, True) if forms else ([], None)
+        )
         if duals is not None:
             return self._flatness(pattern, units, duals)
         return self._inwards(np.array([*found, fmpq(1)], object), table[judged]) if forms else self.inner

@@ -56,6 +56,7 @@ class Sampler:
     def offer(self, points: Floats) -> Guess:
         """The steepest so far, once these have been drawn into the domain."""
         moves = (np.clip(np.atleast_2d(points), self.lower, self.upper) - self.inner) * self.is_free
+        moves *= 1 - 2.0**-30 * self.random.random(moves.shape)  # corners tend to lie on walls
         overshoot = (-moves @ self.normals / (self.slacks * _INSIDE)).max(axis=1, initial=1)
         points = self.inner + moves / overshoot[:, None]
         is_active = np.repeat(self.layers.values(points.T) > 0, self.goals.size, axis=1)

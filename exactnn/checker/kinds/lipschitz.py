@@ -66,7 +66,10 @@ class Claim(evidence.Claim):
             return [self._jump]
         if stored is None or self.upper is None:
             return [self._reached, self._bounded]
-        return [self._reached, *(o for pair in zip(parts, items(stored, len(parts))) for o in self._by_trees(*pair))]
+        return [
+            self._reached,
+            *(o for pair in zip(parts, items(stored, len(parts))) for o in self._by_trees(*pair)),
+        ]
 
     def _by_trees(self, part: Part, stored: Json) -> Iterator[evidence.Obligation]:
         proof, inner = fields(stored, "tree", inner=None)
@@ -76,7 +79,9 @@ class Claim(evidence.Claim):
         merged = fields(proof, "shared", "trees", merged=False)[2]
         network = self.layered(2 if merged == 2 else flag(merged))
         limit = (self.upper if self.square is None else self.lower) ** self.power
-        return Trees(network, part, self._goals(network), self.norm, limit, self._allows).obligations(proof, inner)
+        return Trees(network, part, self._goals(network), self.norm, limit, self._allows).obligations(
+            proof, inner
+        )
 
     def _goals(self, network: Rewritten) -> list[list[Form]]:
         """The groups of outputs that count together."""

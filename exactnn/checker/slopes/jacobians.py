@@ -1,6 +1,6 @@
 """The Jacobian of a ReLU network where some units have a known sign: exactly, and between bounds.
 
-A sign is 1 for an active unit, −1 for an inactive one and 0 for an open one. docs/format/lipschitz.md defines the bounds.
+A sign is 1 for an active unit, −1 for an inactive one and 0 for an open one. See docs/format/lipschitz.md.
 """
 
 from collections.abc import Sequence
@@ -39,7 +39,9 @@ def slope(rows: Sequence[Sequence[fmpq]], norm: str) -> fmpq_poly:
 class Adjoints:
     """Bounds on the derivatives of some outputs by each variable. Arrays are [leaf, output, …, variable]."""
 
-    def __init__(self, network: Rewritten, outputs: list[Form], free: list[int], norm: str, exact: bool) -> None:
+    def __init__(
+        self, network: Rewritten, outputs: list[Form], free: list[int], norm: str, exact: bool
+    ) -> None:
         self.network, self.free, self.norm, self.exact = network, free, norm, exact
         self.last, self.one = Layer(outputs), fmpq(1) if exact else 1.0
         self.seeds = self._zeros(len(outputs), network.variables)
@@ -70,14 +72,17 @@ class Adjoints:
         return np.where(np.isfinite(raised), raised, np.inf)
 
     def bounds(self, signs: Array, refined: bool) -> tuple[Array, Array, Array]:
-        """The ends of the Jacobian's entries, and a bound on the dual norm of each row, or in the 2-norm its square."""
+        """The ends of the Jacobian's entries, and a bound on each row's dual norm, or its square in the 2-norm."""
         high = np.tile(self.seeds, (len(signs), 1, 1))
         ends, chords = [high.copy(), high], list[tuple[Layer, Array, Array, Array, Array]]()
         for layer, table in zip(self.network.layers[::-1], self.tables[::-1]):
             own = signs[:, None, layer.units]
             low, high = self._settled(ends, layer.units, (own == 0) & refined & bool(chords), chords)
             least, most = np.minimum(low, 0 * self.one), np.maximum(high, 0 * self.one)
-            up, fixed = most / np.where(most > least, most - least, self.one), (own > 0).astype(int) * self.one
+            up, fixed = (
+                most / np.where(most > least, most - least, self.one),
+                (own > 0).astype(int) * self.one,
+            )
             lines = (up, fixed), (1 - up, fixed), (np.maximum(-up * least, (1 - up) * most), 0)
             above, below, offset = (np.where(own == 0, a, b)[:, :, None] for a, b in lines)
             chords.insert(0, (layer, table, above, below, offset))
@@ -89,13 +94,18 @@ class Adjoints:
         if self.norm == "1":
             return low, high, np.maximum(-low, high).max(axis=-1)
         left, right = (end * end if self.norm == "2" else abs(end) for end in (low, high))
-        plain, slopes = np.maximum(left, right).sum(axis=-1), (right - left) / np.where(high > low, high - low, self.one)
+        plain, slopes = (
+            np.maximum(left, right).sum(axis=-1),
+            (right - left) / np.where(high > low, high - low, self.one),
+        )
         rows = self._ceilings(slopes[:, :, None], self.free, chords)[..., 0]
         rows = rows + np.maximum(left - slopes * low, right - slopes * high).sum(axis=-1)
         rows = rows if self.exact else rows + self.rounding * plain
         return low, high, np.where(rows < plain, rows, plain)
 
-    def _settled(self, ends: list[Array], variables: slice | list[int], chosen: Array, chords: list) -> list[Array]:
+    def _settled(
+        self, ends: list[Array], variables: slice | list[int], chosen: Array, chords: list
+    ) -> list[Array]:
         """The intervals of these variables. Where they are `chosen`, the chords may narrow them."""
         found, places = [], np.flatnonzero(chosen.any(axis=(0, 1)))
         for sign, end in zip((-1, 1), ends):
@@ -117,7 +127,9 @@ class Adjoints:
             own = (carried[..., layer.columns].reshape(-1, len(layer.columns)) @ table.T).reshape(*shape, -1)
             total = total + (abs(own) * offset).sum(axis=-1)
             carried[..., layer.units] = own * np.where(own > 0, above, below)
-        total = total + (carried[..., self.last.columns] * self.seeds[:, None, self.last.columns]).sum(axis=-1)
+        total = total + (carried[..., self.last.columns] * self.seeds[:, None, self.last.columns]).sum(
+            axis=-1
+        )
         return self._raised(total, weights, variables)
 
     @np.errstate(all="ignore")
@@ -127,15 +139,19 @@ class Adjoints:
         found = np.maximum(-low, high).sum(axis=1).max(axis=1) if self.norm == "1" else rows.sum(axis=1)
         if self.norm == "2" and len(self.seeds) > 1:
             middle = (low + high) / 2
-            found = np.fmin(found, (_spectral(middle) + _spectral(np.maximum(high - middle, middle - low))) ** 2)
+            found = np.fmin(
+                found, (_spectral(middle) + _spectral(np.maximum(high - middle, middle - low))) ** 2
+            )
         return np.where(np.isfinite(self.reach.sum()), found * (1 + self.rounding) + _TINY, np.nan)
 
 
 def _spectral(matrices: Array, squarings: int = 6) -> Array:
-    """At least the largest singular value of each, since ‖A‖² = ‖A Aᵀ‖, and the Frobenius norm is larger."""
+    """At least the largest singular value of each, as ‖A‖² = ‖A Aᵀ‖, and that is at most some sum of a line."""
     error = (matrices[0].size + 16) * 2.0**-51
-    size = np.sqrt((matrices * matrices).sum(axis=(1, 2))) * (1 + error) + _TINY
     if not squarings:
-        return size
-    unit = (matrices if matrices.shape[1] <= matrices.shape[2] else matrices.swapaxes(1, 2)) / size[:, None, None]
+        return np.maximum(*(abs(matrices).sum(axis=axis).max(axis=1) for axis in (1, 2))) * (1 + error)
+    size = np.sqrt((matrices * matrices).sum(axis=(1, 2))) * (1 + error) + _TINY
+    unit = (matrices if matrices.shape[1] <= matrices.shape[2] else matrices.swapaxes(1, 2)) / size[
+        :, None, None
+    ]
     return size * (np.sqrt(_spectral(unit @ unit.swapaxes(1, 2), squarings - 1) + error) + error)

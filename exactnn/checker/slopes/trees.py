@@ -26,11 +26,15 @@ def is_interior(part: Part, point: Point) -> bool:
     """Then all points near it are in the part, if they agree in the fixed inputs."""
     free = {*free_variables(part)}
     rows = (row for row in part.rows if any(k + 1 in free for k, _ in row.terms))
-    return bool(free) and not part.corners and part.contains(point) and all(row.slack(point) > 0 for row in rows)
+    return (
+        bool(free) and not part.corners and part.contains(point) and all(row.slack(point) > 0 for row in rows)
+    )
 
 
-def slopes_at(network: Rewritten, part: Part, point: Point, goals: list[list[Form]], norm: str) -> list[fmpq_poly]:
-    """Of each group of outputs; nothing unless the point is interior, and each argument is constant there if it is 0."""
+def slopes_at(
+    network: Rewritten, part: Part, point: Point, goals: list[list[Form]], norm: str
+) -> list[fmpq_poly]:
+    """Of each group of outputs; none unless the point is interior, and each argument that is 0 stays so."""
     if network.jumps or not is_interior(part, point):
         return []
     values, free = [fmpq(1), *point], free_variables(part)
@@ -44,7 +48,9 @@ def slopes_at(network: Rewritten, part: Part, point: Point, goals: list[list[For
     return [_exact_slope(network, goal, signs, free, norm) for goal in goals]
 
 
-def _exact_slope(network: Rewritten, goal: list[Form], signs: Sequence[int], free: list[int], norm: str) -> fmpq_poly:
+def _exact_slope(
+    network: Rewritten, goal: list[Form], signs: Sequence[int], free: list[int], norm: str
+) -> fmpq_poly:
     forms = (affine(network, output, signs) for output in goal)
     return slope([[form.get(k, fmpq()) for k in free] for form in forms], norm)
 
@@ -74,7 +80,9 @@ class Trees:
             [["leaf", goal, *step[1:]] if items(step)[:1] == ["leaf"] else step for step in items(tree)]
             for goal, tree in enumerate(items(trees, len(self.goals)))
         ]
-        own = dual_obligations(self.network, self.part, [()] * len(marked), proof | {"trees": marked}, self._leaf)
+        own = dual_obligations(
+            self.network, self.part, [()] * len(marked), proof | {"trees": marked}, self._leaf
+        )
         return (partial(self._check, obligation) for obligation in own)
 
     def _check(self, obligation: Obligation) -> None:
@@ -106,7 +114,9 @@ class Trees:
             if len(signs):
                 signs = signs[~(self.adjoints(goal, False).ceilings(signs, refined) <= self.limit)]
         for own in signs:
-            require(any(map(self.allowed, self._exact_bounds(goal, own))), "The network may be steeper somewhere.")
+            require(
+                any(map(self.allowed, self._exact_bounds(goal, own))), "The network may be steeper somewhere."
+            )
 
     def _exact_bounds(self, goal: int, signs: Array) -> Iterator[fmpq_poly]:
         """A norm grows with the magnitudes of the entries."""
@@ -128,7 +138,9 @@ class Trees:
         terms = self.network.slacks(self.part.rows[k] for k in indices(rows, len(self.part.rows)))
         for unit in indices(units, self.network.variables - 1):
             require(unit >= first and signs[unit + 1], "A flat leaf needs the sign of a unit that has none.")
-            terms.append(affine(self.network, combined([(signs[unit + 1], self.arguments[unit - first])]), signs))
+            terms.append(
+                affine(self.network, combined([(signs[unit + 1], self.arguments[unit - first])]), signs)
+            )
         shares = [*numbers(mu, len(rows)), *numbers(multipliers, len(units))]
         require(min(shares, default=0) > 0, "A multiplier is not positive.")
         total, box = combined(zip(shares, terms)), [(fmpq(1), fmpq(1)), *self.part.bounds()]

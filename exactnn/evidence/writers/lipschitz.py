@@ -63,7 +63,9 @@ class Writer(Record):
     def _tree(self, part: Polytope, inner: Point | None, count: int, job: Job) -> Proof | None:
         result = self.result
         if inner is None:  # the part is empty
-            return None if part.is_plainly_empty else decide(self.searched, part, [()] * count, job, True).proof
+            return (
+                None if part.is_plainly_empty else decide(self.searched, part, [()] * count, job, True).proof
+            )
         tree = SlopeTree(self.searched, part, inner, result.norm, self.jointly, job, True)
         upper = result.lipschitz.upper ** (2 if result.norm == "2" else 1)
         tree.raise_level(upper if result.out_of_time else result.power or Fraction())
