@@ -1,6 +1,6 @@
-"""`evaluate`: a network's outputs at a point, exact where they are rational and enclosed otherwise."""
+"""`evaluate`: a network's outputs at one point or many, exact where they are rational and enclosed otherwise."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -11,19 +11,20 @@ from flint import arb, fmpq
 from exactnn.errors import InputError
 from exactnn.expressions.quantity import DIGITS, Quantity, number_json, number_text
 from exactnn.formats.models.loading import load
-from exactnn.formats.properties.domains import read_point
+from exactnn.formats.properties.domains import read_batch, read_point
 from exactnn.geometry.inequalities import variable_names
 from exactnn.geometry.polytope import Domain, Point, Polytope, point_text
 from exactnn.network.enclosed_layers import enclose_layer
 from exactnn.network.graph import Network
 from exactnn.network.operations import Irrational, Operation
 from exactnn.numbers.balls import Undefined, bits_for, ends, precision
-from exactnn.numbers.rational import exact_text, to_fmpq, to_fraction
+from exactnn.numbers.rational import counted, exact_text, to_fmpq, to_fraction
 from exactnn.results import Method, Result
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis
 
 MAX_DIGITS = 10_000
+_SHOWN = 20  # points
 _DOUBLINGS = 5  # of the precision; a value that cancels to 0 never gains a significant digit
 
 
@@ -48,27 +49,75 @@ class Evaluation(Result):
         return {"input": list(map(exact_text, self.input)), "output": list(map(number_json, self.output))}
 
 
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Evaluations(Result):
+    """For a batch: `input[k]` is a point, and `output[k]` has the outputs there."""
+
+    input: tuple[Point, ...]
+    output: tuple[tuple[Fraction | Quantity, ...], ...]
+
+    def lines(self, exact: bool) -> list[str]:
+        shown = len(self.input) if exact else _SHOWN
+        rows = [
+            f"At x = {point_text(x, exact)}: y = {', '.join(number_text(value, exact) for value in y)}"
+            for x, y in zip(self.input[:shown], self.output)
+        ]
+        first = f"; the first {shown} are shown" if len(self.input) > shown else ""
+        return [f"The outputs at {counted(len(self.input), 'point')}{first}.", *rows]
+
+    def text(self, exact: bool = False) -> str:
+        return "\n".join([*self.lines(exact), *self.notes])
+
+    def fields(self) -> dict[str, Any]:
+        return {
+            "input": [[*map(exact_text, x)] for x in self.input],
+            "output": [[*map(number_json, y)] for y in self.output],
+        }
+
+
 @analysis
-def evaluate(network: Network, point: Any, digits: int = DIGITS, **options: Unpack[Options]) -> Evaluation:
-    """The outputs at a point: numbers, an array, text such as "1/3,0.5", or a .npy file."""
+def evaluate(
+    network: Network, point: Any, digits: int = DIGITS, **options: Unpack[Options]
+) -> Evaluation | Evaluations:
+    """The outputs at a point, or at each point of a batch.
+
+    point: numbers, an array, text such as "1/3,0.5", or a .npy file. It is a batch if it has two rows or more,
+        each with a value for every input; in text, semicolons part the rows.
+    digits: of the enclosure of an output that is not known to be rational.
+
+    >>> from exactnn import dense
+    >>> net = dense([([[1, -1]], [0]), ([[3]], [1])])
+    >>> evaluate(net, "1/3, 0").output
+    (Fraction(2, 1),)
+    >>> evaluate(net, [[1, 0], [0, 1]]).output
+    ((Fraction(4, 1),), (Fraction(1, 1),))
+    """
     network = load(network)
     check_digits(digits)
-    inputs = network.point(read_point(point))
+    batch = read_batch(point, network.inputs)
+    points = tuple(map(network.point, batch or [read_point(point)]))
     if not network.is_piecewise_linear:
         with Job.start_up():
             import exactnn.network.smooth  # noqa: F401
     job = Job(**options)
     job.refuse_checkpoint()
-    outputs = _outputs(network, inputs, digits)
-    place = Domain((Polytope.box([(x, x) for x in inputs]),))
-    return Evaluation(
-        method=Method.EVALUATION,
-        input=inputs,
-        output=outputs,
-        domain=place,
-        seconds=job.seconds,
-        notes=network.notes,
-    )
+    outputs = tuple(_at_points(network, points, digits, job))
+    shared: dict[str, Any] = {"method": Method.EVALUATION, "seconds": job.seconds, "notes": network.notes}
+    if batch:  # they may be anywhere
+        return Evaluations(input=points, output=outputs, domain=Domain((Polytope(network.inputs),)), **shared)
+    place = Domain((Polytope.box([(x, x) for x in points[0]]),))
+    return Evaluation(input=points[0], output=outputs[0], domain=place, **shared)
+
+
+def _at_points(
+    network: Network, points: Sequence[Point], digits: int, job: Job
+) -> Iterator[tuple[Fraction | Quantity, ...]]:
+    if network.takes_integers:
+        yield from network.at_points(points, job.check_time)
+        return
+    for point in points:
+        job.check_time()
+        yield _outputs(network, point, digits)
 
 
 def check_digits(digits: int) -> None:
@@ -78,6 +127,8 @@ def check_digits(digits: int) -> None:
 
 def values_at(network: Network, point: Point) -> list[fmpq | arb]:
     """Rationals where the layers allow, and balls at the working precision. May raise Undefined."""
+    if network.takes_integers:
+        return [*map(to_fmpq, network(point))]
     return network.propagate([to_fmpq(x) for x in point], _operate)
 
 

@@ -316,7 +316,7 @@ class MapReader:
                 *(integer(size, 1, MAX_SIZE + 1) for size in items(inner, len(items(factors)) - 1)),
                 columns,
             ]
-            maps = [self._map(factor, *sizes[k : k + 2], depth + 1) for k, factor in enumerate(factors)]
+            maps = [self._map(factor, sizes[k], sizes[k + 1], depth + 1) for k, factor in enumerate(factors)]
             return reduce(lambda right, left: Product(left, right), reversed(maps))
         self.parts += 1
         part = (

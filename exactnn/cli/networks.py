@@ -25,12 +25,18 @@ def info(net: str, models: Models, run: Run) -> Status:
 
 @click.command("eval")
 @options.net
-@click.option("--at", "point", required=True, metavar="P", help="A comma list or a .npy file.")
+@click.option(
+    "--at",
+    "point",
+    required=True,
+    metavar="P",
+    help="A comma list or a .npy file; several points by semicolons, or in rows.",
+)
 @options.digits
 @options.reading
 @options.analysis
 def evaluate(net: str, point: str, digits: int, models: Models, run: Run) -> Status:
-    """Evaluate a network exactly at a point.
+    """Evaluate a network exactly at a point, or at a batch of points.
 
     \b
     Example:

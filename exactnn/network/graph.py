@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
@@ -162,12 +162,13 @@ class Network:
 
     def __call__(self, point: Any) -> tuple[Fraction, ...]:
         """The exact outputs at a point: a number, a sequence of numbers or an array."""
-        return self.at_points([self.point(point)])[0]
+        return self.at_points([point])[0]
 
     def at_points(
-        self, points: Sequence[Sequence[Fraction]], pause: Callable[[], object] = tuple
+        self, points: Iterable[Any], pause: Callable[[], object] = tuple
     ) -> list[tuple[Fraction, ...]]:
-        """The exact outputs at each, computed together. `pause` is called now and then."""
+        """The exact outputs at all points, or rows of an array, at once. `pause` is called now and then."""
+        points = [*map(self.point, points)]
         if len(points) * self.cost >= _MANY and self.takes_integers:
             return list(exact_outputs(self.nodes, INPUT, points, pause))
         outputs = []
@@ -195,7 +196,7 @@ class Network:
         """Whether an edge is kept as a formula, such as a convolution."""
         return any(isinstance(w, Structured) for node in self.nodes for w in node.weights.values())
 
-    @cached_property
+    @property
     def written(self) -> Network:
         """The same network with plain matrices on all edges. Raises LimitError if one would be too large."""
         if not self.is_structured:
@@ -210,9 +211,13 @@ class Network:
         """The point as one Fraction per input."""
         if isinstance(point, Signal | Network):
             raise InputError("A network is called on numbers; use `network.of(signal)` or `exactnn.compose`.")
+        if type(point) is tuple and len(point) == self.inputs and {*map(type, point)} == {Fraction}:
+            return point
         given = flattened(point)
         if given.size != self.inputs:
             raise InputError(f"The point has {given.size} values; give one for each of {self.inputs} inputs.")
+        if given.dtype in (np.float32, np.float64) and np.isfinite(given).all():
+            return tuple(map(Fraction, given.tolist()))
         return tuple(map(plain_number, given))
 
     def of(self, signal: Signal, apply: Callable[[Signal, Operation, str], Signal] = Signal.apply) -> Signal:

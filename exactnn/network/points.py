@@ -68,7 +68,10 @@ def exact_outputs(
         part = points[start : start + step]
         # Each point is multiplied by its own denominator, which then stands for the constant 1.
         ones = np.array([[math.lcm(*{x.denominator for x in point})] for point in part], object)
-        whole = [[x.numerator * (one // x.denominator) for x in point] for point, [one] in zip(part, ones)]
+        whole = [
+            [int(x.numerator) * (one // int(x.denominator)) for x in point]
+            for point, [one] in zip(part, ones)
+        ]
         values: dict[str, Scaled] = {source: (np.array(whole, object), 1)}
         for node in nodes:
             pause()

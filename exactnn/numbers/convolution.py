@@ -52,7 +52,7 @@ class Convolution(Structured):
         return self.samples * self.kernel.size * math.prod(places)
 
     @cached_property
-    def nonzeros(self) -> int:  # type: ignore[override]
+    def nonzeros(self) -> int:
         return self.samples * int(self._used.sum((0, 1, 2)) @ (self.windows.reading >= 0).sum(0))
 
     @cached_property
@@ -66,7 +66,7 @@ class Convolution(Structured):
         sample, channel, place = np.unravel_index(
             np.asarray(chosen, np.int64), (self.samples, groups * outputs, len(reading))
         )
-        check_written(inputs * int((reading >= 0).sum(1)[place].sum()))
+        check_written(inputs * max(int((reading >= 0).sum(1)[place].sum()), len(place) * taps // 16))
         order = slice(None, None, -1 if self.windows.transposed else 1)  # in which the columns ascend
         read = reading[place][:, order]
         used = self._used.reshape(-1, inputs, taps)[channel][:, :, order] & (read >= 0)[:, None]
@@ -132,7 +132,7 @@ class Convolution(Structured):
 
     @cached_property
     @np.errstate(all="ignore")
-    def nearest_weights(self) -> Floats:  # type: ignore[override]
+    def nearest_weights(self) -> Floats:
         """The kernel with its scale, in doubles: three roundings at most."""
         kernel = nearest_floats(self.kernel)
         return kernel if self.scale is None else kernel * nearest_floats(self.scale)[:, :, None, None]

@@ -53,10 +53,10 @@ class Matrix:
         """From an array or nested lists of floats, integers, Fractions or strings."""
         if isinstance(entries, Matrix):
             return entries
-        values = rationals(entries)
+        values = rationals(entries, copy=False)
         if values.ndim != 2:
             raise InputError(f"A matrix needs rows of one length, not the shape {values.shape}.")
-        used = np.ascontiguousarray(values.astype(bool))
+        used = np.ascontiguousarray(values.astype(bool) if values.dtype == object else values != 0)
         rows, columns = np.divmod(np.flatnonzero(used), max(1, values.shape[1]))
         return cls((len(values), values.shape[1]), rows, columns, values[rows, columns])
 
@@ -391,14 +391,14 @@ class Matrix:
         return f"<Matrix {self.shape[0]} by {self.shape[1]}, {self.nonzeros} nonzero>"
 
 
-def rationals(entries: Any) -> Rationals:
+def rationals(entries: Any, copy: bool = True) -> Rationals:
     """An array of the exact values: doubles if they hold them all, otherwise `fmpq` objects."""
     array = np.asarray(entries) if hasattr(entries, "__array__") else np.array(entries, object)
     small_integers = array.dtype.kind in "iub" and (array.size == 0 or np.abs(array * 1.0).max() < 2**53)
     if small_integers or (array.dtype.kind == "f" and array.dtype.itemsize <= 8):
         if not np.isfinite(array).all():
             raise InputError("A weight is NaN or infinite; only finite weights define a function.")
-        return array.astype(np.float64)
+        return array.astype(np.float64, copy=copy)
     return _narrowed(as_fmpq(array))
 
 

@@ -6,6 +6,7 @@ import itertools
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from exactnn.numbers.floats import Array
 from exactnn.numbers.multipliers import Multiplier
 
 Shape = tuple[int, ...]
-Slices = tuple[slice, ...]
+Slices = tuple[Any, ...]  # NumPy's stubs take no unpacked tuple of slices
 
 _CACHED = 2**16  # values of the patches that are laid out for one matrix product
 _WIDE = 256  # columns, from which a matrix product runs at full speed

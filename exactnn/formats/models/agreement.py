@@ -32,6 +32,10 @@ _FLOATS = {
 _ROUNDINGS = 16  # allowed to each sum and each unit
 _MARGIN = 8  # for errors that are not independent after all
 _SCALES = (1, 1, 1, 2.0**-5, 8, 8, 2.0**7, 2.0**12, 2.0**20)
+_COMMON: dict[Smooth, Callable[[Floats], Floats]] = {  # SymPy takes longer to import than a model to load
+    Smooth("tanh"): np.tanh,
+    Smooth("sigmoid"): lambda z: 1 / (1 + np.exp(-z)),
+}
 _LIBRARIES = {"exactnn", "mpmath", "numpy", "pandas", "scipy", "sklearn", "sympy", *sys.stdlib_module_names}
 
 
@@ -174,6 +178,8 @@ def _piecewise(function: Piecewise, around: Floats) -> Floats:
 
 @cache
 def _smooth(unit: Smooth) -> Callable[[Floats], Floats]:
+    if unit in _COMMON:
+        return _COMMON[unit]
     import sympy
     from scipy.special import erf
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import pairwise
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from msgspec import Meta
@@ -118,7 +118,7 @@ class _Convolution(Strict):
             None if part is None else Entries.of(Matrix.of(part.reshape(1, -1)), may_repeat=True)
             for part in (matrix.kernel, matrix.scale)
         )
-        geometry = asdict(matrix.windows) | {"weights": weights, "scale": scale}
+        geometry: dict[str, Any] = asdict(matrix.windows) | {"weights": weights, "scale": scale}
         return cls(groups, (outputs, inputs), samples=matrix.samples, **geometry)
 
     @property
@@ -130,8 +130,10 @@ class _Convolution(Strict):
         if {*map(len, sizes)} != {max(1, len(self.inputs))}:
             raise InputError("A convolution needs each of its sizes for each axis; correct it.")
         kernel = self.weights.matrix(1, math.prod(self.kernel_shape)).to_exact().reshape(self.kernel_shape)
-        scale = self.scale and self.scale.matrix(1, self.groups * self.channels[0]).to_exact()
-        scale = None if scale is None else scale.reshape(self.groups, -1)
+        channels = self.groups * self.channels[0]
+        scale = (
+            None if self.scale is None else self.scale.matrix(1, channels).to_exact().reshape(self.groups, -1)
+        )
         convolution = Convolution(windows_of(list(zip(*sizes)), self.transposed), kernel, scale, self.samples)
         check_convolution(convolution)
         return convolution

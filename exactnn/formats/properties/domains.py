@@ -107,6 +107,26 @@ def read_point(source: Any) -> Point:
     return tuple(map(to_fraction, _coordinates(source).tolist()))
 
 
+def read_batch(source: Any, inputs: int) -> Sequence[Any] | None:
+    """The points of a text such as "1,2; 3,4", or of an array or .npy file with one in each row; else None."""
+    if isinstance(source, str | os.PathLike):
+        if extension(source) != ".npy":
+            return (
+                [*map(read_point, str(source).strip().removesuffix(";").split(";"))]
+                if ";" in str(source)
+                else None
+            )
+        source = _read_array(source)
+    if _is_array(source):
+        is_batch = source.ndim > 1 and len(source) > 1 and math.prod(source.shape[1:]) == inputs
+        return [*map(_coordinates, flattened(source).reshape(-1, inputs))] if is_batch else None
+    is_nested = isinstance(source, list | tuple) and all(
+        _is_array(row) or isinstance(row, list | tuple) for row in source
+    )
+    is_batch = is_nested and len(source) > 1 and flattened(source[0]).size == inputs
+    return [*map(read_point, source)] if is_batch else None
+
+
 def box_ends(spec: Any, inputs: int) -> list[Sequence[Any]]:
     """For each input, its two ends or its one value, as they were written."""
     return _typed_ends(spec, inputs) if isinstance(spec, str) else _ends(spec, inputs)

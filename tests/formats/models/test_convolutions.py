@@ -13,12 +13,14 @@ from exactnn.checker import rewriting
 from exactnn.checker.network import read_network
 from exactnn.checker.points import outputs_at
 from exactnn.checker.reading import Malformed, TooLarge, exact
+from exactnn.cli.main import run
 from exactnn.errors import InputError
 from exactnn.evidence.records import neutral
 from exactnn.formats.models.json_networks import from_json, to_json
 from exactnn.formats.models.onnx.reader import from_model
 from exactnn.formats.models.onnx.writer import to_model
 from exactnn.network import activations
+from exactnn.network import digest as digests
 from exactnn.network.digest import _digest
 from exactnn.network.duplicate_units import without_duplicate_units
 from exactnn.network.rectifier import rectified
@@ -200,3 +202,31 @@ def test_points_at_once_are_the_points_in_turn():
     assert network.takes_integers and network.at_points(points) == [
         plainly(network, point) for point in points
     ]
+
+
+def test_a_batch_through_the_function_and_the_command(tmp_path, capsys):
+    network = exactnn.dense([([[1, -1]], [0]), ([["1/3"]], [1])])
+    exactnn.save(network, path := tmp_path / "net.json")
+    np.save(tmp_path / "x.npy", points := np.array([[3, 0], [0, 0.5], [1, 0]]))
+    for given in points, points.tolist(), torch.tensor(points), tmp_path / "x.npy", "3,0; 0,1/2; (1, 0);":
+        assert exactnn.evaluate(network, given).to_json()["output"] == [["2"], ["1"], ["4/3"]]
+    assert (
+        exactnn.evaluate(network, [[3], [0]]).output == exactnn.evaluate(network, points[:1]).output == (2,)
+    )
+    with pytest.raises(InputError, match="3 values"):
+        exactnn.evaluate(network, "1,2; 1,2,3")
+    curved = exactnn.dense([([[1]], [0]), ([[1]], [0])], "tanh")
+    assert [y.text() for [y] in exactnn.evaluate(curved, [[1], [2]]).output] == [
+        exactnn.evaluate(curved, x).output[0].text() for x in (1, 2)
+    ]
+    assert run(["eval", str(path), "--at", "3,0;1,0", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["output"] == [["2"], ["4/3"]]
+
+
+def test_evidence_about_the_written_out_network_still_checks(tmp_path, monkeypatch):
+    monkeypatch.setattr(digests, "_SMALL", 0)
+    module, shape = random_module(4)
+    network = exactnn.load(module, input_shape=shape)
+    assert digests.digest(network) != digests.digest(network.written)
+    exactnn.verify(network.written, "y0 >= 100", (0, 1), workers=1).save(path := tmp_path / "old.json")
+    assert exactnn.check(path, network).valid and not exactnn.check(path, network + 1).valid

@@ -124,12 +124,12 @@ class _Writer:
         return reduce(lambda a, b: self.node("Add", a, b), terms)
 
     def layer(self, node: Node, values: dict[str, str]) -> str:
-        (parent, first), *others = node.weights.items()
-        if isinstance(first, Structured) or _is_sparse(first):
+        (parent, edge), *others = node.weights.items()
+        if isinstance(edge, Structured) or _is_sparse(edge):
             biases = [self.number(node.bias.to_exact().ravel())] if node.bias.nonzeros else []
-            terms = [self._product(first, values[parent]), *biases]
+            terms = [self._product(edge, values[parent]), *biases]
         else:
-            terms = [self._gemm(first, values[parent], self.number(node.bias.to_exact().ravel()))]
+            terms = [self._gemm(edge, values[parent], self.number(node.bias.to_exact().ravel()))]
         z = self.add(*terms, *(self._product(weights, values[parent]) for parent, weights in others))
         if node.operation is None:
             return z
