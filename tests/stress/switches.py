@@ -72,6 +72,18 @@ SWITCHES = {
             "network.graph._MANY": 0,
         },
     ),
+    "whole layers at once": (
+        0.2,
+        {
+            "network.graph._MANY": 0,
+            "network.duplicate_units._LARGE": 0,
+            "numbers.matrix._MANY": 0,
+            "numbers.matrix._FULL_ROWS": 0,
+            "numbers.matrix._LONG": 1,
+            "checker.points._MANY": 0,
+            "checker.rewriting._LARGE": 0,
+        },
+    ),
     "maps told apart by residues": (0.3, {"engine.enumeration.linear_regions._FEW": 0}),
     "congruent cells": (0.5, {"engine.search.congruence._FEW": 0}),
     "no screen for errors": (
