@@ -64,6 +64,8 @@ def naming(subject: str) -> Iterator[None]:
 
 def printable(text: str) -> str:
     """Text from a file on one line, without the characters that steer a terminal."""
+    if text.isprintable():
+        return text
     return "".join(character if character.isprintable() else " " for character in text)
 
 
