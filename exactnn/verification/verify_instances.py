@@ -21,7 +21,6 @@ from exactnn.formats.outputs import EVIDENCE, output_folder
 from exactnn.formats.properties.instance_lists import named_files, read_instances
 from exactnn.formats.properties.vnnlib import files_in_order, read_vnnlib
 from exactnn.network.graph import Network
-from exactnn.network.info import info
 from exactnn.numbers.rational import counted
 from exactnn.parallel.workers import workers
 from exactnn.results import Verdict
@@ -214,7 +213,7 @@ class _Runner:
     def _network(self, path: Path) -> Network:
         """A list names each model many times, so the small ones are kept."""
         if path not in self._kept:
-            if info(network := load(path, self.units)).connectivity > _MAX_KEPT:
+            if (network := load(path, self.units)).stored > _MAX_KEPT:
                 return network
             self._kept[path] = network
             if len(self._kept) > _MOST_KEPT:
