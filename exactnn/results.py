@@ -28,6 +28,7 @@ class Method(StrEnum):
     BOTTLENECKS = "bottlenecks"
     CELL_SEARCH = "cell search"
     BRANCH_AND_BOUND = "branch and bound"
+    DIFFERENCE = "difference bound"
     CORNERS = "box corners"
     ATTACK = "attack"
     ROOTS = "roots on a line"

@@ -32,7 +32,7 @@ def robust(point: Any, radius: Any, label: int | str | None = None) -> ReadyMade
 
 def equivalent(tolerance: Any = 0) -> ReadyMade:
     """On the same input, no output of two networks differs by more than the tolerance."""
-    return _Equivalent(_size(tolerance, "tolerance"))
+    return Equivalent(_size(tolerance, "tolerance"))
 
 
 def monotone(input: int = 0, output: int | None = None, *, decreasing: bool = False) -> ReadyMade:
@@ -80,7 +80,7 @@ class _Robust(ReadyMade):
 
 
 @dataclass(frozen=True)
-class _Equivalent(ReadyMade):
+class Equivalent(ReadyMade):
     tolerance: Fraction
 
     def question(self, networks: tuple[Network, ...], domain: Any) -> Question:

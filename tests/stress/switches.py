@@ -126,6 +126,18 @@ def switched(names):
         yield
 
 
+def by_difference_bound():
+    """A few boxes of the difference bound, and no time for the exact methods that take turns with it."""
+    stack = ExitStack()
+    stack.enter_context(mock.patch("exactnn.analysis.difference.search.FEW_CELLS", (0, 0)))
+    stack.enter_context(
+        mock.patch.multiple("exactnn.analysis.difference.turns", EXACT_SHARE=0, FIRST_TURN=0.01)
+    )
+    stack.enter_context(mock.patch("exactnn.verification.deployment.floats.TURNS", (0.005,)))
+    stack.enter_context(mock.patch("exactnn.verification.deployment.violations._ROUNDS", 2))
+    return stack
+
+
 def by_cells():
     """Undoes the switches to branch and bound."""
     return mock.patch.multiple("exactnn.engine.search.suitability", FEW_INPUTS=7, FEW_UNBOUNDED=12)

@@ -1,23 +1,30 @@
 """`error`: how far a network is from a target, exactly where that can be known, and where."""
 
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache
-from typing import Any, Unpack
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, Unpack
 
 from exactnn.analysis.approximation.result import MAX_POWER, NORMS, Approximation
 from exactnn.analysis.evaluate import check_digits
 from exactnn.analysis.extrema.interval_bounds import narrowed
 from exactnn.errors import InputError
-from exactnn.expressions.quantity import DIGITS, Quantity
+from exactnn.expressions.quantity import DIGITS, Extended, Quantity
 from exactnn.formats.models.loading import load
 from exactnn.formats.properties.domains import as_domain
 from exactnn.network.graph import Network
 from exactnn.numbers.rational import plain_number
 from exactnn.piecewise.piecewise import Piecewise
-from exactnn.results import Verdict, methods_text
+from exactnn.results import Method, Verdict, methods_text
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis, fall_back_on
+
+if TYPE_CHECKING:
+    from exactnn.analysis.difference.search import DifferenceSearch
 
 
 @analysis
@@ -37,12 +44,14 @@ def error(
 
     The target is text, a SymPy expression, a number, a Piecewise, or another network or its file. With several
     outputs the largest norm counts, unless `output` picks one. What is not exact is enclosed to `digits` digits.
+    Against a large network of the same shape, the sup error is enclosed after a few seconds' work, or as much
+    as a `timeout` allows (docs/deployment.md).
     """
     network = load(network)
     job = Job(**options)
     with Job.start_up():
-        from exactnn.analysis.approximation.exceeding_point import counterexample
-        from exactnn.analysis.approximation.methods import NOTHING_KNOWN, Distance
+        from exactnn.analysis.approximation import exceeding_point  # noqa: F401
+        from exactnn.analysis.approximation.methods import NOTHING_KNOWN
         from exactnn.analysis.extrema.error_ceilings import error_ceiling
         from exactnn.formats.properties.typed_targets import as_target, is_model
     check_digits(digits)
@@ -84,21 +93,78 @@ def error(
     ceiling = cache(lambda: error_ceiling(left, right, region, norm))
     fall_back_on(lambda: unknown)
     fall_back_on(lambda: replace(unknown, error=narrowed(NOTHING_KNOWN, Fraction(0), ceiling())))
-    distance = Distance(left, right, norm, digits, job)
+    if norm == "sup" and isinstance(target, Network) and not (job.checkpoint or job.scheduler):
+        with Job.start_up():
+            from exactnn.analysis.difference.search import DifferenceSearch
+        if search := DifferenceSearch.between(network, target, region.parts, output):
+            return _against_copy(unknown, search, partial(_measured, unknown, left, right, ceiling), job)
+    return _measured(unknown, left, right, ceiling, job)
+
+
+def _measured(
+    unknown: Approximation, left: Network, right: Any, ceiling: Callable[[], Extended], job: Job
+) -> Approximation:
+    """The answer by the exact methods, with `left` − `right` for the error."""
+    from exactnn.analysis.approximation.exceeding_point import counterexample
+    from exactnn.analysis.approximation.methods import Distance
+
+    region, norm, at_most, at_least = unknown.domain, unknown.norm, unknown.at_most, unknown.at_least
+    distance = Distance(left, right, norm, unknown.digits, job)
     value = distance.on(region)
     out_of_time = value.exact is None and job.remaining <= 0
-    exceeds = norm == "sup" and at_most is not None and value.compare(at_most) == 1
+    point = None
+    if norm == "sup" and at_most is not None and value.compare(at_most) == 1:
+        point = counterexample(left, right, region, value, at_most, job)
     return replace(
         unknown,
         method=methods_text(distance.methods),
         # No verdict rests on the ceiling: it assumes that the target is defined.
         error=narrowed(value, Fraction(0), ceiling()) if out_of_time else value,
         verdict=_verdict(value, at_most, at_least),
-        counterexample_point=counterexample(left, right, region, value, at_most, job) if exceeds else None,
+        counterexample_point=point,
         parameters=distance.parameters,
         out_of_time=out_of_time,
         seconds=job.seconds,
     )
+
+
+def _against_copy(
+    unknown: Approximation, search: DifferenceSearch, measured: Callable[[Job], Approximation], job: Job
+) -> Approximation:
+    """The exact methods and the difference bound take turns, and the enclosure is what both have shown."""
+    from exactnn.analysis.difference.turns import take_turns
+    from exactnn.branching import point_in
+
+    goals, tries = [bound for bound in (unknown.at_most, unknown.at_least) if bound is not None], [unknown]
+
+    def enclosed() -> Approximation:
+        value = narrowed(search.quantity(), Fraction(0), min(own.error.upper for own in tries))
+        exceeds = unknown.at_most is not None and search.lower > unknown.at_most
+        return replace(
+            unknown,
+            method=Method.DIFFERENCE,
+            error=value,
+            verdict=_verdict(value, unknown.at_most, unknown.at_least),
+            counterexample_point=search.at if exceeds else None,
+            difference=search.proof() if search.upper < math.inf else None,
+            out_of_time=job.remaining <= 0 and (not goals or bool(search.pending(goals))),
+            seconds=job.seconds,
+        )
+
+    def exactly(turn: Job) -> bool:
+        if search.upper < math.inf:
+            fall_back_on(enclosed)
+        tries.append(own := measured(turn))
+        place = [x for x in own.error.at or () if isinstance(x, Fraction)]
+        is_whole = len(place) == unknown.network.inputs and own.out_of_time
+        if is_whole and any(part.corners is None and part.contains(place) for part in unknown.domain.parts):
+            search.offer(tuple(place))
+        return not own.out_of_time
+
+    if all(point_in(part, Job()) is None for part in unknown.domain.parts):
+        return measured(job)  # which refuses an empty domain
+    take_turns(search, exactly, goals, job)
+    return enclosed() if tries[-1].out_of_time else replace(tries[-1], seconds=job.seconds)
 
 
 def difference(network: Network, other: Network, output: int | None) -> Network:

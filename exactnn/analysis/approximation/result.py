@@ -1,10 +1,12 @@
 """The answer of `error`."""
 
+from __future__ import annotations
+
 import math
 import os
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from exactnn.expressions.quantity import Quantity
 from exactnn.geometry.polytope import Point, point_text
@@ -12,6 +14,9 @@ from exactnn.network.graph import Network
 from exactnn.numbers.rational import counted, exact_text, show
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.results import Result, Verdict
+
+if TYPE_CHECKING:
+    from exactnn.analysis.difference.search import DifferenceProof
 
 MAX_POWER = 100
 NORMS = {"sup": "sup", "w1inf": "W^{1,inf}"} | {f"l{p}": f"L{p}" for p in range(1, MAX_POWER + 1)}
@@ -51,6 +56,7 @@ class Approximation(Result):
     counterexample_point: Point | None
     parameters: tuple[str, ...] | None
     out_of_time: bool
+    difference: DifferenceProof | None = None  # if the error is only enclosed, by the difference bound
 
     @property
     def exact(self) -> Any:
@@ -75,7 +81,11 @@ class Approximation(Result):
             lines.append(f"{subject} in {', '.join(self.parameters)}." if self.parameters else point)
         if self.out_of_time:
             lines.append("The time ran out, so this is the enclosure reached; allow more with `timeout=`.")
-        elif self._is_loose:
+        elif self.difference and self.verdict in (None, Verdict.UNKNOWN):
+            lines.append(
+                "The exact value was not reached; a long `timeout=` allows more work on this enclosure."
+            )
+        elif self._is_loose and not self.difference:
             lines.append(f"The enclosure did not reach {self.digits} significant digits.")
         return lines
 

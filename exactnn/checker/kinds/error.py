@@ -68,6 +68,11 @@ class Claim(evidence.Claim):
             yield self._reaching(numbers(fields(proof, "kind", "input")[1], self.evidence.inputs), bad)
         elif self.method == "cases":
             yield from case_obligations(self.evidence, self._network, bad, proof)
+        elif self.method == "difference":
+            from ..difference.boxes import difference_obligations
+
+            require(self.difference.target is None and not self.strict, _WRONG_KIND)
+            yield from difference_obligations(self.evidence, self.difference.pairs, self.bound, proof)
         else:
             require(not self.strict, _WRONG_KIND)
             yield partial(self._check_pieces, proof)

@@ -7,19 +7,21 @@ from fractions import Fraction
 
 from exactnn.analysis.approximation.error import difference, error
 from exactnn.analysis.approximation.result import Approximation
+from exactnn.analysis.difference.search import DifferenceProof
 from exactnn.analysis.regions.regions import regions
 from exactnn.checker.reading import Json
 from exactnn.checker.targets import Inconclusive
 from exactnn.errors import UnsupportedError
 from exactnn.evidence.cases import cases
 from exactnn.evidence.chains import chain_norm
+from exactnn.evidence.differences import spelled_difference
 from exactnn.evidence.norms import certified_value, confirm, exhaustive, shortfall
 from exactnn.evidence.records import Record, Replay, spelled
 from exactnn.evidence.targets import stored
 from exactnn.formats.outputs import VNNCOMP_ENDINGS
 from exactnn.geometry.inequalities import Formula, Inequality, Or
 from exactnn.network.graph import Network
-from exactnn.numbers.rational import to_fraction
+from exactnn.numbers.rational import show, to_fraction
 from exactnn.results import Method
 from exactnn.runtime.job import Job, Options
 from exactnn.verification.decision import decision
@@ -104,7 +106,9 @@ class Writer(Record):
     def _reaching(self, level: Fraction) -> Sequence[Fraction]:
         """A rational point at which the sup error should reach the level."""
         result, peak = self.result, self.result.error
-        is_plain = peak.attained and all(isinstance(x, Fraction) for x in peak.at or ())
+        is_plain = (peak.attained or result.difference) and all(
+            isinstance(x, Fraction) for x in peak.at or ()
+        )
         if not is_plain and peak.compare(level) == 1:
             about = result.network, result.target, result.domain
             if point := error(
@@ -146,6 +150,8 @@ class Writer(Record):
         result, value = self.result, self.result.error
         if self.point is not None:
             return {"kind": "counterexample", "input": spelled(self.point)}
+        if result.difference and result.verdict != "unknown":
+            return self._of_difference(result.difference)
         if result.verdict == "unknown" or result.out_of_time:
             raise UnsupportedError(
                 "The answer is unknown, so there is no evidence; allow more time or digits."
@@ -169,6 +175,19 @@ class Writer(Record):
         self.claim, proof = certified_value(envelope, claim, *about)
         self.caveat = shortfall(self.claim, value)
         return proof
+
+    def _of_difference(self, proof: DifferenceProof) -> Json:
+        """Without a verdict, the claim is the enclosure. Its upper end may be one that another method beat."""
+        value, proved = self.result.error, Fraction(proof.bound)
+        if self.result.verdict is None:
+            self.claim = self._about("error", bound=max(proved, value.upper))
+            if value.at:
+                self.claim |= {"at_least": spelled([to_fraction(value.lower)])[0]}
+                self.claim |= {"reached_at": spelled(self._rounded_place())}
+            self.caveat = f"only that the value is at most {show(proved)}" * (proved > value.upper)
+        elif proved > self.bound or self.strict:
+            raise UnsupportedError("The time ran out before there was evidence; allow more.")
+        return spelled_difference(self, proof)
 
     def _of_chain(self, claim: Json) -> Json:
         confirm(self.envelope({}, self.inside()) | {"claim": claim})

@@ -1,0 +1,30 @@
+"""A proof by the difference bound, as docs/format/difference.md spells it."""
+
+import base64
+from fractions import Fraction
+
+from exactnn.analysis.difference.search import DifferenceProof
+from exactnn.checker.reading import Json
+from exactnn.evidence.records import Record, spelled
+
+
+def spelled_trees(record: Record, proof: DifferenceProof) -> Json:
+    parts = {(part.dimension, part.corners): k for k, part in enumerate(record.domain.parts)}
+    trees = [
+        {
+            "part": parts[tree.part.dimension, tree.part.corners],
+            "rows": record.rows(tree.part.constraints),
+            "box": base64.b64encode(
+                b"".join(end.astype("<f8").tobytes() for end in (tree.low, tree.high))
+            ).decode(),
+            "axes": tree.axes,
+        }
+        for tree in proof.trees
+    ]
+    return {"symbols": proof.symbols, "trees": trees}
+
+
+def spelled_difference(record: Record, proof: DifferenceProof) -> Json:
+    partners = [p and [p.number, *spelled(map(Fraction, (p.scale, p.gain)))] for p in proof.partners]
+    own = {"kind": "difference", "swapped": proof.is_swapped, "partners": partners}
+    return own | spelled_trees(record, proof)

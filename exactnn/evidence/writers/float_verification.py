@@ -1,0 +1,43 @@
+"""The evidence of `verify` in floats. See docs/format/arithmetic.md."""
+
+from collections.abc import Iterable
+
+from exactnn.checker.reading import Json
+from exactnn.errors import UnsupportedError
+from exactnn.evidence.cases import cases
+from exactnn.evidence.differences import spelled_trees
+from exactnn.evidence.records import Record, Replay, spelled
+from exactnn.evidence.writers import verification
+from exactnn.geometry.polytope import Polytope
+from exactnn.numbers.rational import to_fraction
+from exactnn.runtime.job import Options
+from exactnn.verification.deployment.floats import FloatVerification
+from exactnn.verification.deployment.violations import FloatCounterexample
+
+
+class Writer(Record):
+    """It is no `verification.Writer`, since a VNN-COMP result would be read as one over the reals."""
+
+    def __init__(self, result: FloatVerification, options: Options) -> None:
+        super().__init__(result, options)
+        self.result, self._linear = result, (linear := verification.Writer(result, options))
+        self.networks, self.domain, self.point = linear.networks, linear.domain, linear.point
+        self.claim = {"kind": "arithmetic", "type": result.arithmetic, "within": linear.claim}
+        self._numbers = linear._numbers
+
+    def proof(self) -> Json:
+        result = self.result.certified()
+        if isinstance(witness := result.counterexample, FloatCounterexample):
+            return {"kind": "counterexample", "input": spelled(witness.input), "order": witness.order}
+        if result.with_margin is None or result.difference is None:
+            raise UnsupportedError("The verdict is unknown, so there is no evidence.")
+        [rounding] = spelled([to_fraction(result.rounding.upper)])
+        over_the_reals = cases(self, result.with_margin, self._linear.wiring)
+        return {"rounding": rounding, **spelled_trees(self, result.difference), "cases": over_the_reals}
+
+    def inhabited(self) -> Iterable[Polytope]:
+        reals = self.result.with_margin
+        return self.domain.parts if reals is None else verification.Writer(reals, self.options).inhabited()
+
+    def replay(self) -> Replay:
+        raise UnsupportedError("Scripts and SMT-LIB speak of the reals; save a claim on floats as .json.")
