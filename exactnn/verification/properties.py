@@ -6,16 +6,14 @@ from numbers import Integral
 from typing import Any
 
 from exactnn.errors import InputError, UnsupportedError
-from exactnn.formats.models.scikit import MULTILABEL
 from exactnn.formats.properties.domains import as_domain, read_point
-from exactnn.geometry.inequalities import Formula, Inequality, Or, variable_names
+from exactnn.geometry.inequalities import Inequality, Or, variable_names
 from exactnn.geometry.polytope import Domain, Point, Polytope, point_text
 from exactnn.network.graph import Network
-from exactnn.network.logits import class_name, without_final_squashing
-from exactnn.network.operations import Activation
+from exactnn.network.logits import without_final_squashing
 from exactnn.numbers.rational import plain_number, show
 from exactnn.verification.questions import Question, ReadyMade
-from exactnn.verification.squashing import SIGMOID, scales
+from exactnn.verification.radius.classes import class_names, defeats, position, winners
 
 _ONE = Fraction(1)
 
@@ -51,32 +49,22 @@ class _Robust(ReadyMade):
 
     def question(self, networks: tuple[Network, ...], domain: Any) -> Question:
         [network] = _counted(networks, 1, "Robustness")
-        if MULTILABEL in network.notes:
-            raise UnsupportedError(
-                'No one class wins in a multilabel classifier; write a claim like "y0 > 1/2".'
-            )
-        point, first = network.point(self.point), network.inputs
+        names, point = class_names(network), network.point(self.point)
         logits = without_final_squashing(network)
         logits.require_piecewise_linear()
-        label = self._winner(logits) if self.label is None else _position(self.label, network)
-        bad: Formula
-        if network.outputs == 1:
-            sign, middle = Fraction(-1 if label else 1), _threshold(network)
-            bad = Inequality(((first, sign),), -sign * middle)
-        else:
-            others = (k for k in range(network.outputs) if k != label)
-            bad = Or(tuple(_gap(first + k, first + label, Fraction(0), False) for k in others))
+        label = self._winner(logits) if self.label is None else position(self.label, network)
+        rows = tuple(defeats(network, label).values())
+        bad = rows[0] if network.outputs == 1 else Or(rows)
         ball = Polytope.box([(value - self.radius, value + self.radius) for value in point])
         near = Domain(tuple(part.cut(ball.constraints) for part in as_domain(domain, network).parts))
-        name = network.classes[label] if network.classes else label
-        words = f"class {name} wins within {show(self.radius, True)} of {point_text(point)} in every input"
+        words = f"class {names[label]} wins within {show(self.radius, True)} of {point_text(point)} in every input"
         return Question.of(networks, bad, near, words)
 
     def _winner(self, logits: Network) -> int:
-        scores = [_threshold(logits)] * (logits.outputs == 1) + list(logits(self.point))
-        if scores.count(max(scores)) > 1:
+        first, *others = winners(logits, self.point)
+        if others:
             raise InputError("Two classes tie at the point itself; say which is meant with `label`.")
-        return scores.index(max(scores))
+        return first
 
 
 @dataclass(frozen=True)
@@ -131,17 +119,6 @@ class _Monotone(ReadyMade):
         return Question.of([f, f], bad, Domain(tuple(pairs)), words, [range(size), later])
 
 
-def _threshold(network: Network) -> Fraction:
-    """Where a single output passes from the first class to the second."""
-    *hidden, output = network.nodes
-    last = [node.operation for node in hidden if node.name in output.weights]
-    is_hard = any(isinstance(unit, Activation) and unit.name == "hard_sigmoid" for unit in last)
-    is_bare = [v for weights in output.weights.values() for v in weights.values] == [
-        1
-    ] and not output.bias.nonzeros
-    return Fraction((is_hard and is_bare) or scales(network) == [SIGMOID], 2)
-
-
 def _gap(high: int, low: int, least: Fraction, strict: bool) -> Inequality:
     """One variable exceeds another by at least this much, or by more if strict."""
     return Inequality.of({high: _ONE, low: -_ONE}, -least, strict)
@@ -158,13 +135,6 @@ def _counted(networks: tuple[Network, ...], count: int, claim: str) -> tuple[Net
     if len(networks) != count:
         raise InputError(f"{claim} is a claim about {count} network{'s' * (count > 1)}; give that many.")
     return networks
-
-
-def _position(label: int | str, network: Network) -> int:
-    names = network.classes or tuple(map(str, range(max(2, network.outputs))))
-    if class_name(label) not in names:
-        raise InputError(f"There is no class {label!r:.40}; give one of {', '.join(names):.200}.")
-    return names.index(class_name(label))
 
 
 def _index(number: Any, count: int, kind: str) -> int:
