@@ -15,7 +15,7 @@ errors runtime numbers geometry expressions piecewise enclosures results network
 parallel branching engine analysis verification evidence parametric architectures ledger plotting cli __main__
 __init__
 """.split()  # noqa: SIM905
-ENGINE_LAYERS = ["kernel", "jit", "lowering", "enumeration", "search"]
+ENGINE_LAYERS = ["kernel", "jit", "lowering", "enumeration", "lines", "search"]
 ROOT = Path(exactnn.__file__).parent
 SOURCES = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in ROOT.rglob("*.py")}
 

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from exactnn.engine import MAX_BOUNDED, Intervals, Plan, chart_of, free_inputs, inhabited, intervals, plan_of
+from exactnn.engine import MAX_BOUNDED, Intervals, chart_of, free_inputs, inhabited, intervals
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.formats.models.loading import load
 from exactnn.formats.properties.domains import as_domain
@@ -110,15 +110,11 @@ def function_on(network: Network, line: Line, job: Job, max_degree: float = math
     return Piecewise(tuple(points), tuple(pieces), tuple(values))
 
 
-def plan_along(network: Network, line: Line, job: Job) -> Plan:
-    plan = plan_of(network, line.closure, job)
-    assert plan, "A line is not empty."
-    return plan
-
-
 def linear_pieces(network: Network, line: Line, job: Job, merge: bool = True) -> Iterator[Intervals]:
-    """The engine's cells of a piecewise-linear network with one output, joined where their maps agree."""
-    cells = intervals(network, plan_along(network, line, job), job)
+    """The cells of a piecewise-linear network. If it has one output, they can be joined where their maps agree."""
+    chart = chart_of(line.closure, job)
+    assert chart, "A line is not empty."
+    cells = intervals(network, chart, job)
     return _merged(cells) if merge else cells
 
 

@@ -11,7 +11,6 @@ from .enumeration.faces import Faces as Faces
 from .enumeration.faces import pyramids as pyramids
 from .enumeration.faces import triangulation as triangulation
 from .enumeration.intervals import Intervals as Intervals
-from .enumeration.intervals import intervals as intervals
 from .enumeration.intervals import ordered_plan as ordered_plan
 from .enumeration.linear_regions import count_linear_regions as count_linear_regions
 from .enumeration.planning import MAX_BOUNDED as MAX_BOUNDED
@@ -24,6 +23,8 @@ from .enumeration.region import Face as Face
 from .enumeration.region import Region as Region
 from .enumeration.vertex_copies import first_alike as first_alike
 from .enumeration.vertex_copies import originals as originals
+from .lines.segments import intervals as intervals
+from .lines.segments import segment_of as segment_of
 from .lowering.chart import Chart as Chart
 from .lowering.exact_maps import Forms as Forms
 from .lowering.exact_maps import output_forms as output_forms

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactnn.analysis.evaluate import values_at
-from exactnn.analysis.function_of import function_on, is_rational, plan_along
-from exactnn.engine import intervals
+from exactnn.analysis.function_of import function_on, is_rational, linear_pieces
 from exactnn.network.graph import Network
 from exactnn.network.rectifier import has_jumps
 from exactnn.numbers.balls import Undefined, precision
@@ -69,9 +68,8 @@ def curves(network: Network, line: Line, job: Job) -> list[Curve]:
 
 def _polylines(network: Network, line: Line, job: Job) -> list[Curve]:
     """Every breakpoint is found exactly, and rounded once."""
-    plan = plan_along(network, line, job)
     places, heights, bends, count, before = [], [], [], 0, None
-    for tops, bottoms, slopes, intercepts, denominator in intervals(network, plan, job):
+    for tops, bottoms, slopes, intercepts, denominator in linear_pieces(network, line, job, merge=False):
         check_cells(count := count + len(tops) - 1)
         places.append((tops[:-1] / bottoms[:-1]).astype(float))
         totals = slopes * tops[:-1] + intercepts * bottoms[:-1]

@@ -22,6 +22,7 @@ from exactnn.geometry.polytope import Domain, Point, Polytope
 from exactnn.network.graph import INPUT, OUTPUT, Network, Node
 from exactnn.network.rectifier import has_jumps
 from exactnn.numbers.matrix import Matrix
+from exactnn.numbers.structured import Structured
 from exactnn.runtime.job import Job
 
 _WORTH_IT = 10**4  # the growth in cells, behind the first bottleneck, from which this beats listing
@@ -91,7 +92,7 @@ def _gates(network: Network) -> Iterator[tuple[str, tuple[Matrix, dict[str, Matr
     children = defaultdict[str, dict[str, Matrix]](dict)
     for node in network.nodes:
         for parent, weights in node.weights.items():
-            if weights.nonzeros or (parent, node.name) != (
+            if weights.stored or (parent, node.name) != (
                 INPUT,
                 OUTPUT,
             ):  # as left by subtracting a constant
@@ -99,7 +100,8 @@ def _gates(network: Network) -> Iterator[tuple[str, tuple[Matrix, dict[str, Matr
     position = {node.name: index for index, node in enumerate(network.nodes)}
     reach = max(position[child] for child in children[INPUT])
     for index, node in enumerate(network.nodes[:-1]):
-        if reach <= index and (factors := _rank_one(*children[node.name].values())):
+        outgoing = children[node.name].values()
+        if reach <= index and all(map(_looks_rank_one, outgoing)) and (factors := _rank_one(*outgoing)):
             yield node.name, (factors[0], dict(zip(children[node.name], factors[1])))
         reach = max(reach, *(position[child] for child in children[node.name]))
 
@@ -107,7 +109,7 @@ def _gates(network: Network) -> Iterator[tuple[str, tuple[Matrix, dict[str, Matr
 @lru_cache(maxsize=16)
 def _rank_one(*matrices: Matrix) -> tuple[Matrix, list[Matrix]] | None:
     filled = [matrix for matrix in matrices if matrix.nonzeros]
-    if not filled or not all(_looks_rank_one(matrix) for matrix in filled):
+    if not filled:
         return None
     row = Matrix.selection(filled[0].rows[:1], filled[0].shape[0]) @ filled[0]
     _, pivot, value = next(row.entries())
@@ -122,6 +124,8 @@ def _looks_rank_one(matrix: Matrix) -> bool:
 
     Equal products round to equal doubles, so floats cannot wrongly say no.
     """
+    if isinstance(matrix, Structured):
+        return False
     if not matrix.nonzeros:
         return True
     length = int(np.searchsorted(matrix.rows, matrix.rows[0], "right"))

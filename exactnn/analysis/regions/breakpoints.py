@@ -1,16 +1,32 @@
 """The pieces of a network along a line: where neighbouring cells differ, or a value jumps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
 from exactnn.analysis.regions import bottlenecks
-from exactnn.engine import Batch, Intervals, Plan, batches, intervals, ordered_plan, output_forms
+from exactnn.analysis.regions.fraction_list import FractionList
+from exactnn.engine import (
+    Batch,
+    Chart,
+    Intervals,
+    Plan,
+    batches,
+    chart_of,
+    count_cells,
+    intervals,
+    ordered_plan,
+    output_forms,
+    segment_of,
+)
 from exactnn.errors import LimitError
-from exactnn.geometry.polytope import Point
+from exactnn.geometry.polytope import Domain, Point
 from exactnn.network.graph import Network
+from exactnn.network.rectifier import has_jumps
 from exactnn.numbers.floats import SAFETY, Array
+from exactnn.numbers.integers import Integers
 from exactnn.results import Method
 from exactnn.runtime.job import Job
 
@@ -25,10 +41,34 @@ def counting_method(network: Network, needs_cells: bool = False) -> Method:
 
 
 def count_pieces(network: Network, plan: Plan, job: Job) -> int:
-    if plan.chart.dimension == 0 or not plan.program.continuous:
-        return breakpoints(network, plan, job)[0]
-    if counting_method(network) == Method.BOTTLENECKS:
-        return bottlenecks.count_pieces(network, plan.chart, job.aside())
+    return pieces_on(network, plan.chart, job)
+
+
+def pieces_on(network: Network, chart: Chart, job: Job) -> int:
+    if counting_method(network) == Method.BOTTLENECKS and chart.dimension:
+        return bottlenecks.count_pieces(network, chart, job.aside())
+    segment = segment_of(network, chart, job)
+    if segment and (count := segment.count(False, partial(_walked_pieces, job=job))):
+        return count
+    if chart.dimension == 0 or has_jumps(network):
+        return breakpoints(network, chart, job)[0]
+    return _walked_pieces(network, Plan.of(network, chart), job)
+
+
+def swept_regions(network: Network, domain: Domain, job: Job) -> dict[Chart, int]:
+    """The activation regions of each part that has a point, if a sweep takes them all. Otherwise nothing."""
+    counts = {}
+    for chart in filter(None, (chart_of(part, job) for part in domain.parts)):
+        is_listed = chart.dimension == 1 and counting_method(network) == Method.ENUMERATION
+        segment = segment_of(network, chart, job) if is_listed else None
+        count = segment and segment.count(True, lambda _, plan: count_cells([plan], job)[0])
+        if not count:
+            return {}
+        counts[chart] = count
+    return counts
+
+
+def _walked_pieces(network: Network, plan: Plan, job: Job) -> int:
     count, previous = 1, None
     for batch in batches(ordered_plan(network, plan), job, shapes=False):
         count += _changes_of_slope(batch, previous)
@@ -55,31 +95,47 @@ def _changes_of_slope(batch: Batch, previous: Batch | None) -> int:
     return int(differ.sum())
 
 
-def breakpoints(network: Network, plan: Plan, job: Job) -> tuple[int, list[Fraction]]:
+def breakpoints(network: Network, chart: Chart, job: Job) -> tuple[int, FractionList]:
     """The number of pieces, and the interior points between them.
 
     A point whose value continues neither neighbour is a piece of its own.
     """
-    if plan.chart.dimension == 0:
-        return 1, []
-    if counting_method(network) == Method.BOTTLENECKS and count_pieces(network, plan, job) > MAX_LISTED:
+    if chart.dimension == 0:
+        return 1, FractionList([])
+    if counting_method(network) == Method.BOTTLENECKS and pieces_on(network, chart, job) > MAX_LISTED:
         raise LimitError(
             f"There are more than {MAX_LISTED:,} breakpoints; count them, or list a smaller domain."
         )
+    if not has_jumps(network):
+        bends = FractionList(_bends(intervals(network, chart, job)))
+        return len(bends) + 1, bends
     count, points = 1, []
-    for point, left, right in _junctions(network, plan, job):
-        alone = not plan.program.continuous and _stands_alone(network, plan, point, left, right)
+    for point, left, right in _junctions(intervals(network, chart, job)):
+        alone = _stands_alone(network, chart, point, left, right)
         if left and right and (alone or not _same(left, right)):
             count += 1
             points.append(point)
         count += alone
-    return count, points
+    return count, FractionList.of(points)
 
 
-def _junctions(network: Network, plan: Plan, job: Job) -> Iterator[tuple[Fraction, Line | None, Line | None]]:
+def _bends(stream: Iterable[Intervals]) -> Iterator[tuple[Integers, Integers]]:
+    """Where a slope changes, batch by batch."""
+    last = None
+    for cells in stream:
+        slopes = cells.slopes
+        bends = last is not None and any(
+            last.slopes[:, -1] * cells.denominator != slopes[:, 0] * last.denominator
+        )
+        ends = np.flatnonzero(np.append(bends, (slopes[:, 1:] != slopes[:, :-1]).any(axis=0)))
+        yield cells.tops[ends], cells.bottoms[ends]
+        last = cells
+
+
+def _junctions(stream: Iterable[Intervals]) -> Iterator[tuple[Fraction, Line | None, Line | None]]:
     """Each finite end of a cell, with the maps on its left and right; None outside the domain."""
     left = None
-    for cells in intervals(network, plan, job):
+    for cells in stream:
         for index, right in enumerate(_lines(cells)):
             if cells.bottoms[index]:
                 yield Fraction(cells.tops[index], cells.bottoms[index]), left, right
@@ -100,9 +156,8 @@ def _same(left: Line, right: Line) -> bool:
 
 
 def _stands_alone(
-    network: Network, plan: Plan, point: Fraction, left: Line | None, right: Line | None
+    network: Network, chart: Chart, point: Fraction, left: Line | None, right: Line | None
 ) -> bool:
-    chart = plan.chart
     u = (point - chart.centres[0]) / chart.scales[0]
     parameters = chart.to_parameters((u.denominator, u.numerator))
     if not chart.polytope.contains(parameters):

@@ -3,18 +3,20 @@
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain
 from typing import Any, Unpack
 
 from exactnn.analysis.regions import region_bounds
-from exactnn.analysis.regions.breakpoints import breakpoints, count_pieces, counting_method
-from exactnn.engine import Plan, plans
+from exactnn.analysis.regions.breakpoints import breakpoints, counting_method, pieces_on
+from exactnn.analysis.regions.fraction_list import FractionList
+from exactnn.engine import Chart, charts
 from exactnn.errors import InputError
 from exactnn.formats.models.loading import load
 from exactnn.formats.properties.domains import as_domain
 from exactnn.geometry.inequalities import variable_names
 from exactnn.geometry.polytope import Domain
 from exactnn.network.graph import Network
-from exactnn.numbers.rational import counted, exact_text, show
+from exactnn.numbers.rational import counted
 from exactnn.results import Result
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis
@@ -32,6 +34,10 @@ class Pieces(Result):
     @cached_property
     def breakpoints(self) -> list[Fraction]:
         """Interior and ascending; on a segment, the parameter in [0, 1]. They are listed on first use."""
+        return list(self._points)
+
+    @cached_property
+    def _points(self) -> FractionList:
         return _breakpoints(self.network, self.domain, **self._options)
 
     def lines(self, exact: bool) -> list[str]:
@@ -40,11 +46,12 @@ class Pieces(Result):
             *region_bounds.bounds_line(self.bounds, exact, len(self.domain.parts)),
         ]
         if self.listed:
-            lines += [f"Breakpoints in {self.variable}:", *(f"  {show(b, exact)}" for b in self.breakpoints)]
+            runs = ("  " + "\n  ".join(run) for run in self._points.shown(exact))
+            lines += [f"Breakpoints in {self.variable}:", *runs]
         return lines
 
     def fields(self) -> dict[str, Any]:
-        listed = {"breakpoints": [exact_text(point) for point in self.breakpoints]} if self.listed else {}
+        listed = {"breakpoints": [*chain.from_iterable(self._points.exact_texts())]} if self.listed else {}
         return {"pieces": self.count, **listed, "variable": self.variable, "bounds": self.bounds}
 
 
@@ -54,19 +61,26 @@ def pieces(
 ) -> Pieces:
     """The fewest intervals on which a network is affine, along a domain of one dimension.
 
-    With `listed`, the breakpoints are found at once and shown with the result.
+    With `listed`, the breakpoints are found at once and shown with the result. A network is prepared on first
+    use, so further segments through it cost only their own work.
+
+    >>> import exactnn
+    >>> hat = exactnn.dense([([[1], [1]], [0, -1]), ([[1, -2]], 0)])
+    >>> exactnn.pieces(hat, (-1, 2)).breakpoints
+    [Fraction(0, 1), Fraction(1, 1)]
     """
     network = load(network)
     job, domain = Job(**options), as_domain(domain, network)
-    parts = plans(network, domain, job)
-    if (dimension := max(plan.chart.dimension for plan in parts)) > 1:
+    network.require_piecewise_linear()
+    parts = charts(domain, job)
+    if (dimension := max(chart.dimension for chart in parts)) > 1:
         raise InputError(
             f"Pieces are counted along a line, and this domain has {dimension} dimensions; "
             "give a segment, fix all inputs but one, or count `regions`."
         )
-    chart = parts[0].chart
+    chart = parts[0]
     count, points = (
-        _listed(network, parts, job) if listed else (sum(count_pieces(network, p, job) for p in parts), [])
+        _listed(network, parts, job) if listed else (sum(pieces_on(network, p, job) for p in parts), None)
     )
     result = Pieces(
         method=counting_method(network, needs_cells=listed),
@@ -81,16 +95,16 @@ def pieces(
         notes=network.notes,
     )
     if listed:
-        vars(result)["breakpoints"] = points
+        vars(result)["_points"] = points
     return result
 
 
 @analysis
-def _breakpoints(network: Network, domain: Domain, **options: Unpack[Options]) -> list[Fraction]:
+def _breakpoints(network: Network, domain: Domain, **options: Unpack[Options]) -> FractionList:
     job = Job(**options)
-    return _listed(network, plans(network, domain, job), job)[1]
+    return _listed(network, charts(domain, job), job)[1]
 
 
-def _listed(network: Network, parts: list[Plan], job: Job) -> tuple[int, list[Fraction]]:
-    counts, points = zip(*(breakpoints(network, plan, job) for plan in parts))
-    return sum(counts), points[0] if len(parts) == 1 else sorted({point for part in points for point in part})
+def _listed(network: Network, parts: list[Chart], job: Job) -> tuple[int, FractionList]:
+    counts, points = zip(*(breakpoints(network, chart, job) for chart in parts))
+    return sum(counts), points[0] if len(parts) == 1 else FractionList.of(sorted({*chain(*points)}))

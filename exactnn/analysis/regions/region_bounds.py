@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from fractions import Fraction
+from weakref import WeakKeyDictionary
 
 from flint import fmpz_poly
 
@@ -13,12 +14,21 @@ from exactnn.network.rectifier import is_relu
 from exactnn.numbers.rational import count_text, power
 from exactnn.piecewise.piecewise import Piecewise
 
+_known: WeakKeyDictionary[Network, dict[int, dict[str, int]]] = WeakKeyDictionary()
+
 
 def bounds(network: Network, dimension: int) -> dict[str, int]:
     """The upper bounds that hold for this piecewise-linear network on a convex domain of this dimension.
 
     All bound the activation regions. On a line they also bound the pieces, of all outputs together.
     """
+    known = _known.setdefault(network, {})
+    if dimension not in known:
+        known[dimension] = _bounds(network, dimension)
+    return dict(known[dimension])
+
+
+def _bounds(network: Network, dimension: int) -> dict[str, int]:
     network.require_piecewise_linear()
     walls, ranks = Counter[int](), defaultdict[int, Counter[int]](Counter)
     units = {node.name: _units(node) for node in network.nodes}

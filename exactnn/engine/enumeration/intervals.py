@@ -33,7 +33,7 @@ def ordered_plan(network: Network, plan: Plan) -> Plan:
     return Plan.of(without_maxima(network), plan.chart) if len(plan.program.groups) else plan
 
 
-def intervals(network: Network, plan: Plan, job: Job) -> Iterator[Intervals]:
+def walked_intervals(network: Network, plan: Plan, job: Job) -> Iterator[Intervals]:
     """All cells of a one-dimensional plan, exactly."""
     return map(exact_intervals, batches(ordered_plan(network, plan), job))
 

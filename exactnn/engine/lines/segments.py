@@ -1,0 +1,54 @@
+"""Chooses between the sweep and the kernel for a domain of one dimension."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from weakref import WeakKeyDictionary
+
+from exactnn.engine.enumeration.intervals import Intervals, walked_intervals
+from exactnn.engine.lines.layers import Layers, can_prepare
+from exactnn.engine.lines.stretches import Segment
+from exactnn.engine.lowering.chart import Chart
+from exactnn.engine.lowering.plan import Plan
+from exactnn.geometry.polytope import Point, Polytope
+from exactnn.network.graph import Network
+from exactnn.numbers.matrix import Matrix
+from exactnn.runtime.job import Job
+
+_WIDE = 128  # arguments of some hidden layer, from which a sweep beats the kernel
+
+_prepared: WeakKeyDictionary[Network, Layers | None] = WeakKeyDictionary()
+
+
+def segment_of(network: Network, chart: Chart, job: Job) -> Segment | None:
+    """For a wide, continuous network on a bounded line. The kernel alone can resume, or use a cluster."""
+    if chart.dimension != 1 or job.checkpoint or job.scheduler:
+        return None
+    polytope = chart.polytope
+    low, high = Polytope(polytope.dimension, chart.constraints).bounds[chart.free[0]]
+    if low is None or high is None or not (layers := _layers(network)):
+        return None
+    corners = polytope.corners
+    if corners is None or (polytope.dimension, low, high) != (1, 0, 1):
+        corners = Matrix.of([_inputs_at(chart, low), _inputs_at(chart, high)]).T
+    return Segment(layers, corners, (low, high), job)
+
+
+def intervals(network: Network, chart: Chart, job: Job) -> Iterator[Intervals]:
+    """The network on a chart of one dimension, exactly and from left to right."""
+    segment = segment_of(network, chart, job)
+    parts = segment.plans() if segment and segment.is_worth_reducing else [(network, Plan.of(network, chart))]
+    for small, plan in parts:
+        yield from walked_intervals(small, plan, job)
+
+
+def _layers(network: Network) -> Layers | None:
+    if all(node.bias.shape[0] < _WIDE for node in network.nodes[:-1]):
+        return None
+    if network not in _prepared:
+        _prepared[network] = Layers(network) if can_prepare(network) else None
+    return _prepared[network]
+
+
+def _inputs_at(chart: Chart, t: Fraction) -> Point:
+    u = (t - chart.centres[0]) / chart.scales[0]
+    return chart.polytope.to_inputs(chart.to_parameters((u.denominator, u.numerator)))

@@ -1,0 +1,74 @@
+from collections import Counter
+from fractions import Fraction
+from unittest import mock
+
+import numpy as np
+import pytest
+from oracles.plain_lines import PlainLine
+from stress.lines import compare_lines
+
+import exactnn
+from exactnn.analysis.regions.fraction_list import FractionList
+from exactnn.engine.lines import segments, stretches
+from exactnn.numbers.convolution import Convolution
+from exactnn.numbers.matrix import Matrix
+from exactnn.numbers.rational import exact_text, show
+from exactnn.numbers.spectral import spectral_norm
+from exactnn.numbers.windows import Windows
+
+
+def gaussian(r, *sizes):
+    shapes = zip(sizes[1:], sizes)
+    return exactnn.dense([(r.normal(0, (2 / n) ** 0.5, (m, n)), r.normal(0, 0.1, m)) for m, n in shapes])
+
+
+def without_reductions():
+    return mock.patch.multiple(stretches, _HEAVY=0, reduced=None)
+
+
+# In 214, groups that overlap see the same switch.
+@pytest.mark.parametrize("seed", [*range(24), 214])
+def test_against_fractions(seed):
+    compare_lines(seed, Counter())
+
+
+def test_floats_alone_count_a_deep_network_as_the_kernel_does():
+    r = np.random.default_rng(0)
+    network, segment = gaussian(r, 3, *[128] * 9, 2), exactnn.segment(*r.normal(size=(2, 3)))
+    with without_reductions():
+        counts = exactnn.pieces(network, segment).count, exactnn.regions(network, segment).count
+    with mock.patch.object(segments, "_WIDE", 10**9):
+        assert counts == (exactnn.regions(network, segment, workers=1).count,) * 2
+
+
+def test_doubled_precision_settles_what_doubles_cannot():
+    """The kink of one unit all but cancels in the output."""
+    network = exactnn.dense([([[1]], [-1 / 3]), ([[1], [1]], [1, 2]), ([[1, 2**-52 - 1]], 0)])
+    with without_reductions(), mock.patch.object(segments, "_WIDE", 0):
+        assert exactnn.pieces(network, (0, 1)).count == 2
+
+
+def test_a_line_of_a_box_is_listed_in_its_free_input():
+    network = gaussian(np.random.default_rng(1), 2, 6, 6, 1)
+    shares = PlainLine(network, [Fraction(1, 3), -2], [Fraction(1, 3), 5]).breakpoints()
+    with mock.patch.object(segments, "_WIDE", 0), mock.patch.multiple(stretches, _HEAVY=0, _MOST_REDUCED=2):
+        found = exactnn.pieces(network, "1/3,-2:5")
+        assert found.breakpoints == [7 * t - 2 for t in shares] and found.count == len(shares) + 1 > 4
+
+
+@pytest.mark.parametrize("strides, dilations", [((1, 1), (1, 1)), ((2, 1), (1, 2))])
+def test_spectral_norms_are_tight_upper_bounds(strides, dilations):
+    r = np.random.default_rng(2)
+    windows = Windows((8, 7), (8 // strides[0], 7), (3, 3), strides, dilations, dilations)
+    convolution = Convolution(windows, r.normal(size=(2, 4, 3, 9)))
+    for matrix in (convolution, convolution.T, Matrix.of(r.normal(size=(40, 60)))):
+        assert 1 <= spectral_norm(matrix) / np.linalg.norm(matrix.to_floats(), 2) < 1.5
+
+
+def test_fractions_in_bulk_are_spelled_as_single_ones():
+    bottoms = [1, 3, 8, 10**6, 2**20, 5**9, 2**9 * 5**5, 2**36, 3**22, 3**60]
+    for top in (0, -1, 7, 123457, -(10**10) - 1, 2**63, -(2**63)):
+        for values in ([Fraction(top, bottom) for bottom in some] for some in (bottoms[:-1], bottoms)):
+            packed = FractionList.of(values)
+            assert list(packed) == values and [*packed.exact_texts()] == [[*map(exact_text, values)]]
+            assert [*packed.shown(False)] == [[*map(show, values)]]
