@@ -32,7 +32,7 @@ def main() -> int:
     except Exception:
         traceback.print_exc()
         return 70
-    print(f"Valid: the {claim.noun} {'proves' if claim.holds else 'refutes'}, over the reals, that {words}.")
+    print(f"Valid: the {claim.noun} {'proves' if claim.holds else 'refutes'}, {claim.setting}, that {words}.")
     return 0
 
 

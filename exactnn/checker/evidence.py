@@ -87,6 +87,7 @@ class Claim(ABC):
     """A kind's constructor reads `evidence.claim`. If all obligations pass, the claim is as `holds` says."""
 
     holds = True
+    setting = "over the reals"  # as the verdict is told
     noun = "certificate"  # or "counterexample" or "witness": a point, which is its own proof of a domain
 
     def __init__(self, evidence: Evidence) -> None:

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,7 @@ from exactnn.evidence.migration import migrated
 from exactnn.evidence.records import translated
 from exactnn.evidence.specifications import check_specification, checker_formula
 from exactnn.formats.files import extension, naming, printable, read_text
+from exactnn.formats.models.stored import as_stored
 from exactnn.formats.outputs import VNNCOMP_ENDINGS
 from exactnn.network.digest import digest
 from exactnn.network.graph import Network
@@ -43,6 +45,7 @@ class Checked:
     short_claim: str | None = None  # with long numbers rounded and long lists cut
     verdict: Verdict | None = None
     kind: str = "certificate"  # or "counterexample", or "witness" to an error that is reached
+    setting: str = "over the reals"  # or in floats
     reason: str | None = None  # why it is invalid
     path: Path | None = None
     files: tuple[Checked, ...] = ()
@@ -68,10 +71,11 @@ class Checked:
                 [f"Invalid: {self.reason}", *[f"Its claim: {claim}."] * bool(claim), *self.notes]
             )
         outcome = f"the {self.kind} {'proves' if self.verdict == 'proved' else 'refutes'}"
-        return "\n".join([f"Valid: {outcome}, over the reals, that {claim}.", *self.notes])
+        return "\n".join([f"Valid: {outcome}, {self.setting}, that {claim}.", *self.notes])
 
     def to_json(self) -> dict[str, Any]:
         fields = {"valid": self.valid, "claim": self.claim, "verdict": self.verdict, "reason": self.reason}
+        fields |= {"setting": self.setting}
         shared = {"path": self.path and str(self.path), "notes": list(self.notes), "seconds": self.seconds}
         return fields | shared | ({"files": [file.to_json() for file in self.files]} if self.files else {})
 
@@ -155,6 +159,7 @@ def _check_data(data: Json, folder: Path, subjects: Subjects, is_one_of_many: bo
     try:
         with translated():
             with Job.start_up():
+                subjects = _as_executed(subjects, data)
                 networks = subjects.matching(sources := sources_of(data), folder, is_one_of_many)
             digests = tuple(source.digest for source in sources)
             data = migrated(data, networks, job) if data["version"] == 1 else data
@@ -172,7 +177,16 @@ def _check_data(data: Json, folder: Path, subjects: Subjects, is_one_of_many: bo
     except Invalid as invalid:
         return replace(checked, reason=str(invalid), seconds=job.seconds)
     verdict = Verdict.PROVED if claim.holds else Verdict.REFUTED
-    return replace(checked, verdict=verdict, kind=claim.noun, seconds=job.seconds)
+    return replace(checked, verdict=verdict, kind=claim.noun, setting=claim.setting, seconds=job.seconds)
+
+
+def _as_executed(subjects: Subjects, data: Json) -> Subjects:
+    """A claim on floats is about the operators of a model as they are stored, not about its merged layers."""
+    match data:
+        case {"claim": {"kind": "arithmetic", "type": "float32" | "float16" as arithmetic}}:
+            subjects = copy(subjects)
+            subjects.networks = [as_stored(network, arithmetic) for network in subjects.networks]
+    return subjects
 
 
 def _check_witness(text: str, subjects: Subjects, job: Job) -> Checked:
