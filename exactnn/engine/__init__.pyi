@@ -39,3 +39,4 @@ from .search.maxima import maxima as maxima
 from .search.suitability import has_box as has_box
 from .search.suitability import inhabited as inhabited
 from .search.suitability import suits_cells as suits_cells
+from .search.suitability import suits_listing as suits_listing

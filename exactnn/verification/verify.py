@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, Unpack
 
 from exactnn.analysis.extrema.long_loops import TooManyRegions, listed, listing_budget
-from exactnn.engine import Case, suits_cells
+from exactnn.engine import Case, suits_cells, suits_listing
 from exactnn.errors import OutOfTime
 from exactnn.formats.files import PathLike
 from exactnn.network.graph import Network
@@ -39,6 +39,21 @@ class Verification(Result):
 
     def __bool__(self) -> NoReturn:
         raise TypeError('A verdict may be unknown, so it has no truth value; test `.verdict == "proved"`.')
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether a linear claim was proved on all regions in turn, which the checker then lists too."""
+        network = self.question.network
+        if (
+            self.verdict != Verdict.PROVED
+            or not self.cases
+            or not network.is_piecewise_linear
+            or has_jumps(network)
+        ):
+            return False
+        is_whole = all(suits_listing(network, part) for part in self.question.domain.parts)
+        is_whole = is_whole and all(case.polytope in self.question.domain.parts for case in self.cases)
+        return self.method == Method.ENUMERATION or (self.method == Method.CELL_SEARCH and is_whole)
 
     def certified(self) -> Verification:
         """The result with its proofs, for which a proved claim may be searched again, with no time limit."""
@@ -84,7 +99,7 @@ class BallVerification(Verification):
 
 
 class PolynomialVerification(Verification):
-    """Of a claim with products, or proved on the simplices of all regions."""
+    """Of a claim with products, which its evidence states."""
 
 
 @analysis
@@ -132,7 +147,7 @@ def _on_simplices(question: Question, job: Job) -> Verification | None:
 def _regions_to_list(question: Question, job: Job) -> float:
     network, domain = question.plain, question.domain
     if not question.products:
-        return 0 if question.specification else listing_budget(network, domain, job)
+        return listing_budget(network, domain, job)
     is_few = all(map(suits_cells, domain.parts))
     return math.inf if is_few and network.is_piecewise_linear and not has_jumps(network) else 0
 

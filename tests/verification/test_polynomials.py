@@ -110,7 +110,7 @@ def test_a_long_loop_keeps_its_precision():
     evidence = record_of(result, {}).evidence()
     end = evidence["claim"]["outputs"][0]["max"]
     end["lower"] = end["upper"] = str(high.exact - Fraction(1, 10**30))
-    with pytest.raises(Invalid, match="beyond"):
+    with pytest.raises(Invalid, match="breaks"):
         run_checker(evidence)
 
 

@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from operator import sub
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from flint import fmpq, fmpq_mat, fmpz, fmpz_mat
 
 from ..cell import Cell, Vector, cell_of, dot, whole
 from ..domain import Part
 from ..evidence import Evidence
-from ..network import Network, Node, Piecewise, Smooth
+from ..network import Form, Network, Node, Piecewise, Smooth
 from ..reading import Invalid, Json, integer, items, require, well_formed
 from ..rewriting import Layer
 
@@ -126,17 +126,45 @@ class _Step:
         self, cell: Cell, z: list[Vector], near: Vector | None
     ) -> Iterator[tuple[Cell, list[Vector]]]:
         """Arguments that are equal on the whole cell count as one."""
-        pending: list[tuple[Cell, list[Vector]]] = [(cell, [])]
+        numbers = {form: k for k, form in enumerate(dict.fromkeys(map(tuple, z)))}
+        forms = [*map(list, numbers)]
+        rivals = [[*dict.fromkeys(numbers[tuple(form)] for form in z[group])] for group in self.groups]
+        pending = [(cell, [*range(len(rivals))], [0] * len(rivals))]
         while pending:
-            cell, winners = pending.pop()
-            if len(winners) == len(self.groups):
-                yield cell, winners
-                continue
-            rivals = [[*form] for form in dict.fromkeys(map(tuple, z[self.groups[len(winners)]]))]
-            for winner in rivals:
-                part = above(cell, [[*map(sub, winner, other)] for other in rivals if other is not winner])
+            cell, undecided, winners = pending.pop()
+            needed = [*{k for group in undecided for k in rivals[group]}]
+            values, contested = dict(zip(needed, _values([forms[k] for k in needed], cell))), []
+            for group in undecided:
+                top = [*map(max, zip(*(own := [values[k] for k in rivals[group]])))]
+                if top in own:
+                    winners[group] = rivals[group][own.index(top)]
+                else:
+                    contested.append(group)
+            for k in rivals[contested[0]] if contested else ():
+                part = above(cell, ([*map(sub, forms[k], forms[i])] for i in rivals[contested[0]] if i != k))
                 if part and (near is None or all(dot(wall, near) >= 0 for wall in part.walls)):
-                    pending.append((part, [*winners, winner]))
+                    pending.append((part, contested[1:], [*winners]))
+                    pending[-1][2][contested[0]] = k
+            if not contested:
+                yield cell, [forms[k] for k in winners]
+
+
+def _gathered(network: Network) -> list[Node]:
+    """Neighbouring maxima that do not read each other become one node. The variables keep their numbers."""
+    nodes, start, stop = list[Node](), 0, 1 + network.inputs
+    for node in network.nodes:
+        is_maximum = node.operation == "max"
+        if is_maximum and start and all(k < start for form in node.arguments for k in form):
+            forms, groups = cast(list[Form], nodes[-1].arguments), nodes[-1].groups
+            groups += [slice(len(forms) + group.start, len(forms) + group.stop) for group in node.groups]
+            forms += node.arguments
+        else:
+            nodes.append(
+                node._replace(arguments=[*node.arguments], groups=[*node.groups]) if is_maximum else node
+            )
+            start = stop if is_maximum else 0
+        stop += node.size
+    return nodes
 
 
 def _along(intercept: fmpz, slope: fmpz, row: Vector) -> Vector:
@@ -166,7 +194,7 @@ def regions(
     """
     inputs, scale = chart.inputs.numer_denom()
     scales = [fmpz(1), *[scale] * network.inputs]
-    *steps, last = [_Step(node, scales) for node in network.nodes]
+    *steps, last = [_Step(node, scales) for node in _gathered(network)]
     path = [iter([(chart.cell, [chart.cell.walls[0], *inputs.tolist()])])]
     while path:
         if (found := next(path[-1], None)) is None:

@@ -11,12 +11,12 @@ from flint import fmpq, fmpq_mat, fmpq_mpoly, fmpq_mpoly_ctx
 
 from .. import evidence as base
 from ..cell import Cell
+from ..counting.listing import side_by_side
 from ..counting.regions import charts, jumps, regions
 from ..domain import Part, Row
 from ..formulas import Formula
-from ..network import Form, Network, Node
+from ..network import Network, Node
 from ..reading import MAX_SIZE, Json, fields, items, numbers, require, well_formed, within
-from ..rewriting import combined
 from ..targets.simplices import is_bounded, triangulation, vertex
 from ..words import shown, variable_names
 from . import linear
@@ -30,7 +30,7 @@ class Corner(NamedTuple):
 
 
 class Claim(linear.Claim):
-    """With products, it is the linear claim about one network that has them as further outputs."""
+    """It is the linear claim about one network that has the products as further outputs."""
 
     def __init__(self, evidence: base.Evidence) -> None:
         inner = copy(evidence)
@@ -45,7 +45,7 @@ class Claim(linear.Claim):
         self.given = given = linear.Claim(inner)
         self.plain = side_by_side(given.networks, given.wiring, evidence.inputs)
         self.degrees = [1] * (evidence.inputs + self.plain.outputs)
-        for pair in products:
+        for pair in items(products):
             self.products.append(evidence.rows(items(pair, 2), len(self.degrees)))
             self.degrees.append(
                 sum(max((self.degrees[k] for k, _ in r.terms), default=0) for r in self.products[-1])
@@ -158,20 +158,6 @@ def _simplices(network: Network, part: Part) -> Iterator[list[Corner]]:
             corners = {vertex(r): Corner(v, t & cell.strict) for v, r, t in zip(values, rays, touches)}
             for simplex in triangulation(Cell(rays, touches, [], cell.walls, cell.strict)):
                 yield [corners[point] for point in simplex]
-
-
-def side_by_side(networks: Sequence[Network], wiring: Sequence[Sequence[int]], inputs: int) -> Network:
-    if len(networks) == 1 and [*wiring[0]] == [*range(inputs)]:
-        return networks[0]
-    nodes, outputs, stop = list[Node](), list[Form](), 1 + inputs
-    for network, wires in zip(networks, wiring):
-        units = range(stop, stop := stop + sum(node.size for node in network.nodes[:-1]))
-        values = [{k: fmpq(1)} for k in (0, *(1 + wire for wire in wires), *units)]
-        for node in network.nodes:
-            forms = [combined((c, values[k]) for k, c in form.items()) for form in node.arguments]
-            nodes.append(node._replace(arguments=forms))
-        outputs += nodes.pop().arguments
-    return Network(inputs, [*nodes, Node(outputs, "output", [], [], None)])
 
 
 def _with_products(network: Network, products: Sequence[Sequence[Row]]) -> Network:

@@ -8,10 +8,10 @@ from flint import fmpq
 
 from .. import evidence
 from ..cases import case_obligations
-from ..cell import whole
 from ..counting.chains import Near, chain, extremes
 from ..counting.limits import limit
-from ..counting.regions import charts, fraction, jumps, regions, sole_network
+from ..counting.listing import check_regions
+from ..counting.regions import charts, fraction, jumps, sole_network
 from ..domain import Row
 from ..points import outputs_at
 from ..reading import Json, fields, flag, items, number, numbers, require, well_formed
@@ -64,16 +64,16 @@ class Claim(evidence.Claim):
         finite = [end for end in self.suprema if end.outer != "oo"]
         if finite and cases is None:
             yield partial(self._bounded_in_chain, finite)
-        elif finite and cases == "regions":
-            yield partial(self._bounded_on_regions, finite)
         elif finite:
             first = self.network.inputs + self.first
             beyond = (
                 Row(((first + e.output, fmpq(e.sign)),), -e.outer, e.attained is not False) for e in finite
             )
-            yield from case_obligations(
-                self.evidence, partial(rewritten, self.evidence.networks, None), ("or", *beyond), cases
-            )
+            bad, evidence = ("or", *beyond), self.evidence
+            if cases == {"kind": "regions"}:
+                yield partial(check_regions, evidence, evidence.networks[0], bad)
+            else:
+                yield from case_obligations(evidence, partial(rewritten, evidence.networks, None), bad, cases)
 
     def _reached(self, end: _Supremum, place: Json) -> None:
         """At a point; or in the limit along a ray, towards its start, or far out if the end is infinite."""
@@ -90,16 +90,6 @@ class Claim(evidence.Claim):
             value = limit(self.network, parts, at, numbers(way, size), far)[end.output, int(far)]
         is_reached = end.sign * value > 0 if far else end.sign * value >= end.inner
         require(is_reached, f"An end of y{self.first + end.output} is not reached at the given place.")
-
-    def _bounded_on_regions(self, ends: list[_Supremum]) -> None:
-        require(not jumps(self.network), "A network with jumps is not affine on closed regions.")
-        for chart in charts(self.evidence.domain):
-            for cell, forms in regions(self.network, chart):
-                for end in ends:
-                    beyond = [end.sign * x for x in forms.tolist()[end.output]]
-                    beyond[0] -= end.outer
-                    is_within = cell.cut(whole(beyond), end.attained is not False).is_empty
-                    require(is_within, "An output goes beyond its range.")
 
     def _bounded_in_chain(self, ends: list[_Supremum]) -> None:
         head, later = chain(self.network)

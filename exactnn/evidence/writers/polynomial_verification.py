@@ -1,4 +1,4 @@
-"""The evidence of `verify` for a claim with products, or one proved on simplices. See docs/format/polynomial.md."""
+"""The evidence of `verify` for a claim with products. See docs/format/polynomial.md."""
 
 from exactnn.checker.reading import Json
 from exactnn.errors import UnsupportedError

@@ -42,7 +42,7 @@ class Writer(Record):
         if result.method == Method.BOTTLENECKS:
             return proof
         if result.method == Method.ENUMERATION and not result.out_of_time:
-            return proof | {"bound": "regions"}
+            return proof | {"bound": {"kind": "regions"}}
         beyond = [
             Inequality(
                 ((network.inputs + k, Fraction(sign)),),
