@@ -85,24 +85,27 @@ def without_duplicate_layers(network: Network) -> Network:
 
 @np.errstate(all="ignore")
 def _may_have_twins(network: Network) -> bool:
-    """False only if no two arguments are the same: at one place, each is enclosed apart from all others."""
-    random = np.random.default_rng(0)
-    places = {
-        name: random.normal(size=size)
-        for name, size in [(INPUT, network.inputs), *((n.name, n.size) for n in network.nodes)]
-    }
-    lows, highs = [np.zeros(0)], [np.zeros(0)]
+    """False only if no two arguments are the same: at one of two places, each is enclosed apart from the rest."""
+    random, sizes = (
+        np.random.default_rng(0),
+        {INPUT: network.inputs} | {n.name: n.size for n in network.nodes},
+    )
+    places = {name: random.normal(size=(2, size)) for name, size in sizes.items()}
+    ends = [np.zeros((2, 2, 0))]
     for node in network.nodes[:-1]:
-        terms = [
-            (node.bias, np.ones(1)),
-            *((weights, places[parent]) for parent, weights in node.weights.items()),
-        ]
+        terms = [(node.bias, np.ones((2, 1))), *((w, places[parent]) for parent, w in node.weights.items())]
         mark = np.sum([weights.forward(x) for weights, x in terms], 0)
         radius = np.sum([(w.rounding + len(terms) * 2.0**-52) * w.forward_abs(abs(x)) for w, x in terms], 0)
-        lows.append(mark - 2 * radius)
-        highs.append(mark + 2 * radius)
-    low, high = np.sort(np.concatenate(lows)), np.sort(np.concatenate(highs))
-    return not (high[:-1] < low[1:]).all()
+        ends.append(np.stack([mark - 2 * radius, mark + 2 * radius], 1))
+    first, second = both = np.concatenate(ends, 2)
+    return not np.isfinite(both).all() or len(_overlapping(*second[:, _overlapping(*first)])) > 0
+
+
+def _overlapping(lows: Array, highs: Array) -> Array:
+    """The numbers of the intervals that meet another."""
+    order = np.argsort(lows)
+    meets_earlier = np.flatnonzero(lows[order[1:]] <= np.maximum.accumulate(highs[order[:-1]]))
+    return order[np.union1d(meets_earlier, meets_earlier + 1)]
 
 
 def _keys_for(network: Network) -> Callable[[Signal, dict[Layer, int]], Iterable[Hashable]]:

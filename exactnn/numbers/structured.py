@@ -8,11 +8,20 @@ from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
+from flint import fmpq
 from numpy.typing import ArrayLike, NDArray
 
 from exactnn.errors import InputError, LimitError
 from exactnn.numbers.floats import Array
-from exactnn.numbers.matrix import Indices, Matrix, Rationals, Scaled, as_fmpq, scaled_sum
+from exactnn.numbers.matrix import (
+    Indices,
+    Matrix,
+    Rationals,
+    Scaled,
+    as_fmpq,
+    over_common_denominator,
+    scaled_sum,
+)
 from exactnn.numbers.multipliers import Added, Chained, Multiplier, Upward
 
 MAX_WRITTEN = 20_000_000  # entries, in a structured matrix that is written out
@@ -105,7 +114,9 @@ class Composition(_Compound):
 
     @cached_property
     def written(self) -> Matrix:
-        return reduce(lambda right, left: _written_product(left.written, right), self.operands[::-1]).written
+        return reduce(
+            lambda right, left: _image(left, right), self.operands[-2::-1], self.operands[-1].written
+        )
 
     def take_rows(self, chosen: ArrayLike) -> Matrix:
         return reduce(_written_product, self.operands[1:], self.operands[0].take_rows(chosen))
@@ -275,6 +286,21 @@ def _merged(left: Matrix, right: Matrix) -> Matrix | None:
         return right.scaled_rows(left.values) if left.is_scaling else None
     is_small = product_size(left, right) <= 4 * (left.nonzeros + right.nonzeros) + 2**12
     return left @ right if is_small else None
+
+
+def _image(left: Matrix, right: Matrix) -> Matrix:
+    """For a plain right factor. If that is dense, a convolution is applied to its columns."""
+    is_dense = 2 * right.nonzeros > right.shape[0] * right.shape[1]
+    if not (
+        isinstance(left, Structured)
+        and is_dense
+        and all(p.has_short_denominator for p in (*left.parts, right))
+    ):
+        return _written_product(left.written, right)
+    check_written(left.shape[0] * right.shape[1])
+    whole, common = over_common_denominator(as_fmpq(right.to_exact().T))
+    tops, bottom = left.exact_times(whole)
+    return Matrix.of(tops.T * fmpq(1, common * bottom))
 
 
 def _written_product(left: Matrix, right: Matrix) -> Matrix:

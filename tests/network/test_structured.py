@@ -136,3 +136,12 @@ def test_a_large_convolution_is_used_but_not_written_out():
     assert matrix.take_columns([0]).nonzeros == 4 * 64
     with pytest.raises(LimitError, match="written out"):
         matrix.entries()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_exact_products_with_long_numbers(seed):
+    matrix, table, random = random_formula(seed)
+    batch = random.integers(-9, 9, (2, matrix.shape[1])).astype(object) * 3**90 + 1
+    numerators, denominator = matrix.exact_times(batch)
+    assert (numerators == batch @ table.T * denominator).all()
+    assert (matrix @ Matrix.of(batch.T * Fraction(1, 7))).written == Matrix.of(table @ batch.T / Fraction(7))
