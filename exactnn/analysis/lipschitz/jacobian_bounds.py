@@ -95,9 +95,8 @@ class JacobianBounds:
             chords[node.name] = self._chords(least, most, is_open, is_active)
             spread[..., span] = np.where(is_open, np.maximum(-least, most), 0)
             ends = ((least, low[..., span]), (most, high[..., span]))
-            self._pass_back(
-                node, *(np.where(is_open, a, np.where(is_active, b, 0)) for a, b in ends), low, high
-            )
+            least, most = (np.where(is_open, a, np.where(is_active, b, 0)) for a, b in ends)
+            self._pass_back(node, least, most, low, high)
         self._widen(low, high, self.spans[INPUT])
         if refined and spread.any():
             narrow(INPUT, self.free, True)
@@ -129,7 +128,7 @@ class JacobianBounds:
 
     def _ceilings(self, name: str, weights: Array, chords: dict[str, Chords], seeds: Array) -> Array:
         """Of weights [branch, output, function, unit] times the adjoints of a node, by a pass forwards."""
-        carried, total = {name: weights}, 0
+        carried, total = {name: weights}, self._numbers(np.zeros(1))
         for node in self.nodes:
             terms = [
                 self._forward(w, carried[parent]) for parent, w in node.weights.items() if parent in carried

@@ -125,14 +125,15 @@ class Patterns:
                 forms.append(piece.form(name, {unit - span.start: fmpq(int(signs[unit]))}))
             if not signs[span].all():
                 break
-        table = np.array(forms, object).reshape(len(forms), self.layers.inputs + 1)
+        if not forms:
+            return self.inner
+        table = np.array(forms, object)
         judged = [bool(form[self.free].any()) for form in table]
-        found, duals = (
-            widest(table, judged, self.part.bounds, Fraction(1), job, True) if forms else ([], None)
-        )
-        if duals is not None:
+        found, duals = widest(table, judged, self.part.bounds, Fraction(1), job, True)
+        if found is None:
+            assert duals is not None
             return self._flatness(pattern, units, duals)
-        return self._inwards(np.array([*found, fmpq(1)], object), table[judged]) if forms else self.inner
+        return self._inwards(np.append(found, fmpq(1)), table[judged])
 
     def _inwards(self, point: Exact, forms: Exact) -> Point:
         """Towards the inner point, while all forms stay positive."""

@@ -85,7 +85,7 @@ class Claim(evidence.Claim):
 
     def _goals(self, network: Rewritten) -> list[list[Form]]:
         """The groups of outputs that count together."""
-        return [network.outputs] if self.jointly and self.norm != "inf" else [[y] for y in network.outputs]
+        return [[*network.outputs]] if self.jointly and self.norm != "inf" else [[y] for y in network.outputs]
 
     def _jump(self) -> None:
         at, way = numbers(self.at, self.evidence.inputs), numbers(self.way, self.evidence.inputs)

@@ -26,7 +26,7 @@ from exactnn.verification.radius.nearest import distance_power, nearest_in
 from exactnn.verification.radius.projections import guesses
 
 # Shares of the time that is left. They only decide how tight the ends are when it runs out.
-_DESCENT, _FIRST_TRY, _BISECTION, _PROBE = 0.2, 0.2, 0.35, 0.5
+_DESCENT, _FIRST_TRY, _BISECTION, _PROBE = 0.2, 0.2, 0.3, 0.3
 _CLOSE = Fraction(31, 32)  # a ratio at which bisection pauses
 
 
@@ -63,6 +63,7 @@ class Narrowing:
     def __init__(self, setting: Setting, notify: Callable[[Bracket], None]) -> None:
         self.setting, self._notify, self._network = setting, notify, without_maxima(setting.network)
         self._contacts: list[Point] = []
+        self._too_hard: Extended = math.inf  # the least radius that a probe has not settled
         self._reach(Bracket())
 
     @property
@@ -86,10 +87,15 @@ class Narrowing:
             self._exclude(math.inf, job.share(_FIRST_TRY))
         while self.lower < self.upper and job.remaining < math.inf:
             job.check_time()
-            self._bisect(job.share(_BISECTION))
+            self._bisect(job)
             with suppress(OutOfTime):
-                if self.upper == math.inf or self.lower >= self.upper * _CLOSE**8:
-                    self._exclude(math.inf, job if self.bracket.nearest else job.share(_PROBE))
+                if self.upper == math.inf:
+                    self._exclude(math.inf, job.share(_PROBE))
+                elif min(self._too_hard, self.lower * Fraction(5, 4)) >= self.upper * _CLOSE:
+                    self._exclude(math.inf, job)
+                elif self.lower >= self._too_hard * _CLOSE:
+                    self._exclude(self._too_hard, job)
+                    self._too_hard = math.inf
 
     def _attack(self, job: Job) -> None:
         network, rows, _, centre, norm = self.setting
@@ -100,13 +106,14 @@ class Narrowing:
                     return self._descend(point, *place, job.share(_DESCENT))
 
     def _bisect(self, job: Job) -> None:
-        too_hard: Extended = math.inf  # the least radius that a probe has not settled
-        while job.remaining > 0 and self.lower < (top := min(self.upper, too_hard)) * _CLOSE:
-            goal = max(4 * self.lower, Fraction(1)) if top == math.inf else _halfway(self.lower, top)
+        phase = job.share(_BISECTION)
+        while (phase.remaining > 0 or not self.lower) and self.lower < (top := min(self.upper, self._too_hard)) * _CLOSE:
+            goal = (4 * self.lower or Fraction(1)) if top == math.inf else _halfway(self.lower, top)
             try:
                 self._exclude(goal, job.share(_PROBE))
             except OutOfTime:
-                too_hard = goal
+                job.check_time()
+                self._too_hard = goal
 
     def _exclude(self, goal: Extended, job: Job) -> None:
         """Raise the lower end to the goal, or to the upper end if that is or becomes less."""
