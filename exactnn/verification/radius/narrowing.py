@@ -108,12 +108,21 @@ class Narrowing:
     def _bisect(self, job: Job) -> None:
         phase = job.share(_BISECTION)
         while (phase.remaining > 0 or not self.lower) and self.lower < (top := min(self.upper, self._too_hard)) * _CLOSE:
-            goal = (4 * self.lower or Fraction(1)) if top == math.inf else _halfway(self.lower, top)
+            goal = self._probe(top)
             try:
                 self._exclude(goal, job.share(_PROBE))
             except OutOfTime:
                 job.check_time()
                 self._too_hard = goal
+
+    def _probe(self, top: Extended) -> Fraction:
+        """A short number between the lower end and the top. Until one has been proved, they fall fast."""
+        if isinstance(top, float):
+            return Fraction(4 * self.lower or 1)
+        fall = (2 if self._too_hard == math.inf else 4) ** (2 if self.setting.norm == "2" else 1)
+        goal = Fraction(self.lower + top) / 2 if self.lower else top / fall
+        unit = Fraction(2) ** (goal.numerator.bit_length() - goal.denominator.bit_length() - 12)
+        return goal // unit * unit
 
     def _exclude(self, goal: Extended, job: Job) -> None:
         """Raise the lower end to the goal, or to the upper end if that is or becomes less."""
@@ -165,10 +174,3 @@ class Narrowing:
             if not (place := self._take(at)):
                 return self._note(at, point, row)
             point, (part, row), reached = at, place, power
-
-
-def _halfway(low: Extended, high: Extended) -> Fraction:
-    """A short number near the middle."""
-    middle = Fraction(low + high) / 2
-    unit = Fraction(2) ** (middle.numerator.bit_length() - middle.denominator.bit_length() - 12)
-    return middle // unit * unit
