@@ -123,6 +123,11 @@ def _split(files: tuple[str, ...]) -> tuple[list[str], str | None]:
 @click.option("--decreasing", type=int, metavar="K", help="Claim that none rises.")
 @click.option("--convex", is_flag=True, help="Claim that every output is convex, on a convex domain.")
 @click.option("--injective", is_flag=True, help="Claim that no two inputs have the same outputs, likewise.")
+@click.option(
+    "--arithmetic",
+    type=click.Choice(["float32", "float16"]),
+    help="Claim it of every execution in this type, in any order of summation.",
+)
 @options.placed_with_parameters
 @click.option(
     "--instances", metavar="FILE.csv", help="Verify each line of a VNN-COMP list; --evidence is a folder."
@@ -134,6 +139,7 @@ def _split(files: tuple[str, ...]) -> tuple[list[str], str | None]:
 def verify(
     files: tuple[str, ...],
     place: Place,
+    arithmetic: str | None,
     instances: str | None,
     evidence: str | None,
     query: Query,
@@ -148,6 +154,10 @@ def verify(
       exactnn verify examples/spirals.onnx --claim "y0 - y1 < 100" --domain -1:1
     """
     claims = _claims(**wording)
+    if arithmetic and (query.is_given or instances is not None):
+        raise InputError(
+            "--arithmetic is for one claim at a time; give its network and its claim as arguments."
+        )
     if query.is_given:
         others = claims or place.is_given or instances or evidence or is_checked() or run.as_json
         if others or len(files) != 1 or not query.network:
@@ -164,13 +174,15 @@ def verify(
         raise InputError(
             'Give a network and one claim: a .vnnlib file, --claim "y0 < 1", or a ready-made one.'
         )
-    certify = expect_evidence(evidence) is not None
+    certify = (ending := expect_evidence(evidence)) is not None
+    if arithmetic and ending not in (None, ".json"):
+        raise InputError("Only .json evidence can speak of floats; give such a name.")
     networks = [models.load(path) for path in paths]
     is_shared = len(networks) == 1 or wording["equivalent"] is not None
     inputs = networks[0] if is_shared else sum(network.inputs for network in networks)
     domain = place.on(inputs) if place.is_given else None
     question = claims[0] if specification is None else exactnn.read_vnnlib(specification)
-    result = exactnn.verify(networks, question, domain, certify=certify, **run.options)
+    result = exactnn.verify(networks, question, domain, certify=certify, arithmetic=arithmetic, **run.options)
     return show_with_evidence(result, evidence, run)
 
 

@@ -20,6 +20,7 @@ from exactnn.verification.balls import within_ball
 from exactnn.verification.counterexamples import Counterexample, counterexample_near
 from exactnn.verification.decision import CaseProof, Decision, decision
 from exactnn.verification.polynomials import SimplexProof, Undecidable, by_simplices
+from exactnn.verification.properties import Equivalent
 from exactnn.verification.questions import Question, ShapeProof, question_of
 
 _TIGHT = "is tight, or nearly so, where splitting does not end; give it a margin"
@@ -109,6 +110,7 @@ def verify(
     domain: Any = None,
     *,
     certify: bool = False,
+    arithmetic: str | None = None,
     **options: Unpack[Options],
 ) -> Verification:
     """Prove that a claim holds on the whole domain, or find an input where it does not.
@@ -116,14 +118,25 @@ def verify(
     The claim is text such as "y0 < y1 or x0 > 1", a ready-made claim, or a VNN-LIB file, which describes the
     inputs that must not exist. Text may be polynomial, as in "x == 0 or y0^2 + y1^2 < x0^2 + x1^2".
     With `certify` the proof is recorded, so that `save` need not search again.
+    With an `arithmetic`, "float32" or "float16", the claim is about every execution of the model in that type,
+    and the result has a bound on their `rounding` (docs/deployment.md).
     """
-    job, question = Job(**options), question_of(networks, claim, domain)
+    job = Job(**options)
+    if arithmetic is not None:
+        with Job.start_up():
+            from exactnn.verification.deployment.floats import in_floats
+        return replace(in_floats(networks, claim, domain, arithmetic, certify, job), options=options)
+    question = question_of(networks, claim, domain)
     fall_back_on(
         lambda: _verification(
             question, Decision(Verdict.UNKNOWN, (), methods_text([])), job.seconds + job.remaining
         )
     )
     result = _on_simplices(question, job)
+    if result is None and isinstance(claim, Equivalent):
+        with Job.start_up():
+            from exactnn.verification.deployment.equivalence import equivalence
+        result = equivalence(question, claim.tolerance, certify, job)
     return replace(answer(question, certify, job) if result is None else result, options=options)
 
 
