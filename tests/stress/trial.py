@@ -5,7 +5,7 @@ import traceback
 from dataclasses import replace
 
 from oracles.plain_analyses import Reference
-from stress import analyses, distances
+from stress import analyses, distances, polynomials
 from stress.cases import NEEDLE, random_case
 from stress.relations import RELATIONS
 from stress.switches import random_switches, switched
@@ -32,6 +32,7 @@ ANALYSES = {
     analyses.Ball: 0.15,
     distances.Radius: 0.15,
     distances.Slopes: 0.1,
+    polynomials.Polynomial: 0.15,
 }
 RELATED_SHARE = 0.15
 EMPTY = "refused as empty"
