@@ -118,7 +118,7 @@ class Convolver(Multiplier):
             if not start or part.shape[1] < step:
                 patches = np.zeros((len(part), taps, part.shape[1], *self.windows.outputs), result.dtype)
             for tap, written, read in self.windows.taps:
-                patches[:, tap, :, *written] = part[:, :, *read]
+                patches[:, tap][:, :, *written] = part[:, :, *read]
             columns, target = patches.reshape(groups, inputs * taps, -1), result[start : start + step]
             if len(target) == 1:
                 np.matmul(self._by_output, columns, out=target.reshape(groups, -1, columns.shape[2]))
@@ -133,4 +133,4 @@ class Convolver(Multiplier):
             part, target = (batch[start : start + step].swapaxes(0, 1) for batch in (images, result))
             shares = (self._by_input @ part.reshape(groups, inputs, -1)).reshape(-1, taps, *part.shape[1:])
             for tap, written, read in self.windows.taps:
-                target[:, :, *written] += shares[:, tap, :, *read]
+                target[:, :, *written] += shares[:, tap][:, :, *read]
