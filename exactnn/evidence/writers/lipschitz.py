@@ -46,8 +46,9 @@ class Writer(Record):
             if result.exact == math.inf and result.listed:
                 inner = result.listed.domain.to_inputs(result.listed.inner_point())
                 proof["way"] = spelled(x - start for x, start in zip(inner, at))
-        is_branched = result.method == Method.BRANCH_AND_BOUND
-        if is_branched and result.lipschitz.upper < rough_ceiling(self.searched, self.jointly):
+        if result.method == Method.BRANCH_AND_BOUND and (
+            "square" in self.claim or result.lipschitz.upper < rough_ceiling(self.searched, self.jointly)
+        ):
             proof["parts"] = self._trees(Job(**self.options))
         return proof
 

@@ -127,7 +127,7 @@ class Narrowing:
     def _exclude(self, goal: Extended, job: Job) -> None:
         """Raise the lower end to the goal, or to the upper end if that is or becomes less."""
         while self.lower < (power := min(goal, self.upper)):
-            job.report(f"{'Its square' if self.setting.norm == '2' else 'It'} is from {self._ends()}")
+            job.report(f"The {'squared ' * (self.setting.norm == '2')}radius is from {self._ends()}")
             hull = self.setting.hull(power, self._contacts)
             decided = decision(hull.question, False, job)
             if decided.verdict == Verdict.PROVED:
