@@ -6,6 +6,7 @@ from .analysis.function_of import function_of as function_of
 from .analysis.lipschitz.lipschitz import lipschitz as lipschitz
 from .analysis.lower_bounds.best import best as best
 from .analysis.lower_bounds.bound import bound as bound
+from .analysis.regions.integrated_gradients import integrated_gradients as integrated_gradients
 from .analysis.regions.regions import regions as regions
 from .constructions.iterate import iterate as iterate
 from .engine.enumeration.region import Region as Region
@@ -52,6 +53,7 @@ from .plotting.plot_graph import plot_graph as plot_graph
 from .results import Verdict as Verdict
 from .verification.convex import convex as convex
 from .verification.injective import injective as injective
+from .verification.preimage.preimage import preimage as preimage
 from .verification.properties import equivalent as equivalent
 from .verification.properties import monotone as monotone
 from .verification.properties import robust as robust

@@ -1,6 +1,7 @@
-"""Commands on the cells of a network: `pieces`, `regions`, `range` and `lipschitz`."""
+"""Commands on the cells of a network: `pieces`, `regions`, `preimage`, `range` and `lipschitz`."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -11,12 +12,26 @@ from exactnn.cli.options import Models, Place
 from exactnn.cli.running import Run, Status
 from exactnn.cli.verdicts import evidence_option, expect_evidence, show_with_evidence
 from exactnn.errors import InputError, UnsupportedError
-from exactnn.formats.outputs import REGIONS
+from exactnn.formats.outputs import PREIMAGE, REGIONS, Output
 
 
 def _expect_certificate(path: str | None) -> None:
     if expect_evidence(path) not in (None, ".json"):
         raise UnsupportedError("The certificate of a value has only one form; save it as .json.")
+
+
+def _array_options(command: Callable[..., Status]) -> Callable[..., Status]:
+    walls = click.option("--walls", is_flag=True, help="Add each region's inequalities to the .npz.")
+    maps = click.option("--input-maps", is_flag=True, help="Add each region's map in the inputs to the .npz.")
+    return walls(maps(command))
+
+
+def _expect_files(out: str | None, kind: Output, evidence: str | None, arrays: dict[str, bool]) -> None:
+    if (out is None or options.spare(out, kind) != ".npz") and any(arrays.values()):
+        raise InputError("--walls and --input-maps add arrays; give --out FILE.npz.")
+    if out is not None and evidence is not None and os.path.realpath(evidence) == os.path.realpath(out):
+        raise InputError("--out and --evidence name the same file; give each its own.")
+    _expect_certificate(evidence)
 
 
 @click.command()
@@ -44,12 +59,20 @@ def pieces(net: str, place: Place, listed: bool, evidence: str | None, models: M
 @options.net
 @options.placed
 @click.option("--linear", is_flag=True, help="Also count them with neighbours of one affine map merged.")
-@click.option("--out", metavar="FILE", help="Write each region's vertices, walls, map and volume as .json.")
+@click.option("--out", metavar="FILE", help="Write the regions: exactly as .json, or as arrays in .npz.")
+@_array_options
 @evidence_option
 @options.reading
 @options.analysis
 def regions(
-    net: str, place: Place, linear: bool, out: str | None, evidence: str | None, models: Models, run: Run
+    net: str,
+    place: Place,
+    linear: bool,
+    out: str | None,
+    evidence: str | None,
+    models: Models,
+    run: Run,
+    **arrays: bool,
 ) -> Status:
     """Count the activation regions, or list them.
 
@@ -57,18 +80,56 @@ def regions(
     Example:
       exactnn regions examples/spirals.onnx --domain -1:1 --linear
     """
-    if out is not None:
-        options.spare(out, REGIONS)
-        if evidence is not None and os.path.realpath(evidence) == os.path.realpath(out):
-            raise InputError("--out and --evidence name the same file; give each its own.")
-    _expect_certificate(evidence)
+    _expect_files(out, REGIONS, evidence, arrays)
     network = models.load(net)
     domain = place.on(network)
-    counted = exactnn.regions(network, domain, **run.options).summary(linear)
+    found = exactnn.regions(network, domain, **run.options)
+    if linear or run.options.get("checkpoint"):  # neither comes with the walk that lists
+        found.summary(linear)
     if out is not None:
-        exactnn.regions(network, domain, **run.options).save(out)
+        found.save(out, **arrays)
     with options.beside(out):
-        return show_with_evidence(counted, evidence, run)
+        return show_with_evidence(found.summary(linear), evidence, run)
+
+
+@click.command()
+@options.net
+@options.placed
+@click.option(
+    "--claim", required=True, metavar="TEXT", help='Linear comparisons with and, or, not: "y0 > y1".'
+)
+@click.option(
+    "--out", metavar="FILE", help="Write its regions as .json or .npz, or its boundary as a .ply mesh."
+)
+@_array_options
+@options.digits
+@evidence_option
+@options.reading
+@options.analysis
+def preimage(
+    net: str,
+    place: Place,
+    claim: str,
+    out: str | None,
+    digits: int,
+    evidence: str | None,
+    models: Models,
+    run: Run,
+    **arrays: bool,
+) -> Status:
+    """Measure the set of inputs where a claim holds.
+
+    \b
+    Example:
+      exactnn preimage examples/spirals.onnx --claim "y0 > y1" --domain -1:1
+    """
+    _expect_files(out, PREIMAGE, evidence, arrays)
+    network = models.load(net)
+    found = exactnn.preimage(network, claim, place.on(network), digits=digits, **run.options)
+    if out is not None:
+        found.save(out, **arrays, **run.options)
+    with options.beside(out):
+        return show_with_evidence(found, evidence, run)
 
 
 @click.command("range")
@@ -124,4 +185,4 @@ def lipschitz(
     return show_with_evidence(result, evidence, run)
 
 
-COMMANDS = (pieces, regions, output_range, lipschitz)
+COMMANDS = (pieces, regions, preimage, output_range, lipschitz)

@@ -1,8 +1,11 @@
+from .enumeration.adjacency import flat_of as flat_of
+from .enumeration.adjacency import neighbouring_cells as neighbouring_cells
 from .enumeration.cells import Batch as Batch
 from .enumeration.cells import batches as batches
 from .enumeration.cells import cells as cells
 from .enumeration.cells import strata as strata
 from .enumeration.count import count_cells as count_cells
+from .enumeration.count import out_of_time as out_of_time
 from .enumeration.exact_cells import ExactCells as ExactCells
 from .enumeration.exact_cells import map_batches as map_batches
 from .enumeration.exact_cells import signed_volumes as signed_volumes
@@ -21,6 +24,8 @@ from .enumeration.planning import plan_of as plan_of
 from .enumeration.planning import plans as plans
 from .enumeration.region import Face as Face
 from .enumeration.region import Region as Region
+from .enumeration.region import patterns as patterns
+from .enumeration.region import wall_text as wall_text
 from .enumeration.vertex_copies import first_alike as first_alike
 from .enumeration.vertex_copies import originals as originals
 from .lines.segments import intervals as intervals
@@ -29,6 +34,8 @@ from .lowering.chart import Chart as Chart
 from .lowering.exact_maps import Forms as Forms
 from .lowering.exact_maps import output_forms as output_forms
 from .lowering.float_balls import FloatBalls as FloatBalls
+from .lowering.jacobians import exact_jacobians as exact_jacobians
+from .lowering.jacobians import jacobians as jacobians
 from .lowering.plan import Plan as Plan
 from .search.error_filter import cells_near_the_top as cells_near_the_top
 from .search.feasibility import Case as Case

@@ -117,11 +117,15 @@ def _json(format: str) -> bytes:
 
 
 _ONNX = rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]"  # the IR version, then another field of a model
+_NPZ = rb"(?s)PK\x03\x04.{26}format\.npy.{0,400}" + re.escape("exactnn-regions".encode("utf-32-le"))
 _VNNCOMP = rb"\s*(sat\s*\(\s*\(|sat\s+\S+ \w+ \[|\(\s*\(\s*X_\d|(sat|unsat|unknown|timeout)\s*\Z)"
 VNNCOMP_ENDINGS = (".txt", ".result", ".counterexample")
 
 NETWORK = Output("a network", {".json": _json("network"), ".onnx": _ONNX})
-REGIONS = Output("a list of regions", {".json": _json("regions")})
+ARRAYS = Output("the arrays of regions", {".npz": _NPZ})
+MESH = Output("a mesh", {".ply": rb"ply\nformat ascii 1\.0\ncomment exactnn-mesh "})
+REGIONS = Output("a list of regions", {".json": _json("regions"), **ARRAYS.forms})
+PREIMAGE = Output("a preimage", {**REGIONS.forms, **MESH.forms})
 CHECKPOINT = Output("a checkpoint", {_ANY: _json("checkpoint")})
 EVIDENCE = Output(
     "evidence",

@@ -8,9 +8,12 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from exactnn.geometry.inequalities import Inequality, variable_names
+from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import Matrix
-from exactnn.numbers.rational import show, to_fmpq, to_fraction
+from exactnn.numbers.rational import nearest_float, show, to_fmpq, to_fraction
 
 Point = tuple[Fraction, ...]
 Bounds = tuple[Fraction | None, Fraction | None]  # None where there is no bound
@@ -134,6 +137,15 @@ class Domain:
 
     def __repr__(self) -> str:
         return self.text()
+
+
+def box_of(vertices: Iterable[Point], rays: Iterable[Point], lines: Iterable[Point]) -> Array:
+    """[low or high, axis], in the nearest doubles. Rounding keeps order, so disjoint boxes mean disjoint sets."""
+    points = np.array([[*map(nearest_float, vertex)] for vertex in vertices])
+    box = np.array([points.min(axis=0), points.max(axis=0)])
+    for direction in (*rays, *(tuple(sign * x for x in line) for line in lines for sign in (1, -1))):
+        box[0, [x < 0 for x in direction]], box[1, [x > 0 for x in direction]] = -np.inf, np.inf
+    return box
 
 
 def point_text(point: Sequence[Fraction], exact: bool = False) -> str:

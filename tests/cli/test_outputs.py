@@ -150,8 +150,8 @@ def test_folders_of_evidence_keep_other_files():
 def test_a_killed_writer_leaves_no_draft():
     program = """
 import os, exactnn
-from exactnn.engine.enumeration.region import Region
-Region.to_json = lambda _: os._exit(9)
+from exactnn.engine import ExactCells
+ExactCells.__init__ = lambda *_: os._exit(9)
 exactnn.regions("tent.json").save("regions.json")
 """
     subprocess.run([sys.executable, "-c", program], capture_output=True)

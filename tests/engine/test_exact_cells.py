@@ -23,7 +23,7 @@ def test_vertices_walls_and_volumes(first):
             found = plans(case.network, case.domain, Job())
         except exactnn.InputError:
             continue
-        for batch in (part for plan in found for batch in batches(plan, Job()) for part in batch.parts(9)):
+        for batch in (part for plan in found for own in batches(plan, Job()) for part in own.parts(9)):
             exact, chart = ExactCells(batch), batch.plan.chart
             for cell in range(len(batch)):
                 region, own = batch.region(cell), (batch.owners == cell) & (batch.gauges == 0)

@@ -5,7 +5,7 @@ import traceback
 from dataclasses import replace
 
 from oracles.plain_analyses import Reference
-from stress import analyses, distances, polynomials
+from stress import analyses, distances, polynomials, region_data
 from stress.cases import NEEDLE, random_case
 from stress.relations import RELATIONS
 from stress.switches import random_switches, switched
@@ -33,6 +33,8 @@ ANALYSES = {
     distances.Radius: 0.15,
     distances.Slopes: 0.1,
     polynomials.Polynomial: 0.15,
+    region_data.Arrays: 0.03,
+    region_data.Preimage: 0.03,
 }
 RELATED_SHARE = 0.15
 EMPTY = "refused as empty"

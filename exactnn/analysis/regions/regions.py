@@ -1,14 +1,32 @@
 """`regions`: how many, and which."""
 
-import json
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from os import PathLike
-from typing import Any, Unpack
+from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Unpack
+
+from exactnn.analysis.complexes.cell_complex import require_room
 from exactnn.analysis.regions import bottlenecks, region_bounds
 from exactnn.analysis.regions.breakpoints import count_pieces, counting_method
-from exactnn.engine import Plan, Region, cells, count_cells, count_linear_regions, plans
+from exactnn.analysis.regions.piecewise_affine import PiecewiseAffine
+from exactnn.analysis.regions.region_arrays import RegionArrays, part_number, region_arrays
+from exactnn.analysis.regions.region_lists import Records, records_of, require_list, write_list
+from exactnn.engine import (
+    Batch,
+    Plan,
+    Region,
+    batches,
+    cells,
+    count_cells,
+    count_linear_regions,
+    map_batches,
+    out_of_time,
+    plans,
+)
+from exactnn.errors import OutOfTime
 from exactnn.formats.models.loading import load
 from exactnn.formats.outputs import REGIONS
 from exactnn.formats.properties.domains import as_domain
@@ -20,7 +38,9 @@ from exactnn.results import Method, Result
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis, checking_keywords
 
-FORMAT, VERSION = "exactnn-regions", 1
+if TYPE_CHECKING:
+    import networkx as nx
+
 _FEW_UNITS = 64  # up to which looking for duplicate units costs more than they do
 
 
@@ -87,9 +107,36 @@ class Regions:
         for plan in _plans(self.network, self.domain, **self._options):
             yield from cells(plan, job)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write all regions as one JSON document, a region to a line. "-" is standard output."""
-        _save(self.network, self.domain, path, **self._options)
+    def arrays(self, *, walls: bool = False, input_maps: bool = False) -> RegionArrays:
+        """All regions as arrays of doubles: vertices, polygons, maps, volumes and neighbours.
+
+        `walls` adds each region's inequalities, which takes exact work in all of them. `input_maps` adds each
+        region's map in the network's inputs, which differ from the parameters on a segment, a triangle or a flat.
+
+        >>> import exactnn
+        >>> arrays = exactnn.regions(exactnn.dense([([[1, 0]], [0]), ([[1]], [0])]), (-1, 1)).arrays()
+        >>> len(arrays.vertices), arrays.volumes.tolist(), arrays.neighbours.tolist()
+        (6, [2.0, 2.0], [[0, 1]])
+        """
+        arrays, summary = _arrays(self.network, self.domain, walls, input_maps, **self._options)
+        self._summaries.setdefault(False, summary)
+        return arrays
+
+    def graph(self) -> nx.Graph:
+        """The regions, numbered as in `arrays`, joined where they share part of a facet."""
+        return self.arrays().graph()
+
+    def piecewise_affine(self) -> PiecewiseAffine:
+        """The network on the domain as pieces `(A, b, weights, bias)` in doubles, which can also be called."""
+        return PiecewiseAffine(self.arrays(walls=True))
+
+    def save(self, path: str | PathLike[str], *, walls: bool = False, input_maps: bool = False) -> None:
+        """Write all regions exactly as .json, one to a line, or their `arrays` as .npz. "-" is standard output."""
+        if REGIONS.require(path) == ".npz":
+            self.arrays(walls=walls, input_maps=input_maps).save(path)
+        else:
+            require_list(input_maps)
+            self._summaries.setdefault(False, _save(self.network, self.domain, path, **self._options))
 
     def __repr__(self) -> str:
         known = self._summaries.get(True) or self._summaries.get(False)
@@ -112,10 +159,22 @@ def _count(network: Network, domain: Domain, linear: bool, **options: Unpack[Opt
         counts = count_cells(parts, job)
     if linear and not merges_cells:
         merged = tuple(count_pieces(network, plan, job) for plan in parts)
+    return _summary(network, domain, parts, counts, job, merged, method)
+
+
+def _summary(
+    network: Network,
+    domain: Domain,
+    parts: Sequence[Plan],
+    counts: Sequence[int],
+    job: Job,
+    merged: tuple[int, ...] | None = None,
+    method: str = Method.ENUMERATION,
+) -> RegionCount:
     return RegionCount(
         method=method,
         network=network,
-        activation_regions=counts,
+        activation_regions=tuple(counts),
         linear_regions=merged,
         bounds=region_bounds.bounds(network, max(plan.chart.dimension for plan in parts)),
         domain=domain,
@@ -136,15 +195,42 @@ def _plans(network: Network, domain: Domain, **options: Unpack[Options]) -> list
 
 
 @analysis
-def _save(network: Network, domain: Domain, path: str | PathLike[str], **options: Unpack[Options]) -> None:
-    head = {"format": FORMAT, "version": VERSION, "domain": domain.text(exact=True)}
-    with REGIONS.writing(path) as file:
-        file.write(json.dumps(head | {"notes": network.notes})[:-1].encode() + b', "regions": [')
-        parts = {id(part): number for number, part in enumerate(domain.parts)}
-        for index, region in enumerate(Regions(network, domain, options)):
-            record = {"part": parts[id(region.domain)], "free": region.free} | region.to_json()
-            file.write((",\n" if index else "\n").encode() + json.dumps(record).encode())
-        file.write(b"\n]}\n")
+def _save(
+    network: Network, domain: Domain, path: str | PathLike[str], **options: Unpack[Options]
+) -> RegionCount:
+    job = Job(**options).aside()
+    counts = dict.fromkeys(parts := plans(network, domain, job), 0)
+
+    def records() -> Iterator[Records]:
+        for plan in parts:
+            for own in map_batches(partial(records_of, network, part_number(domain, plan)), plan, job):
+                counts[plan] += own.regions
+                yield own
+
+    try:
+        write_list(path, network, domain, records())
+    except OutOfTime:
+        raise out_of_time(sum(counts.values()), job) from None
+    return _summary(network, domain, parts, [*counts.values()], job)
+
+
+@analysis
+def _arrays(
+    network: Network, domain: Domain, walls: bool, input_maps: bool, **options: Unpack[Options]
+) -> tuple[RegionArrays, RegionCount]:
+    job, found = Job(**options).aside(), list[Batch]()
+    parts = plans(network, domain, job)
+    try:
+        if counting_method(network, False) == Method.BOTTLENECKS:  # these are counted at once, however many
+            require_room([], sum(bottlenecks.count_regions(network, plan.chart, job) for plan in parts))
+        for batch in (batch for plan in parts for batch in batches(plan, job)):
+            found.append(batch)
+            require_room(found)
+        arrays = region_arrays(network, domain, found, job, walls, input_maps)
+    except OutOfTime:
+        raise out_of_time(sum(map(len, found)), job) from None
+    counts = [sum(len(batch) for batch in found if batch.plan is plan) for plan in parts]
+    return arrays, _summary(network, domain, parts, counts, job)
 
 
 @analysis

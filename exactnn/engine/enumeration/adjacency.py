@@ -8,9 +8,9 @@ With jumps that fails, and the facets on each wall are intersected in pairs.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import product
+from itertools import compress, product
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +22,8 @@ from exactnn.engine.lowering.exact_maps import as_keys, stage_forms
 from exactnn.engine.lowering.plan import Plan
 from exactnn.engine.lowering.stages import COMPARISON
 from exactnn.geometry.inequalities import Inequality
-from exactnn.geometry.polytope import Polytope
-from exactnn.numbers.floats import Array
+from exactnn.geometry.polytope import Point, Polytope, box_of
+from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY, Array
 from exactnn.numbers.integers import Integers
 from exactnn.runtime.job import Job
 from exactnn.runtime.pool import results_of
@@ -38,17 +38,55 @@ class Borders(NamedTuple):
     patterns: Array
     cells: Array
     units: Array
-    walls: list[tuple[Region, Inequality]]  # of each facet, where the network jumps
+    walls: list[tuple[Region, int]]  # the region and the slot of each facet, where the network jumps
 
 
 def borders(batch: Batch, cells: Array | None = None) -> Borders:
     """With the facets of these cells, or of all."""
     cells, slots, units = batch.facets(np.arange(len(batch)) if cells is None else cells)
-    walls = []
-    if not batch.plan.program.continuous:
-        regions = {cell: batch.region(cell) for cell in set(cells.tolist())}
-        walls = [(regions[cell], regions[cell].wall(slot)) for cell, slot in zip(cells.tolist(), slots)]
+    walls = [] if batch.plan.program.continuous else _with_regions(batch, cells, slots)
     return Borders(patterns_of(batch.plan, batch.sides), cells, units, walls)
+
+
+def _with_regions(batch: Batch, cells: Array, slots: Array) -> list[tuple[Region, int]]:
+    regions = {cell: batch.region(cell) for cell in set(cells.tolist())}
+    return [(regions[cell], slot) for cell, slot in zip(cells.tolist(), slots.tolist())]
+
+
+def neighbouring_cells(batches: Sequence[Batch], job: Job) -> Array:
+    """Sorted pairs i < j among the cells of all parts of a domain. Two parts can only meet if they are in one flat."""
+    firsts, found = np.cumsum([0, *map(len, batches)]), [np.zeros((0, 2), np.int64)]
+    plans = [batch.plan for batch in batches]
+    for plan in dict.fromkeys(plans):
+        own = [borders(batch) for batch in batches if batch.plan is plan]
+        found.append(neighbours(plan, own, job) + firsts[plans.index(plan)])
+    for flat in dict.fromkeys(map(flat_of, dict.fromkeys(plans))):
+        if len(parts := [plan for plan in dict.fromkeys(plans) if flat_of(plan) == flat]) > 1:
+            near = [(_near(b, parts), first) for b, first in zip(batches, firsts) if b.plan in parts]
+            cells = np.concatenate([own + first for (own, _), first in near])
+            walls = [wall for (_, own), _ in near for wall in own]
+            pairs = _overlapping_facets(cells, np.zeros(firsts[-1], np.int64), walls, job)
+            found.append(np.array([*pairs], np.int64).reshape(-1, 2))
+    return found[1] if len(found) == 2 else np.unique(np.sort(np.concatenate(found)), axis=0)
+
+
+def flat_of(plan: Plan) -> Hashable:
+    """Equal for parts of a domain that have the same free parameters, with the same meaning."""
+    solved = frozenset((index, form.terms, form.constant) for index, form in plan.chart.solved.items())
+    return plan.chart.polytope.corners, solved
+
+
+@np.errstate(all="ignore")
+def _near(batch: Batch, parts: Sequence[Plan]) -> tuple[Array, list[tuple[Region, int]]]:
+    """The facets, and their cells, that no single constraint surely keeps from each other part."""
+    (facets, cells, slots), chart = batch.all_facets, batch.plan.chart
+    is_near = np.zeros(len(cells), bool)
+    for other in (other for other in parts if other is not batch.plan):
+        forms = chart.matrix(other.chart.constraints).to_floats()
+        reach = (batch.radii[:, None] + (forms.shape[1] + 4) * ROUNDOFF) * (np.abs(forms).sum(axis=1) + TINY)
+        is_outside = batch.points @ forms.T < -reach * SAFETY - TINY
+        is_near |= ~np.logical_and.reduceat(is_outside[facets.members], facets.starts[:-1]).any(axis=1)
+    return cells[is_near], _with_regions(batch, cells[is_near], slots[is_near])
 
 
 def neighbours(plan: Plan, parts: Sequence[Borders], job: Job, kinds: Array | None = None) -> Array:
@@ -146,15 +184,43 @@ def _ties(plan: Plan, positive: Array, vanishes: Array) -> Iterator[Array]:
         yield tied | (low == high).reshape(len(rows), -1)
 
 
+class _Facet(NamedTuple):
+    cell: int
+    region: Region
+    generators: tuple[frozenset[Point], ...]
+
+
 def _overlapping_facets(
-    cells: Array, kinds: Array, walls: Sequence[tuple[Region, Inequality]], job: Job
+    cells: Array, kinds: Array, walls: Sequence[tuple[Region, int]], job: Job
 ) -> Iterator[tuple[int, int]]:
-    by_wall: dict[tuple[int, Inequality], list[tuple[int, Region]]] = defaultdict(list)
-    for cell, (region, wall) in zip(cells.tolist(), walls):
-        by_wall[kinds[cell], wall].append((cell, region))
+    by_wall: dict[tuple[int, Inequality], list[_Facet]] = defaultdict(list)
+    for cell, (region, slot) in zip(cells.tolist(), walls):
+        job.check_time()
+        wall = region.wall(slot)
+        by_wall[kinds[cell], wall].append(_Facet(cell, region, region.generators_on(wall)))
     for (kind, wall), near in by_wall.items():
         far = by_wall.get((kind, wall.as_equality()[1]), []) if wall.terms[0][1] > 0 else []
-        for (first, region), (second, other) in product(near, far):
+        for own, other in product(_by_part(near), _by_part(far)):
+            # A facet that two cells share whole has no third beside it in their parts.
+            yield from ((own[key].cell, other[key].cell) for key in own.keys() & other.keys())
+            rests = ([a[key] for key in a.keys() - b.keys()] for a, b in ((own, other), (other, own)))
+            yield from _partly_shared(*rests, job=job)
+
+
+def _by_part(facets: Sequence[_Facet]) -> Iterable[dict[Hashable, _Facet]]:
+    found: dict[int, dict[Hashable, _Facet]] = defaultdict(dict)
+    for facet in facets:
+        found[id(facet.region.domain)][facet.generators] = facet
+    return found.values()
+
+
+def _partly_shared(near: list[_Facet], far: list[_Facet], *, job: Job) -> Iterator[tuple[int, int]]:
+    if not far:
+        return
+    lows, highs = np.swapaxes([box_of(*facet.generators) for facet in far], 0, 1)
+    for first, region, generators in near:
+        low, high = box_of(*generators)
+        for second, other, _ in compress(far, ((lows <= high) & (low <= highs)).all(axis=1)):
             job.check_time()
             common = chart_of(Polytope(region.domain.dimension, (*region.closure, *other.walls)), job)
             if common and common.dimension == region.dimension - 1:

@@ -28,8 +28,7 @@ from exactnn.engine.kernel.state import (
 from exactnn.engine.lowering.exact_maps import Forms, intersections, output_forms, walls_and_outputs
 from exactnn.engine.lowering.packing import from_words, to_words
 from exactnn.engine.lowering.plan import Plan
-from exactnn.geometry.inequalities import Inequality
-from exactnn.geometry.polytope import Point, Polytope
+from exactnn.geometry.polytope import Polytope
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers
 from exactnn.numbers.matrix import ranges
@@ -52,6 +51,10 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self._output.maps)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(self._output, name).nbytes for name in (*_BY_CELL, *_BY_VERTEX))
 
     @cached_property
     def _tables(self) -> Array:
@@ -283,16 +286,7 @@ def strata(plan: Plan, job: Job) -> Iterator[Region]:
             for jump in region.jumps:
                 constraints = (*region.closure, *jump.as_equality(), *strict)
                 face = Polytope(region.domain.dimension, constraints, region.domain.corners)
-                if (key := _generators_on(region, jump)) not in seen:
+                if (key := region.generators_on(jump)) not in seen:
                     seen.add(key)
                     if chart := chart_of(face, job):
                         pending.append(Plan(chart, plan.network_stages))
-
-
-def _generators_on(region: Region, wall: Inequality) -> tuple[frozenset[Point], ...]:
-    """The vertices, the rays and the lines of a face, which determine it only while they are kept apart."""
-    return (
-        frozenset(vertex for vertex in region.vertices if wall.slack(vertex) == 0),
-        frozenset(ray for ray in region.rays if wall.slack(ray) == wall.constant),
-        frozenset(region.lines),
-    )

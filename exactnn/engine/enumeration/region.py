@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactnn.engine.kernel.state import FIRST
-from exactnn.engine.lowering.chart import Form
+from exactnn.engine.lowering.chart import Chart, Form
 from exactnn.engine.lowering.exact_maps import Forms, generator
+from exactnn.engine.lowering.jacobians import exact_jacobians
 from exactnn.engine.lowering.plan import Plan
 from exactnn.engine.lowering.stages import CANDIDATE, Stage
 from exactnn.geometry.inequalities import Inequality, variable_names
 from exactnn.geometry.polytope import Point, Polytope
+from exactnn.network.graph import INPUT
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers, to_flint
 from exactnn.numbers.rational import exact_text
@@ -131,6 +133,18 @@ class Region:
         return AffineMap(weights, tuple(form.constant for form in forms))
 
     @cached_property
+    def input_map(self) -> AffineMap:
+        """The map in the network's inputs: the one that the region's pattern gives, on a flat domain too.
+
+        A unit that is on a breakpoint throughout the region counts with the slope to its left.
+        """
+        numerators, denominator = exact_jacobians(self._plan, self._sides[None])
+        weights = tuple(tuple(Fraction(top, denominator) for top in row) for row in numerators[0].tolist())
+        point, zero = self.generator(0), (Fraction(0),) * len(weights)
+        linear = AffineMap(weights, zero)(self.domain.to_inputs(point))
+        return AffineMap(weights, tuple(y - part for y, part in zip(self.map(point), linear)))
+
+    @cached_property
     def walls(self) -> tuple[Inequality, ...]:
         """One for each facet."""
         return tuple(map(self.wall, self.facet_slots))
@@ -144,6 +158,14 @@ class Region:
 
     def wall(self, slot: int) -> Inequality:
         return self.chart.to_wall(self._walls[slot])
+
+    def generators_on(self, wall: Inequality) -> tuple[frozenset[Point], ...]:
+        """The vertices, the rays and the lines of a face, which determine it only while they are kept apart."""
+        return (
+            frozenset(vertex for vertex in self.vertices if wall.slack(vertex) == 0),
+            frozenset(ray for ray in self.rays if wall.slack(ray) == wall.constant),
+            frozenset(self.lines),
+        )
 
     def vector_on(self, tight: Array, gauge: int) -> Integers:
         """The generator on the walls in these slots, in the chart."""
@@ -182,14 +204,9 @@ class Region:
     @cached_property
     def pattern(self) -> dict[str, tuple[int, ...]]:
         """For each hidden node, the piece that each unit is on, from 0; for a maximum, the winning argument."""
-        firsts = self._plan.program.layers[:, FIRST]
-        pattern: dict[str, tuple[int, ...]] = {}
-        for stage, first in zip(self._plan.stages, firsts):
-            for name in stage.readout:
-                if name not in pattern:
-                    pattern[name] = _pieces(stage, name, self._sides[first : first + stage.width])
-        pattern.pop("input", None)
-        return pattern
+        return {
+            name: tuple(table[0].tolist()) for name, table in patterns(self._plan, self._sides[None]).items()
+        }
 
     @cached_property
     def volume(self) -> Fraction | float:
@@ -226,13 +243,11 @@ class Region:
         def texts(points: Sequence[Point]) -> list[list[str]]:
             return [[exact_text(value) for value in point] for point in points]
 
-        names = variable_names(self.domain.dimension)
-        walls = [wall.text(names) for wall in (*self.walls, *self.open_walls)]
         return {
             "vertices": texts(self.vertices),
             "rays": texts(self.rays),
             "lines": texts(self.lines),
-            "walls": walls if self.domain.corners is None else [wall.replace("x", "t") for wall in walls],
+            "walls": [wall_text(self.chart, wall) for wall in (*self.walls, *self.open_walls)],
             "weights": texts(self.map.weights),
             "bias": texts([self.map.bias])[0],
             "pattern": {name: list(pieces) for name, pieces in self.pattern.items()},
@@ -275,12 +290,27 @@ class Region:
                     yield layer, row, side
 
 
-def _pieces(stage: Stage, name: str, sides: Array) -> tuple[int, ...]:
+def wall_text(chart: Chart, wall: Inequality) -> str:
+    text = wall.text(variable_names(chart.polytope.dimension))
+    return text if chart.polytope.corners is None else text.replace("x", "t")
+
+
+def patterns(plan: Plan, sides: Array) -> dict[str, Array]:
+    """`Region.pattern` for many cells: [cell, unit] for each hidden node."""
+    found: dict[str, Array] = {}
+    for stage, first in zip(plan.stages, plan.program.layers[:, FIRST]):
+        for name in stage.readout:
+            if name not in found and name != INPUT:
+                found[name] = _pieces(stage, name, sides[:, first : first + stage.width])
+    return found
+
+
+def _pieces(stage: Stage, name: str, sides: Array) -> Array:
     """A unit's piece is the number of its breakpoints that it is past; a candidate counts by its position."""
     rows = stage.readout[name]
     is_candidate = np.array([rule == CANDIDATE for rule in stage.rules])[stage.rule_of[rows.columns]]
     worth = np.where(is_candidate, np.arange(rows.nonzeros) - rows.row_starts[rows.rows], 1)
-    return tuple(np.add.reduceat(worth * (sides[rows.columns] > 0), rows.row_starts[:-1]).tolist())
+    return np.add.reduceat(worth * (sides[:, rows.columns] > 0), rows.row_starts[:-1], axis=1)
 
 
 def _maximal(faces: list[Face]) -> list[Face]:

@@ -50,11 +50,10 @@ def first_alike(keys: Array) -> Array:
 def _marked_units(plan: Plan) -> Array:
     """[unit, 1 or 2]: the units whose sides mean nothing on its wall. For a comparison, its two candidates."""
     tops = np.cumsum([0, *(stage.width for stage in plan.stages)])
-    groups = np.array([(top + row, size) for top, s in zip(tops, plan.stages) for row, size in s.groups])
-    marked = np.repeat(np.arange(tops[-1])[:, None], 2 if len(groups) else 1, axis=1)
-    for size in np.unique(groups[:, 1]) if len(groups) else ():
-        firsts, pairs = groups[groups[:, 1] == size, :1], np.column_stack(np.tril_indices(size, -1))
-        marked[firsts + size + np.arange(len(pairs))] = firsts[:, :, None] + pairs
+    marked = np.repeat(np.arange(tops[-1])[:, None], 2 if any(s.groups for s in plan.stages) else 1, axis=1)
+    for top, stage in zip(tops, plan.stages):
+        if stage.groups:
+            marked[top + stage.comparisons[0]] = top + stage.comparisons[1:].T
     return marked
 
 

@@ -1,0 +1,1 @@
+"""Cells that know their common vertices: their polygons, volumes and boundaries."""

@@ -1,0 +1,73 @@
+"""A network as a list of polyhedra with affine maps, in doubles."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from exactnn.analysis.regions.region_arrays import RegionArrays
+from exactnn.errors import InputError
+from exactnn.numbers.floats import Array
+
+_ENTRIES = 2**22  # points times walls that are compared at once
+
+
+class AffinePiece(NamedTuple):
+    """Where A @ t <= b, the function is weights @ t + bias."""
+
+    A: Array
+    b: Array
+    weights: Array
+    bias: Array
+
+
+class PiecewiseAffine:
+    """`pieces` has one for each region. Calling it evaluates in doubles, so it decides nothing exactly."""
+
+    def __init__(self, arrays: RegionArrays) -> None:
+        if arrays.wall_offsets is None or arrays.normals is None or arrays.limits is None:
+            raise InputError("These arrays have no walls; make them with `walls=True`.")
+        self._arrays, self._offsets, self._normals, self._limits = (
+            arrays,
+            arrays.wall_offsets,
+            arrays.normals,
+            arrays.limits,
+        )
+        self.pieces: Sequence[AffinePiece] = [
+            AffinePiece(arrays.normals[start:stop], arrays.limits[start:stop], weights, bias)
+            for (start, stop), weights, bias in zip(
+                pairwise(arrays.wall_offsets.tolist()), arrays.weights, arrays.bias
+            )
+        ]
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    def locate(self, points: ArrayLike) -> Array:
+        """For points along the last axis: the piece that each is deepest in, or least outside."""
+        table, size = np.asarray(points, float), self._normals.shape[1]
+        if table.shape[-1:] != (size,) or not np.isfinite(table).all():
+            raise InputError(
+                f"Each point needs {size} finite parameters, along the last axis; give such an array."
+            )
+        rows, walled = table.reshape(-1, size), np.flatnonzero(np.diff(self._offsets))
+        found = []
+        for chunk in np.array_split(rows, 1 + len(rows) * len(self._limits) // _ENTRIES):
+            excess, violations = (
+                np.full((len(chunk), len(self)), -np.inf),
+                chunk @ self._normals.T - self._limits,
+            )
+            excess[:, walled] = np.maximum.reduceat(violations, self._offsets[walled], axis=1)
+            found.append(excess.argmin(axis=1))
+        return np.concatenate(found).reshape(table.shape[:-1])
+
+    def __call__(self, points: ArrayLike) -> Array:
+        """The outputs at points of the domain."""
+        chosen = self.locate(points)
+        slopes = np.einsum("...ok,...k->...o", self._arrays.weights[chosen], np.asarray(points, float))
+        return slopes + self._arrays.bias[chosen]
+
+    def __repr__(self) -> str:
+        return f"<PiecewiseAffine function of {len(self):,} pieces>"

@@ -1,0 +1,1 @@
+"""The set of inputs where a claim holds."""
