@@ -1,8 +1,7 @@
-"""Commands on the cells of a network: `pieces`, `regions`, `preimage`, `range` and `lipschitz`."""
+"""Commands on the cells of a network: `pieces`, `regions`, `preimage` and `range`."""
 
 import os
 from collections.abc import Callable
-from typing import Any
 
 import click
 
@@ -155,34 +154,4 @@ def output_range(
     return show_with_evidence(result, evidence, run)
 
 
-@click.command()
-@options.net
-@options.placed
-@click.option(
-    "--norm", type=click.Choice(["inf", "1", "2"]), default="inf", show_default=True, help="Of the inputs."
-)
-@click.option(
-    "--output-norm",
-    type=click.Choice(["inf", "1", "2"]),
-    help="Of the outputs; by default that of the inputs. With inf, the largest over single outputs.",
-)
-@options.output
-@evidence_option
-@options.reading
-@options.analysis
-def lipschitz(
-    net: str, place: Place, evidence: str | None, models: Models, run: Run, **question: Any
-) -> Status:
-    """Find the Lipschitz constant, and the region that reaches it.
-
-    \b
-    Example:
-      exactnn lipschitz examples/spirals.onnx --domain -1:1 --norm 2
-    """
-    _expect_certificate(evidence)
-    network = models.load(net)
-    result = exactnn.lipschitz(network, place.on(network), **question, **run.options)
-    return show_with_evidence(result, evidence, run)
-
-
-COMMANDS = (pieces, regions, preimage, output_range, lipschitz)
+COMMANDS = (pieces, regions, preimage, output_range)

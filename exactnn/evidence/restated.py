@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 
+from exactnn.analysis.regions.regions import Regions
 from exactnn.errors import UnsupportedError
 from exactnn.formats.properties.domains import DescribedDomain
 from exactnn.results import Result
@@ -22,6 +23,7 @@ def certifiable(result: object) -> object:
     """The result to write evidence for. A verdict on a domain that ends at pi is one on a box around or within it."""
     if isinstance(result, Restated):
         return result.verification()
+    result = result.summary() if isinstance(result, Regions) else result
     is_enclosed = isinstance(result, Result) and isinstance(result.domain, DescribedDomain)
     if is_enclosed and not isinstance(result, Verification):
         raise UnsupportedError(

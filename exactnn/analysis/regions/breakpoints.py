@@ -40,10 +40,6 @@ def counting_method(network: Network, needs_cells: bool = False) -> Method:
     return Method.BOTTLENECKS if not needs_cells and bottlenecks.links_of(network) else Method.ENUMERATION
 
 
-def count_pieces(network: Network, plan: Plan, job: Job) -> int:
-    return pieces_on(network, plan.chart, job)
-
-
 def pieces_on(network: Network, chart: Chart, job: Job) -> int:
     if counting_method(network) == Method.BOTTLENECKS and chart.dimension:
         return bottlenecks.count_pieces(network, chart, job.aside())

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from exactnn.analysis.complexes.cell_complex import require_room
 from exactnn.analysis.regions import bottlenecks, region_bounds
-from exactnn.analysis.regions.breakpoints import count_pieces, counting_method
+from exactnn.analysis.regions.breakpoints import counting_method, pieces_on, swept_regions
 from exactnn.analysis.regions.piecewise_affine import PiecewiseAffine
 from exactnn.analysis.regions.region_arrays import RegionArrays, part_number, region_arrays
 from exactnn.analysis.regions.region_lists import Records, records_of, require_list, write_list
 from exactnn.engine import (
     Batch,
+    Chart,
     Plan,
     Region,
     batches,
@@ -148,6 +149,9 @@ def _count(network: Network, domain: Domain, linear: bool, **options: Unpack[Opt
     job = Job(**options)
     if linear:
         job.refuse_checkpoint()
+    if swept := swept_regions(network, domain, job):
+        pieces = tuple(pieces_on(network, chart, job) for chart in swept) if linear else None
+        return _summary(network, domain, [*swept], [*swept.values()], job, pieces)
     parts = plans(_simplified(network), domain, job)
     merges_cells = linear and any(plan.chart.dimension > 1 or not plan.program.continuous for plan in parts)
     method, merged = counting_method(network, merges_cells), None
@@ -158,14 +162,14 @@ def _count(network: Network, domain: Domain, linear: bool, **options: Unpack[Opt
     else:
         counts = count_cells(parts, job)
     if linear and not merges_cells:
-        merged = tuple(count_pieces(network, plan, job) for plan in parts)
-    return _summary(network, domain, parts, counts, job, merged, method)
+        merged = tuple(pieces_on(network, plan.chart, job) for plan in parts)
+    return _summary(network, domain, [plan.chart for plan in parts], counts, job, merged, method)
 
 
 def _summary(
     network: Network,
     domain: Domain,
-    parts: Sequence[Plan],
+    charts: Sequence[Chart],
     counts: Sequence[int],
     job: Job,
     merged: tuple[int, ...] | None = None,
@@ -176,7 +180,7 @@ def _summary(
         network=network,
         activation_regions=tuple(counts),
         linear_regions=merged,
-        bounds=region_bounds.bounds(network, max(plan.chart.dimension for plan in parts)),
+        bounds=region_bounds.bounds(network, max(chart.dimension for chart in charts)),
         domain=domain,
         seconds=job.seconds,
         notes=network.notes,
@@ -211,7 +215,7 @@ def _save(
         write_list(path, network, domain, records())
     except OutOfTime:
         raise out_of_time(sum(counts.values()), job) from None
-    return _summary(network, domain, parts, [*counts.values()], job)
+    return _summary(network, domain, [plan.chart for plan in parts], [*counts.values()], job)
 
 
 @analysis
@@ -230,7 +234,7 @@ def _arrays(
     except OutOfTime:
         raise out_of_time(sum(map(len, found)), job) from None
     counts = [sum(len(batch) for batch in found if batch.plan is plan) for plan in parts]
-    return arrays, _summary(network, domain, parts, counts, job)
+    return arrays, _summary(network, domain, [plan.chart for plan in parts], counts, job)
 
 
 @analysis
