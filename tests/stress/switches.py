@@ -134,7 +134,9 @@ def by_difference_bound():
     stack.enter_context(
         mock.patch.multiple("exactnn.analysis.difference.turns", EXACT_SHARE=0, FIRST_TURN=0.01)
     )
-    stack.enter_context(mock.patch("exactnn.verification.deployment.floats.TURNS", (0.005,)))
+    stack.enter_context(
+        mock.patch.multiple("exactnn.verification.deployment.floats", FIRST_TURN=0.005, SURE_TURNS=0)
+    )
     stack.enter_context(mock.patch("exactnn.verification.deployment.violations._ROUNDS", 2))
     return stack
 

@@ -5,7 +5,7 @@ import traceback
 from dataclasses import replace
 
 from oracles.plain_analyses import Reference
-from stress import analyses, distances, polynomials, region_data
+from stress import analyses, deployment, distances, polynomials, region_data
 from stress.cases import NEEDLE, random_case
 from stress.relations import RELATIONS
 from stress.switches import random_switches, switched
@@ -31,6 +31,8 @@ ANALYSES = {
     analyses.Injective: 0.15,
     analyses.Ball: 0.15,
     distances.Radius: 0.15,
+    deployment.Copy: 0.05,
+    deployment.Floats: 0.05,
     distances.Slopes: 0.1,
     polynomials.Polynomial: 0.15,
     region_data.Arrays: 0.03,

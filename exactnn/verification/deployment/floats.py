@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import count
 from typing import Any
 
 from exactnn.analysis.difference.arithmetic import Arithmetic, require_covered
@@ -27,7 +28,11 @@ from exactnn.verification.deployment.violations import Violations
 from exactnn.verification.questions import Question, question_of
 from exactnn.verification.verify import Verification, answer
 
-TURNS = 0.1, 2.0  # seconds for the bound on the rounding: at first, and if that was not enough
+FIRST_TURN, _GROWTH = 0.1, 4  # seconds for the bound on the rounding, and the factor from turn to turn
+SURE_TURNS, _PACE = (
+    2,
+    0.8,
+)  # after so many more, a turn must have cut the bound to this share for another to follow
 _SHARES = Fraction(1, 256), Fraction(1, 16)  # of the rounding, within which points are tried
 _WHY = {
     "time": "The time ran out; allow more with `timeout=`.",
@@ -121,32 +126,37 @@ class _Attempt:
         self.search, self.violations = search, Violations(self.question, cases, models, arithmetic.name)
 
     def decide(self, certify: bool) -> None:
-        margin = None
-        for seconds in TURNS:
-            self.search.refine(seconds, self.job)
+        """The bound is refined in growing turns, for as long as that is needed and still helps."""
+        before, reals = math.inf, None
+        for turn in count():
+            self.search.refine(FIRST_TURN * _GROWTH**turn, self.job)
             self._note(rounding=self.search.quantity())
-            if self.search.upper < (math.inf if margin is None else margin):
-                margin = to_fraction(self.result.rounding.upper)
-                if (reals := self._with_margin(margin, certify)).verdict == Verdict.PROVED:
-                    method = f"{reals.method} + {Method.DIFFERENCE}"
-                    proof = self.search.proof()
-                    return self._note(
-                        verdict=Verdict.PROVED, method=method, difference=proof, with_margin=reals
-                    )
-                if self._is_broken_near(reals):
-                    return None
-        return self._seek_violation(margin)
+            if self.search.upper < before and self._is_settled_with_margin(certify):
+                return None
+            if reals is None and self._is_broken_near(reals := self._with_margin(Fraction(0))):
+                return None
+            is_falling = self.search.upper < _PACE * before or turn < SURE_TURNS
+            if reals.verdict != Verdict.PROVED or not is_falling:
+                return self._seek_violation(reals.verdict == Verdict.PROVED)
+            before = self.search.upper
 
-    def _seek_violation(self, rounding: Fraction | None) -> None:
-        """Ever further from the bad set; or, if the claim is false over the reals, deep within it."""
-        reals = self._with_margin(Fraction(0))
-        reason = "overflow" if rounding is None else "margin" if reals.verdict == Verdict.PROVED else "reals"
-        self._note(reason=reason)
-        if self._is_broken_near(reals) or rounding is None:
-            return
-        for share in _SHARES if reals.verdict == Verdict.PROVED else (-1,):
-            if self._is_broken_near(self._with_margin(share * rounding)):
-                return
+    def _is_settled_with_margin(self, certify: bool) -> bool:
+        reals = self._with_margin(to_fraction(self.result.rounding.upper), certify)
+        if reals.verdict != Verdict.PROVED:
+            return self._is_broken_near(reals)
+        method, proof = f"{reals.method} + {Method.DIFFERENCE}", self.search.proof()
+        self._note(verdict=Verdict.PROVED, method=method, difference=proof, with_margin=reals)
+        return True
+
+    def _seek_violation(self, holds_over_the_reals: bool) -> None:
+        """Close to the bad set; or, if the claim is false over the reals, deep within it."""
+        if self.search.upper == math.inf:
+            return self._note(reason="overflow")
+        self._note(reason="margin" if holds_over_the_reals else "reals")
+        for share in _SHARES if holds_over_the_reals else (-_SHARES[0], -_SHARES[1], Fraction(-1)):
+            if self._is_broken_near(self._with_margin(share * to_fraction(self.result.rounding.upper))):
+                break
+        return None
 
     def _with_margin(self, margin: Fraction, certify: bool = False) -> Verification:
         bad = widened(self.question.bad, margin, self.question.network.inputs)

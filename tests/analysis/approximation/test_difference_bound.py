@@ -1,0 +1,137 @@
+"""The difference bound, against the exact error and against exact values at points."""
+
+import json
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from stress.switches import by_difference_bound
+
+import exactnn
+from exactnn import Network, Signal, activations
+from exactnn.network.operations import Maximum
+from exactnn.piecewise.piecewise import Piecewise
+
+SERIAL = {"workers": 1}
+
+
+def layers_of(seed, *sizes):
+    r = np.random.default_rng(seed)
+    return [(r.normal(size=(b, a)) / a**0.5, r.normal(size=b) / 4) for a, b in pairwise(sizes)]
+
+
+def halved(layers):
+    return [(w.astype("f2"), b.astype("f2")) for w, b in layers]
+
+
+def quantised(signal, step, low, high):
+    ties = [k + Fraction(1, 2) for k in range(low, high)]
+    stairs = Piecewise.linear(ties, [(0, k + 3) for k in range(low, high + 1)], [round(t) + 3 for t in ties])
+    return ((signal / step).apply(activations.piecewise(stairs, "quantize")) - 3) * step
+
+
+def quantised_copy(layers, absorbs):
+    """The quantiser takes the place of the ReLU, or stands on both sides of it. Large values saturate."""
+    y = quantised(x := Signal.input(layers[0][0].shape[1]), Fraction(1, 30), -32, 31)
+    for w, b in layers[:-1]:
+        z = y.affine(w, b)
+        z = z if absorbs else quantised(z, Fraction(1, 16), -32, 31).apply(activations.relu)
+        y = quantised(z, Fraction(1, 40), 0, 63)
+    return Network(x, y.affine(*layers[-1]))
+
+
+def pooled(layers):
+    x = Signal.input(2)
+    hidden = x.affine(*layers[0]).apply(activations.leaky_relu([0.1, -0.5, 2, 0.1, 0, 1]))
+    peaks = hidden.affine(*layers[1]).apply(Maximum((3, 1, 2)))
+    skipped = Signal.concatenate([peaks, hidden[:3]]).apply(activations.clip(0, "1/2"))
+    return Network(x, skipped.affine(*layers[2]) + x)
+
+
+@pytest.mark.parametrize(
+    ("make", "domain"),
+    [
+        (pooled, (-1, 1)),
+        (exactnn.dense, exactnn.domain(inputs=2, where="x0 >= 0 and x1 >= 0 and x0 + 3*x1 < 1")),
+        (pooled, exactnn.segment([-1, "1/3"], [2, 1])),
+    ],
+    ids=["box", "open triangle", "segment"],
+)
+def test_it_encloses_the_exact_error_closely(make, domain):
+    layers = layers_of(1, 2, 6, 6, 2)
+    first, second = make(layers), make(halved(layers))
+    exact = exactnn.error(first, second, domain, output=1, **SERIAL)
+    with by_difference_bound():
+        found = exactnn.error(first, second, domain, output=1, **SERIAL)
+    assert exact.exact and found.method == "difference bound" and not found.out_of_time
+    assert exact.exact / 2 < found.error.lower <= exact.exact <= found.error.upper < 6 * exact.exact
+    assert "at least" in exactnn.check(found, first, second, **SERIAL).claim
+
+
+@pytest.mark.parametrize("absorbs", [True, False])
+def test_quantised_activations_in_either_order(absorbs):
+    layers = layers_of(2, 2, 8, 8, 1)
+    first, second = exactnn.dense(layers), quantised_copy(layers, absorbs)
+    grid = [Fraction(k, 60) for k in range(-59, 60, 16)]  # all are ties of the first quantiser
+    seen = max(abs(first((a, b))[0] - second((a, b))[0]) for a in grid for b in grid)
+    for pair in (first, second), (second, first):
+        with by_difference_bound():
+            found = exactnn.error(*pair, (-1, 1), at_most="0.3", **SERIAL)
+        assert seen <= found.error.upper <= 0.3 and exactnn.check(found, **SERIAL).valid
+
+
+@pytest.fixture(scope="module")
+def large():
+    layers = layers_of(3, 12, 24, 24, 24, 2)
+    return exactnn.dense(layers), exactnn.dense(halved(layers))
+
+
+def test_verdicts_in_many_inputs(large):
+    for tolerance, verdict in ("1/100", "proved"), ("1/5000", "refuted"):
+        result = exactnn.verify(large, exactnn.equivalent(tolerance), (0, 1), **SERIAL)
+        assert (result.verdict, result.method) == (verdict, "difference bound")
+        assert exactnn.check(result, *large, **SERIAL).verdict == verdict
+    asked = {"at_most": ("1/100", "1/5000"), "at_least": ("1/5000", "1/100")}
+    for name, bounds in asked.items():
+        for bound, verdict in zip(bounds, ("proved", "refuted")):
+            with by_difference_bound():
+                result = exactnn.error(*large, (0, 1), **{name: bound}, **SERIAL)
+            assert result.verdict == exactnn.check(result, **SERIAL).verdict == verdict
+
+
+def test_an_empty_domain_is_refused(large):
+    domain = exactnn.domain((0, 1), inputs=12, where="x0 + x1 > 2")
+    with pytest.raises(exactnn.InputError, match="empty"), by_difference_bound():
+        exactnn.error(*large, domain, at_most=1, **SERIAL)
+
+
+def test_huge_weights_give_no_false_bound():
+    first, second = (
+        exactnn.dense([([[1e200], [1e200]], None), ([[1e200, -w]], None)]) for w in (1e200, 2e200)
+    )
+    with by_difference_bound():
+        assert exactnn.error(first, second, (0, 1), **SERIAL).error.upper >= 10**399
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data["claim"].update(bound=str(Fraction(data["claim"]["bound"]) * 99 / 100)),
+        lambda data: data["proof"]["trees"][0].update(axes=[-1]),
+        lambda data: data["proof"]["trees"][0]["axes"].pop(),
+        lambda data: data["proof"].update(trees=[]),
+        lambda data: data["proof"].update(partners=[None, None]),
+        lambda data: data["rows"][0].__setitem__(2, 2),
+    ],
+    ids=["bound", "no splits", "short tree", "no tree", "no partners", "larger domain"],
+)
+def test_damaged_certificates_are_invalid(damage, tmp_path):
+    layers, path = layers_of(4, 2, 6, 6, 1), tmp_path / "proof.json"
+    with by_difference_bound():
+        exactnn.save_evidence(
+            exactnn.error(exactnn.dense(layers), exactnn.dense(halved(layers)), (-1, 1)), path
+        )
+    damage(data := json.loads(path.read_text()))
+    path.write_text(json.dumps(data))
+    assert not exactnn.check(path, **SERIAL).valid
