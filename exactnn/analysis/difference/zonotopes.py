@@ -113,7 +113,8 @@ class Symbols:
         if not (most := int(counts.max())):
             return form
         boxes, ranks = np.nonzero(np.arange(most) < counts[:, None])
-        units = np.argsort(-form.radius, 1, kind="stable")[boxes, ranks]
+        # In single precision, radii that differ only by rounding tie, and so rank as they do in the checker.
+        units = np.argsort(-form.radius.astype(np.float32), 1, kind="stable")[boxes, ranks]
         terms = np.zeros((len(counts), self._width + most, form.radius.shape[1]))
         terms[:, : form.terms.shape[1]] = form.terms
         terms[boxes, self._width + ranks, units] = form.radius[boxes, units]

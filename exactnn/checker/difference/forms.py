@@ -89,7 +89,7 @@ class Namer:
 
     def __call__(self, forms: Forms) -> Forms:
         counts = np.minimum(self.left, (forms.radius > 2.0**-36 * forms.size + 2.0**-800).sum(1))
-        ranks = np.argsort(np.argsort(-forms.radius, 1, kind="stable"), 1)
+        ranks = np.argsort(np.argsort(-forms.radius.astype(np.float32), 1, kind="stable"), 1)
         boxes, units = np.nonzero(is_named := ranks < counts[:, None])
         rows = np.zeros((len(counts), self.taken + counts.max(), ranks.shape[1]))
         rows[:, : forms.rows.shape[1]] = forms.rows
