@@ -7,7 +7,6 @@ from fractions import Fraction
 
 from exactnn.analysis.difference.search import DifferenceProof, DifferenceSearch
 from exactnn.analysis.difference.turns import take_turns
-from exactnn.errors import LimitError
 from exactnn.results import Method, Verdict
 from exactnn.runtime.job import Job
 from exactnn.verification.cases import cases_of
@@ -57,8 +56,6 @@ def equivalence(question: Question, tolerance: Fraction, certify: bool, job: Job
     if search.at and search.lower > tolerance:
         witness = counterexample_near(search.at, question, [case.polytope for case in cases])
         return replace(found, verdict=Verdict.REFUTED, counterexample=witness)
-    if job.remaining > 0:
-        raise LimitError(
-            f"The largest difference is {search.quantity().text()}, and these networks are too large to tell more."
-        )
-    return found
+    obstacle = f"is left open: the largest difference is {search.quantity().text()}"
+    advice = "; allow more with `timeout=`" if job.remaining <= 0 else ", and splitting tells no more"
+    return replace(found, obstacle=obstacle + advice)

@@ -127,17 +127,19 @@ class _Attempt:
 
     def decide(self, certify: bool) -> None:
         """The bound is refined in growing turns, for as long as that is needed and still helps."""
-        before, reals = math.inf, None
+        before, holds = math.inf, False
         for turn in count():
             self.search.refine(FIRST_TURN * _GROWTH**turn, self.job)
             self._note(rounding=self.search.quantity())
             if self.search.upper < before and self._is_settled_with_margin(certify):
                 return None
-            if reals is None and self._is_broken_near(reals := self._with_margin(Fraction(0))):
-                return None
+            if not turn:
+                if self._is_broken_near(reals := self._with_margin(Fraction(0))):
+                    return None
+                holds = reals.verdict == Verdict.PROVED
             is_falling = self.search.upper < _PACE * before or turn < SURE_TURNS
-            if reals.verdict != Verdict.PROVED or not is_falling:
-                return self._seek_violation(reals.verdict == Verdict.PROVED)
+            if not (holds and is_falling):
+                return self._seek_violation(holds)
             before = self.search.upper
 
     def _is_settled_with_margin(self, certify: bool) -> bool:
