@@ -145,7 +145,7 @@ class DifferenceSearch:
     def refine(self, seconds: float, job: Job, goals: Sequence[Fraction] = ()) -> bool:
         """For about so long, or until no goal lies between the ends. False if more time would not help."""
         stop = self._work + seconds * _WORK_PER_SECOND
-        while (k := len(self._bounds)) < len(self.regions) and job.remaining > 0:
+        while (k := len(self._bounds)) < len(self.regions) and (not k or job.remaining > 0):
             self._add(k, self.regions[k].low[None], self.regions[k].high[None], [math.inf])
         while self._work < stop and job.remaining > 0 and (boxes := self._worst(goals)):
             for k in sorted({box.region for box in boxes}):
