@@ -8,6 +8,7 @@ from .enumeration.count import count_cells as count_cells
 from .enumeration.count import out_of_time as out_of_time
 from .enumeration.exact_cells import ExactCells as ExactCells
 from .enumeration.exact_cells import map_batches as map_batches
+from .enumeration.exact_cells import primitive as primitive
 from .enumeration.exact_cells import signed_volumes as signed_volumes
 from .enumeration.exact_cells import small_parts as small_parts
 from .enumeration.faces import Faces as Faces

@@ -49,10 +49,11 @@ class Inequality:
         return Inequality(self.terms, self.constant), ~Inequality(self.terms, self.constant, strict=True)
 
     def text(self, names: Names, exact: bool = True) -> str:
-        sign = -1 if self.terms and self.terms[0][1] < 0 else 1
-        left = "".join(_term(sign * value, names(index), exact) for index, value in self.terms)
-        relation = (">" if sign > 0 else "<") + ("" if self.strict else "=")
-        return f"{left.removeprefix(' + ') or 0} {relation} {show(-sign * self.constant, exact)}"
+        is_turned = bool(self.terms) and self.terms[0][1].numerator < 0
+        left = "".join(_term(value, is_turned, names(index), exact) for index, value in self.terms)
+        relation = ("<" if is_turned else ">") + ("" if self.strict else "=")
+        right = self.constant if is_turned else -self.constant
+        return f"{left.removeprefix(' + ') or 0} {relation} {show(right, exact)}"
 
 
 @dataclass(frozen=True)
@@ -157,9 +158,9 @@ def _expanded(formula: Formula) -> list[tuple[Inequality, ...]]:
     return expanded
 
 
-def _term(coefficient: Fraction, name: str, exact: bool) -> str:
-    factor = "" if abs(coefficient) == 1 else f"{show(abs(coefficient), exact)}*"
-    return f" {'+' if coefficient > 0 else '-'} {factor}{name}"
+def _term(coefficient: Fraction, is_turned: bool, name: str, exact: bool) -> str:
+    factor = "" if coefficient in (1, -1) else f"{show(abs(coefficient), exact)}*"
+    return f" {'-' if (coefficient.numerator > 0) == is_turned else '+'} {factor}{name}"
 
 
 def _joined(word: str, parts: Iterable[Formula], names: Names, exact: bool) -> str:

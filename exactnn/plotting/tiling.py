@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exactnn.analysis.complexes.boundaries import dividing_segments
+from exactnn.analysis.complexes.cell_complex import CellComplex
+from exactnn.analysis.complexes.shapes import by_angle
 from exactnn.engine import Batch, Chart, Plan, batches
 from exactnn.network.graph import Network
 from exactnn.network.operations import Maximum
 from exactnn.network.signal import Signal
 from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import ranges
-from exactnn.plotting.boundary import Boundary
 from exactnn.plotting.views import View, check_cells, free_vertices, outline
 from exactnn.runtime.job import Job
 
@@ -58,7 +60,7 @@ def tile(network: Network, view: View, job: Job, output: int | None, classify: b
         for batch in batches(Plan.of(network, chart), job):
             parts.append(tiler.polygons(batch))
             check_cells(sum(len(part.sizes) for part in parts))
-        parts[-1] = parts[-1]._replace(boundary=view.placed(chart, tiler.boundary.segments()))
+        parts[-1] = parts[-1]._replace(boundary=tiler.boundary())
     return Tiling(*map(np.concatenate, zip(*parts)))
 
 
@@ -66,7 +68,7 @@ class _Tiler:
     """Takes the batches of one chart, in order."""
 
     def __init__(self, view: View, chart: Chart, job: Job, output: int, classify: bool) -> None:
-        self.boundary = Boundary()
+        self._job, self._disputed, self._winners = job, list[Batch](), list[Array]()
         self._view, self._chart, self._output, self._classify = view, chart, output, classify
         scales = np.array(chart.scales, float)
         self._size = (np.ptp(free_vertices(outline(chart, job)), axis=0) / scales).min()
@@ -81,11 +83,17 @@ class _Tiler:
         if self._classify:
             classes, opens = self._classes(batch, values[:, :-1], errors[:, :-1])
         sizes = np.diff(batch.starts)
-        offsets = points - (np.add.reduceat(points, batch.starts[:-1]) / sizes[:, None])[batch.owners]
-        order = np.lexsort((np.arctan2(offsets[:, 1], offsets[:, 0]), batch.owners))
+        order = by_angle(batch, points)
         placed = self._view.placed(self._chart, points[order])
         slopes = np.hypot(*(gradients @ self._to_gradient).T)
         return Tiling(placed, heights[order], sizes, slopes, classes, opens, np.zeros((0, 2, 2)))
+
+    def boundary(self) -> Array:
+        """The parts of edges that have different classes on their two sides. A class may also only touch another."""
+        if not self._disputed:
+            return np.zeros((0, 2, 2))
+        cells = CellComplex(self._disputed, self._job)
+        return dividing_segments(cells, np.concatenate(self._winners)) @ self._view.shape
 
     def _geometry(self, batch: Batch, values: Array, errors: Array) -> tuple[Array, Array, Array]:
         """The vertices in the chart, the values there, and the gradient of each cell."""
@@ -122,5 +130,8 @@ class _Tiler:
         with np.errstate(all="ignore"):
             least = np.take_along_axis(scores - 2 * errors, classes[batch.owners, None], axis=1)
             unrivalled = (scores + 2 * errors < least).sum(axis=1) == count - 1
-        self.boundary.add(batch, classes, ~(unrivalled & bool(batch.plan.program.continuous)))
+        suspects = ~(unrivalled & bool(batch.plan.program.continuous))
+        if len(cells := np.flatnonzero(np.add.reduceat(suspects.astype(int), batch.starts[:-1]) >= 2)):
+            self._disputed.append(batch.take(cells))
+            self._winners.append(classes[cells])
         return classes, opens

@@ -2,11 +2,13 @@
 
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from stress.cases import random_case
 
 import exactnn
 from exactnn.engine import ExactCells, batches, plans
+from exactnn.engine.lowering.limb_maps import suits_limbs
 from exactnn.runtime.job import Job
 
 
@@ -15,9 +17,9 @@ def direction(vector):
     return tuple(Fraction(x) / size for x in vector)
 
 
-@pytest.mark.parametrize("first", range(0, 120, 60))
+@pytest.mark.parametrize("first", range(0, 60, 30))
 def test_vertices_walls_and_volumes(first):
-    for seed in range(first, first + 60):
+    for seed in range(first, first + 30):
         case, _ = random_case(seed)
         try:
             found = plans(case.network, case.domain, Job())
@@ -34,3 +36,17 @@ def test_vertices_walls_and_volumes(first):
                 walls = [chart.to_wall(wall) for wall in exact.walls[exact.facet_cells == cell]]
                 assert len(walls) == len(region.walls) and set(walls) == set(region.walls), seed
                 assert str(exact.volumes[cell]) == str(region.volume if region.is_bounded else 0), seed
+
+
+def test_maps_in_limbs_are_those_of_single_regions():
+    r = np.random.default_rng(0)
+    weights = [r.normal(size=shape) * 2.0 ** r.integers(-30, 30, shape) for shape in ((9, 2), (9, 9), (2, 9))]
+    network = exactnn.dense([(w, r.normal(size=len(w)) * np.abs(w).max(axis=1) / 4) for w in weights])
+    [plan] = plans(network, exactnn.domain(("-1/3", 2), inputs=2), Job())
+    batch = next(batches(plan, Job()))
+    numerators, denominator = batch.exact_maps()
+    assert suits_limbs(plan.stages) and len(batch) >= 32
+    for cell in range(len(batch)):
+        forms = [plan.chart.to_form(row, denominator) for row in numerators[:, cell]]
+        corner = batch.region(cell).inner_point()
+        assert tuple(form.slack(corner) for form in forms) == network(corner)

@@ -51,6 +51,11 @@ SWITCHES = {
     "conditions moved into the domain": (0.2, {"geometry.unions.FEW_ALTERNATIVES": 1}),
     "no attack": (0.7, {"verification.decision._FIRST_ROUNDS": 0}),
     "twins merged": (0.5, {"analysis.regions.regions._FEW_UNITS": 0}),
+    "maps in limbs": (
+        0.3,
+        {"engine.lowering.exact_maps._MANY_FOR_LIMBS": 1, "engine.lowering.limb_maps._SHORT_BITS": -1},
+    ),
+    "volumes enclosed": (0.5, {"verification.preimage.preimage._EXACT_BITS": 0}),
     "chains": (0.5, {"analysis.regions.bottlenecks._WORTH_IT": 1}),
     "zeros by residues": (0.15, {"engine.enumeration.driver._ZEROS_BEFORE_RESIDUES": 0}),
     "zeros one by one": (0.15, {"engine.lowering.plan._MAX_RESIDUES": 0}),

@@ -16,6 +16,7 @@ from exactnn.geometry.simplex import Simplex, Vertex, affine
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers
 from exactnn.numbers.matrix import ranges
+from exactnn.numbers.rational import nearest_float
 from exactnn.runtime.job import Job
 
 OUTSIDE = -1
@@ -122,6 +123,14 @@ def sides_of(boundary: Boundary, job: Job) -> list[Side]:
             job.check_time()
             found += opposite.pieces(side)
     return found
+
+
+def dividing_segments(cells: CellComplex, labels: Array) -> Array:
+    """In a plane, [segment, end, free parameter]: where cells with different labels meet."""
+    boundary = boundary_of(cells, labels, rim=not cells.batches[0].plan.program.continuous)
+    sides = (side for side in sides_of(boundary, cells.job) if side.across != OUTSIDE)
+    ends = [side.corners for side in sides if labels[side.cell] < labels[side.across]]
+    return np.array([nearest_float(x) for own in ends for end in own for x in end]).reshape(-1, 2, 2)
 
 
 def _plane(corners: Sequence[Vertex]) -> Vertex:

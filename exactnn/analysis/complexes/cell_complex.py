@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from exactnn.analysis.complexes.frames import Frame, quotients
-from exactnn.engine import Batch, originals, small_parts
+from exactnn.engine import Batch, originals, primitive, small_parts
 from exactnn.errors import LimitError
 from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY, Array
 from exactnn.numbers.integers import Integers
@@ -117,7 +117,7 @@ def exact_corners(batch: Batch, corners: Array) -> Iterator[tuple[Integers, Inte
 
 def _exact_vectors(batch: Batch, frame: Frame, corners: Array) -> Integers:
     vectors = frame.vectors(np.concatenate([own for own, _ in exact_corners(batch, corners)]))
-    return vectors // np.abs(np.gcd.reduce(vectors, axis=1, keepdims=True))
+    return primitive(vectors)
 
 
 @np.errstate(all="ignore")

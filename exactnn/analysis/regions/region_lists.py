@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
-from flint import fmpq
+from flint import fmpq, fmpz
 
 from exactnn.analysis.complexes.frames import Frame
 from exactnn.analysis.regions.region_arrays import FORMAT, VERSION
-from exactnn.engine import Batch, ExactCells, patterns, wall_text
+from exactnn.engine import Batch, ExactCells, Forms, patterns, wall_text
 from exactnn.errors import InputError
 from exactnn.formats.files import PathLike
 from exactnn.formats.outputs import REGIONS
@@ -44,43 +44,67 @@ def write_list(
 
 def records_of(network: Network, part: int, batch: Batch, components: Array | None = None) -> Records:
     """The batch may have further nodes and outputs than the network, which are left out."""
-    exact, frame, chart = ExactCells(batch), Frame(batch.plan.chart), batch.plan.chart
-    numerators, denominator = frame.forms(exact.maps.numerators[: network.outputs], exact.maps.denominator)
-    maps = [
-        [[str(fmpq(top, denominator)) for top in row] for row in rows]
-        for rows in numerators.swapaxes(0, 1).tolist()
-    ]
-    names = {node.name for node in network.nodes}
-    pieces = {
-        name: table.tolist() for name, table in patterns(batch.plan, batch.sides).items() if name in names
+    exact, frame = ExactCells(batch), Frame(batch.plan.chart)
+    volumes = (f'"{own if is_bounded else "oo"}"' for own, is_bounded in zip(exact.volumes, batch.is_bounded))
+    columns: dict[str, Iterable[object]] = {
+        "part": repeat(part),
+        "free": repeat(frame.free),
+        **_generators(exact, frame),
+        "walls": map(_strings, _walls(exact)),
+        **_maps(frame.forms(exact.maps.numerators[: network.outputs], exact.maps.denominator)),
+        "pattern": _patterns(network, batch),
+        "volume": volumes,
+        **({} if components is None else {"component": components.tolist()}),
     }
-    records = [
-        {"part": part, "free": chart.free, "vertices": vertices, "rays": rays, "lines": lines, "walls": walls}
-        | {"weights": [row[1:] for row in maps[cell]], "bias": [row[0] for row in maps[cell]]}
-        | {"pattern": {name: table[cell] for name, table in pieces.items()}}
-        | {"volume": "oo" if rays or lines else str(exact.volumes[cell])}
-        | ({} if components is None else {"component": int(components[cell])})
-        for cell, ((vertices, rays, lines), walls) in enumerate(zip(_generators(exact, frame), _walls(exact)))
-    ]
-    return Records(len(batch), ",\n".join(map(json.dumps, records)).encode())
+    return Records(len(batch), ",\n".join(_objects(columns)).encode())
 
 
-def _generators(exact: ExactCells, frame: Frame) -> Iterator[list[list[list[str]]]]:
-    """The vertices, rays and lines of each cell. A direction is a primitive vector of the chart."""
-    batch, vectors = exact.batch, exact.vectors.copy()
-    far = vectors[:, 0] == 0
-    vectors[far] //= np.abs(np.gcd.reduce(vectors[far], axis=1, keepdims=True))
-    unit = frame.vectors(np.identity(vectors.shape[1], int).astype(object))[0, 0]
-    texts = [
-        [str(fmpq(x, weight or unit)) for x in rest] for weight, *rest in frame.vectors(vectors).tolist()
-    ]
-    kinds = np.where(batch.gauges == 0, batch.at_infinity, np.where(batch.gauges > 0, 2, 3)).tolist()
-    numbers = exact.vector_of.tolist()
-    for start, stop in pairwise(batch.starts.tolist()):
-        found: list[list[list[str]]] = [[], [], [], []]
-        for corner in range(start, stop):
-            found[kinds[corner]].append(texts[numbers[corner]])
-        yield found[:3]
+def _objects(columns: dict[str, Iterable[object]]) -> Iterator[str]:
+    """From the JSON of each field. Long numbers need no escapes, and an encoder would search them all for some."""
+    template = ", ".join(f"{json.dumps(name).replace('%', '%%')}: %s" for name in columns)
+    return map(f"{{{template}}}".__mod__, zip(*columns.values()))
+
+
+def _list(items: Iterable[str]) -> str:
+    return f"[{', '.join(items)}]"
+
+
+def _strings(items: Iterable[object]) -> str:
+    return _list([f'"{item}"' for item in items])
+
+
+def _generators(exact: ExactCells, frame: Frame) -> dict[str, list[str]]:
+    """A direction is a primitive vector of the chart."""
+    batch, unit = exact.batch, frame.vectors(np.identity(exact.vectors.shape[1], object))[0, 0]
+    vectors = frame.vectors(exact.vectors).tolist()
+    texts = np.array([_strings([fmpq(x, weight or unit) for x in rest]) for weight, *rest in vectors], object)
+    kinds = {
+        "vertices": ~batch.at_infinity,
+        "rays": batch.at_infinity & (batch.gauges == 0),
+        "lines": batch.gauges > 0,
+    }
+    found = {}
+    for name, chosen in kinds.items():
+        own, ends = texts[exact.vector_of[chosen]].tolist(), np.append(0, np.cumsum(chosen))[batch.starts]
+        found[name] = [_list(own[start:stop]) for start, stop in pairwise(ends.tolist())]
+    return found
+
+
+def _maps(forms: Forms) -> dict[str, Iterable[str]]:
+    denominator = fmpz(forms.denominator)
+    table = np.frompyfunc(lambda top: fmpq(top, denominator), 1, 1)(forms.numerators).swapaxes(0, 1)
+    return {
+        "weights": (_list(map(_strings, own[:, 1:])) for own in table),
+        "bias": map(_strings, table[:, :, 0]),
+    }
+
+
+def _patterns(network: Network, batch: Batch) -> Iterable[str]:
+    names, tables = {node.name for node in network.nodes}, patterns(batch.plan, batch.sides)
+    columns: dict[str, Iterable[object]] = {
+        name: map(np.ndarray.tolist, own) for name, own in tables.items() if name in names
+    }
+    return _objects(columns) if columns else repeat("{}")
 
 
 def _walls(exact: ExactCells) -> list[list[str]]:

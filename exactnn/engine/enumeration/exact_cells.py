@@ -12,7 +12,7 @@ from flint import fmpq, fmpz_mat
 from exactnn.engine.enumeration.cells import Batch, batches
 from exactnn.engine.enumeration.faces import triangulation
 from exactnn.engine.enumeration.vertex_copies import originals
-from exactnn.engine.lowering.exact_maps import Forms, intersections, walls_and_outputs
+from exactnn.engine.lowering.exact_maps import Forms, cross_products, intersections, walls_and_outputs
 from exactnn.engine.lowering.plan import Plan
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers
@@ -29,7 +29,7 @@ _ROUND = 16  # tasks for each worker between two forks
 class ExactCells:
     """In the homogeneous coordinates of the chart. A vertex that cells share is mostly computed once.
 
-    Vertex v of the batch is `vectors[vector_of[v]]`, which need not be primitive. Facet f belongs to the cell
+    Vertex v of the batch is `vectors[vector_of[v]]`, which is primitive. Facet f belongs to the cell
     `facet_cells[f]`, and its wall `walls[f]` is positive inside. Those of the domain are among them.
     """
 
@@ -47,7 +47,7 @@ class ExactCells:
         self.walls: Integers = forms[key_of[: len(decisions)]]
         self.walls[decisions < 0] *= -1
         vectors = intersections(forms[key_of[len(decisions) :]], rows, len(distinct))
-        self.vectors: Integers = batch.oriented(distinct, vectors)
+        self.vectors: Integers = primitive(batch.oriented(distinct, vectors))
 
     @cached_property
     def simplices(self) -> tuple[Array, Array]:
@@ -72,11 +72,19 @@ class ExactCells:
         return volumes
 
 
+def primitive(vectors: Integers) -> Integers:
+    divisors = np.array([math.gcd(*row) for row in vectors.tolist()], object)
+    return vectors // divisors[:, None]
+
+
 def signed_volumes(vectors: Integers, simplices: Array) -> list[fmpq]:
     """d! times the volume of each simplex of homogeneous points, negative if its corners turn clockwise."""
-    rows = fmpz_mat(vectors.tolist()).tolist()
-    corners = ([rows[corner] for corner in simplex] for simplex in simplices.tolist())
-    return [fmpq(fmpz_mat(own).det(), math.prod(row[0] for row in own)) for own in corners]
+    corners = np.array(fmpz_mat(vectors.tolist()).entries(), object).reshape(vectors.shape)[simplices]
+    if vectors.shape[1] <= 4:
+        determinants = (cross_products(corners[:, 1:]) * corners[:, 0]).sum(axis=1)
+    else:
+        determinants = [fmpz_mat(own.tolist()).det() for own in corners]
+    return [*map(fmpq, determinants, corners[:, :, 0].prod(axis=1))]
 
 
 def small_parts(batch: Batch) -> list[Batch]:

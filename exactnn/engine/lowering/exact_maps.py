@@ -9,11 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exactnn.engine.lowering.limb_maps import LimbForms, suits_limbs
 from exactnn.engine.lowering.stages import CANDIDATE, Stage
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers, to_flint
+from exactnn.numbers.structured import Structured
 
 _MANY = 16  # cells
+_MANY_FOR_LIMBS = 32
 
 
 class Forms(NamedTuple):
@@ -22,28 +25,49 @@ class Forms(NamedTuple):
     numerators: Integers
     denominator: int
 
+    def rows(self, cells: Array, rows: Array) -> Integers:
+        """[…, coordinate] of these rows of these cells."""
+        return self.numerators[rows, cells].astype(object, copy=False)
+
 
 def stage_forms(stages: Sequence[Stage], sides: Array, prime: int = 0) -> Iterator[tuple[Forms, Array]]:
     """For many cells, stage by stage: the distinct maps, and which of them each cell has.
 
     Neighbours in the list share a map for as long as their sides agree. With a prime, maps are its residues.
     """
-    forms, first = _coordinates(stages[0]), 0
-    owner, differs = np.zeros(len(sides), np.int64), np.arange(len(sides)) == 0
-    yield forms, owner
+    forms = _coordinates(stages[0])
+    yield forms, np.zeros(len(sides), np.int64)
+    for before, stage, maps, own, owner in _branchings(stages, sides):
+        forms = _advance(before, stage, Forms(forms.numerators[:, maps], forms.denominator), own)
+        if prime:
+            forms = Forms(forms.numerators % prime * pow(forms.denominator, -1, prime) % prime, 1)
+        yield forms, owner
+
+
+def _branchings(stages: Sequence[Stage], sides: Array) -> Iterator[tuple[Stage, Stage, Array, Array, Array]]:
+    """For each two stages: the map that each new one comes from, its sides in the first, and each cell's new map."""
+    first, owner, differs = 0, np.zeros(len(sides), np.int64), np.arange(len(sides)) == 0
     for before, stage in pairwise(stages):
         own = sides[:, first : first + before.width]
         differs[1:] |= (own[1:] != own[:-1]).any(axis=1)
-        inherited = Forms(forms.numerators[:, owner[differs]], forms.denominator)
-        forms = _advance(before, stage, inherited, own[differs])
-        if prime:
-            forms = Forms(forms.numerators % prime * pow(forms.denominator, -1, prime) % prime, 1)
-        owner, first = np.cumsum(differs) - 1, first + before.width
+        maps, owner, first = owner[differs], np.cumsum(differs) - 1, first + before.width
+        yield before, stage, maps, own[differs], owner
+
+
+def _limb_forms(stages: Sequence[Stage], sides: Array) -> Iterator[tuple[LimbForms, Array]]:
+    """As `stage_forms`."""
+    forms = LimbForms.coordinates(stages[0].width)
+    yield forms, np.zeros(len(sides), np.int64)
+    for before, stage, maps, own, owner in _branchings(stages, sides):
+        forms = forms.advanced(before, stage, maps, own)
         yield forms, owner
 
 
 def output_forms(stages: Sequence[Stage], sides: Array, prime: int = 0) -> Forms:
     distinct, copy_of = _distinct_rows(_hushed(stages, sides))
+    if not prime:
+        numerators, denominator = walls_and_outputs(stages, distinct, copy_of[:0], copy_of[:0])[1]
+        return Forms(numerators[:, copy_of], denominator)
     [(forms, owner)] = deque(stage_forms(stages, distinct, prime), maxlen=1)
     return Forms(forms.numerators.astype(object)[:, owner[copy_of]], forms.denominator)
 
@@ -64,11 +88,17 @@ def walls_and_outputs(
 ) -> tuple[Integers, Forms]:
     """In one pass: the numerators of the form of each unit in the cell beside it, and the maps of all cells."""
     walls, first = np.zeros((len(units), stages[0].width), object), 0
-    order = np.argsort(units)
-    for stage, (forms, owner) in zip(stages, stage_forms(stages, sides)):
+    order, in_limbs = np.argsort(units), len(sides) >= _MANY_FOR_LIMBS and suits_limbs(stages)
+    for stage, (forms, owner) in zip(stages, (_limb_forms if in_limbs else stage_forms)(stages, sides)):
         here = order[slice(*np.searchsorted(units, [first, first + stage.width], sorter=order))]
-        walls[here], first = forms.numerators[units[here] - first, owner[cells[here]]], first + stage.width
-    return walls, Forms(forms.numerators.astype(object)[:, owner], forms.denominator)
+        count = stage.width
+        wanted, copy_of = np.unique(owner[cells[here]] * count + units[here] - first, return_inverse=True)
+        walls[here], first = forms.rows(*np.divmod(wanted, count))[copy_of], first + count
+    numerators = forms.rows(np.arange(owner.max(initial=-1) + 1), np.arange(stages[-1].width)[:, None])
+    common = math.gcd(forms.denominator, *numerators.ravel().tolist()) if in_limbs else 1
+    return walls, Forms(
+        (numerators // common if common > 1 else numerators)[:, owner], forms.denominator // common
+    )
 
 
 def intersections(forms: Integers, owners: Array, count: int) -> Integers:
@@ -81,7 +111,7 @@ def intersections(forms: Integers, owners: Array, count: int) -> Integers:
     walls = np.zeros((count, rank, size), object)
     walls[owners, np.arange(len(owners)) - np.searchsorted(owners, owners)] = forms
     if rank == size - 1 <= 3:
-        vectors = _cross_products(walls)
+        vectors = cross_products(walls)
         vectors[vectors[:, 0] < 0] *= -1
         return vectors
     basis, every = np.tile(np.identity(size, int).astype(object), (count, 1, 1)), np.arange(count)
@@ -97,17 +127,16 @@ def intersections(forms: Integers, owners: Array, count: int) -> Integers:
     return vectors
 
 
-def _cross_products(walls: Integers) -> Integers:
-    """The signed maximal minors of each walls[i], which has one column more than rows, by Laplace's expansion."""
+def cross_products(walls: Integers) -> Integers:
+    """For each walls[i], which has one column more than rows: the cofactors of a further row on top of it."""
     count, rank, size = walls.shape
-    minors: dict[tuple[int, ...], Integers] = {(): np.ones(count, object)}
-    for row in range(rank):
+    minors: dict[tuple[int, ...], Integers]
+    minors = {(c,): walls[:, -1, c] for c in range(size)} if rank else {(): np.ones(count, object)}
+    for taken in range(2, rank + 1):  # Laplace's expansion, from the last row up
         smaller, minors = minors, {}
-        for columns in combinations(range(size), row + 1):
-            terms = (
-                walls[:, row, c] * smaller[columns[:k] + columns[k + 1 :]] for k, c in enumerate(columns)
-            )
-            minors[columns] = reduce(lambda rest, term: term - rest, terms)
+        for own in combinations(range(size), taken):
+            terms = [walls[:, -taken, c] * smaller[own[:k] + own[k + 1 :]] for k, c in enumerate(own)]
+            minors[own] = reduce(lambda rest, term: term - rest, reversed(terms))
     return np.column_stack([-minor if k % 2 else minor for k, minor in enumerate(reversed(minors.values()))])
 
 
@@ -185,28 +214,39 @@ def _hushed(stages: Sequence[Stage], sides: Array) -> Array:
     )
 
 
+def _fits_machine_integers(before: Stage, stage: Stage, forms: Forms) -> bool:
+    if isinstance(stage.weights, Structured):
+        return False
+    weights, bias, rules = stage.integer_weights, stage.integer_bias, before.integer_rules
+    below = forms.denominator * rules.denominator * weights.denominator
+    if (denominator := math.lcm(below, bias.denominator)) >= 2**62:
+        return False
+    largest = max(int(np.abs(forms.numerators).max()), forms.denominator)
+    products = largest * rules.reach * weights.reach * (denominator // below)
+    return products + bias.reach * (denominator // bias.denominator) < 2**62
+
+
 def _advance(before: Stage, stage: Stage, forms: Forms, sides: Array) -> Forms:
     """From the rows of one stage, and their sides[cell, row], to the rows of the next.
 
     Many short numerators are machine integers, as long as a bound on the results shows that they fit.
     """
-    weights, bias, rules = stage.integer_weights, stage.integer_bias, before.integer_rules
-    used, (_, cells, size) = weights.matrix.shape[1], forms.numerators.shape
-    below = forms.denominator * rules.denominator * weights.denominator
-    denominator = math.lcm(below, bias.denominator)
-    kind: type = object
-    if cells >= _MANY and denominator < 2**62:
-        largest = max(int(np.abs(forms.numerators).max()), forms.denominator)
-        bound = largest * rules.reach * weights.reach * (denominator // below) + bias.reach * (
-            denominator // bias.denominator
-        )
-        kind = np.int64 if bound < 2**62 else object
+    bias, rules = stage.integer_bias, before.integer_rules
+    used, (_, cells, size) = stage.weights.shape[1], forms.numerators.shape
+    kind: type = np.int64 if cells >= _MANY and _fits_machine_integers(before, stage, forms) else object
     lines = 3 * before.rule_of[:used, None] + sides.T[:used] + 1
     table: Array = rules.table.astype(kind)
     outputs = table[lines, :1] * forms.numerators[:used].astype(kind, copy=False)
     if table[:, 1].any():
         outputs[:, :, 0] += table[lines, 1] * forms.denominator
-    rows = weights.times(outputs.reshape(used, -1)).reshape(-1, cells, size)
+    if isinstance(stage.weights, Structured) or (kind is object and cells >= _MANY_FOR_LIMBS):
+        rows, scale = stage.weights.exact_times(outputs.reshape(used, -1).T)
+        rows = rows.T.reshape(-1, cells, size)
+    else:
+        rows = stage.integer_weights.times(outputs.reshape(used, -1)).reshape(-1, cells, size)
+        scale = stage.integer_weights.denominator
+    below = forms.denominator * rules.denominator * scale
+    denominator = math.lcm(below, bias.denominator)
     if denominator != below:
         rows *= denominator // below
     rows[bias.matrix.rows, :, 0] += bias.values.astype(kind)[:, None] * (denominator // bias.denominator)
