@@ -9,14 +9,17 @@ from flint import fmpq, fmpz, fmpz_mat
 
 from .. import evidence
 from ..cell import Cell, dot
+from ..counting import lines
 from ..counting.chains import LINE, Arc, arcs_of, chain, images, summaries
 from ..counting.regions import Chart, above, charts, fraction, jumps, regions, sole_network
+from ..maps import Forms
 from ..network import Network
 from ..points import outputs_at
 from ..reading import fields, numbers, require, well_formed
 from ..words import domain_text
 
 _NOUNS = ("pieces", "activation regions", "linear regions")
+_MAX_CHAIN = 2**20  # multiplications in a wide network that is written out to look for gates
 
 
 class Claim(evidence.Claim):
@@ -41,14 +44,22 @@ class Claim(evidence.Claim):
 
     def _recount(self, noun: str) -> None:
         parts = [*charts(self.evidence.domain)]
-        needs_cells = noun == "linear regions" and any(chart.dimension > 1 for chart in parts)
-        head, later = (self.network, []) if needs_cells else chain(self.network)
-        count = dict(zip(_NOUNS, (_pieces, _activation_regions, _linear_regions)))[noun]
-        found = [count(head, later, chart) if chart.dimension else 1 for chart in parts]
+        found = self._counts(noun, parts)
         found = [sum(found)] if noun == "pieces" else found
         require(
             found == self.counts[noun], f"The number of {noun} is {' + '.join(map(str, map(fmpz, found)))}."
         )
+
+    def _counts(self, noun: str, parts: list[Chart]) -> list[int]:
+        network, is_wide = self.network, lines.is_wide(self.network)
+        needs_cells = noun == "linear regions" and any(chart.dimension > 1 for chart in parts)
+        is_heavy = is_wide and sum(Forms.of(node.arguments).cost for node in network.nodes) > _MAX_CHAIN
+        head, later = (network, []) if needs_cells or is_heavy else chain(network)
+        if is_wide and not later and all(lines.can_follow(network, chart) for chart in parts):
+            every = noun == "activation regions"
+            return [1 + sum(bent or every for bent in lines.bends(network, chart)) for chart in parts]
+        count = dict(zip(_NOUNS, (_pieces, _activation_regions, _linear_regions)))[noun]
+        return [count(head, later, chart) if chart.dimension else 1 for chart in parts]
 
 
 def _activation_regions(head: Network, later: list[list[Arc]], chart: Chart) -> int:

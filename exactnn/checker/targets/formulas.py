@@ -32,7 +32,10 @@ def _operated(node: Node, arguments: list[Term]) -> list[Term]:
         return [
             share * inverse for group in groups for inverse in [Term("add", *group) ** -1] for share in group
         ]
-    return [*map(unit_term, node.functions, arguments), *(FUNCTIONS["max"](*arguments[g]) for g in node.groups)]
+    return [
+        *map(unit_term, node.functions, arguments),
+        *(FUNCTIONS["max"](*arguments[g]) for g in node.groups),
+    ]
 
 
 def unit_term(function: Piecewise | Smooth, z: Term) -> Term:
