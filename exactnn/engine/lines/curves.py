@@ -83,9 +83,11 @@ class Curves:
         values[-1] = block[1]
         return Traces(values, slopes)
 
-    def doubt(self, is_clear: Array) -> None:
-        """The cells on both sides of each node that is not clear."""
-        self.is_doubted |= ~(is_clear[1:] & is_clear[:-1])
+    def doubt(self, is_clear: Array) -> int:
+        """The cells beside each node where not all is_clear[node, unit]. Returns how many units are at some only."""
+        nodes = np.logical_and.reduce(is_clear, axis=1)
+        self.is_doubted |= ~(nodes[1:] & nodes[:-1])
+        return int((is_clear.any(axis=0) & ~is_clear.all(axis=0)).sum())
 
     def events_at(self, cells: Indices, shares: Array, radii: Array, is_sure: Array) -> Events:
         """At these shares of their cells. The cells of those that are not sure are doubted."""

@@ -20,6 +20,7 @@ class States(NamedTuple):
 
     chosen: Indices
     unsettled: Indices
+    touching: int = 0  # of those, how many are unclear at some nodes only
 
 
 class Crossings:
@@ -37,6 +38,7 @@ class Crossings:
         self._rounding = curves.rounding[self.traced]
         self._margins = (curves.error + 2 * self._rounding) * SAFETY
         self._above: list[Array] = []  # for each knot, by (node, traced unit)
+        self._touching = 0
         self._is_unsettled = np.zeros(len(self.traced), bool)
         found = [self._of_knot(knot) for knot in range(len(hinges.knots))]
         columns = zip(*found) if found else [[NONE]] * 4
@@ -45,7 +47,7 @@ class Crossings:
 
     @property
     def states(self) -> States:
-        return States(self._pieces, self.traced[self._is_unsettled])
+        return States(self._pieces, self.traced[self._is_unsettled], self._touching)
 
     def _of_knot(self, knot: int) -> tuple[Array, Array, Indices, Array]:
         hinges, curves, (values, slopes) = self._hinges, self._curves, self._traces
@@ -53,9 +55,10 @@ class Crossings:
         above, is_clear = values > 0, np.abs(values) > self._margins
         cells, owners = np.divmod(np.flatnonzero(above[1:] != above[:-1]), max(1, len(self.traced)))
         self._above.append(above)
-        self._is_unsettled |= ~is_clear.all(axis=0)
+        if not is_clear.all():
+            self._is_unsettled |= ~is_clear.all(axis=0)
+            self._touching += curves.doubt(is_clear)
         self._is_unsettled[owners] = True
-        curves.doubt(is_clear.all(axis=1))
         before, after = values[cells, owners], values[cells + 1, owners]
         steepness = np.where(after > 0, 1, -1) * slopes[cells, owners]
         radii = self._margins[owners] / np.maximum(steepness - self._rounding[owners], 0)

@@ -123,7 +123,10 @@ def _multiply(edge: Edge, x: Kinks, image: Array) -> Array:
     matrix, weights, births = edge.matrix, edge.table, x.births
     older, born = image[: len(x.table)], image[len(x.table) :]
     if weights is not None:
-        np.matmul(x.table, weights if x.units is None else weights.take(x.units, 0), out=older)
+        live = weights if x.units is None else weights.take(x.units, 0)
+        # For two rows, BLAS takes longer to pack the weights than to read them twice.
+        for rows in range(2) if len(older) == 2 else [slice(None)]:
+            np.matmul(x.table[rows], live, out=older[rows])
         if len(births.rows) == len(born):
             np.multiply(weights.take(births.units, 0), births.sizes[:, None], out=born)
         else:

@@ -75,7 +75,7 @@ class Hinges:
         self.function_of = np.resize([numbers[f] for f in activation.functions], size)
         count = max(len(f.breakpoints) for f in self.functions)
         self.lines = [[*(own := _lines(f)), *own[-1:] * count][: count + 1] for f in self.functions]
-        knots = [[*f.breakpoints, *[Fraction(FAR)] * count][:count] for f in self.functions]
+        knots = [[*dict(f.knots), *[Fraction(FAR)] * count][:count] for f in self.functions]
         changes = [[right[0] - left[0] for left, right in pairwise(own)] for own in self.lines]
         self.knots, self.changes = self._by_unit(knots), self._by_unit(changes)
         self.slopes, self.offsets = (

@@ -10,7 +10,7 @@ from exactnn.engine.enumeration.count import out_of_time
 from exactnn.engine.enumeration.planning import plan_of
 from exactnn.engine.lines.doubts import Ends, Tally
 from exactnn.engine.lines.layers import Layers
-from exactnn.engine.lines.reduction import reduced
+from exactnn.engine.lines.reduction import Span, reduced
 from exactnn.engine.lines.sweep import Crowded, Precision, Sweep
 from exactnn.engine.lowering.plan import Plan
 from exactnn.errors import OutOfTime
@@ -33,7 +33,7 @@ Count = Callable[[Network, Plan], int]
 class Segment:
     """The inputs between the two columns of `corners`, as a parameter t runs over `span`."""
 
-    def __init__(self, layers: Layers, corners: Matrix, span: tuple[Fraction, Fraction], job: Job) -> None:
+    def __init__(self, layers: Layers, corners: Matrix, span: Span, job: Job) -> None:
         self._layers, self._corners, self._span, self._job = layers, corners, span, job
         self._precision = Precision.DOUBLES if layers.growth < _DOUBLES_UP_TO else Precision.DOUBLED_ENDS
 
@@ -67,7 +67,7 @@ class Segment:
                 pending += [(part, precision) for part in _parts(ends, 4)]
                 continue
             tally = sweep.walls() if regions else sweep.bends()
-            is_long = tally.windows and self._is_long(ends, sweep, _DOUBTED)
+            is_long = tally.windows and self._is_long(sweep, _DOUBTED)
             if not tally.windows or (is_long and _is_mostly_proven(tally, ends)):
                 pending += [(window, Precision.DOUBLED_ENDS) for window in tally.windows]
                 yield tally.proven
@@ -86,10 +86,10 @@ class Segment:
         while pending:
             ends = pending.pop()
             sweep = self._sweep(ends, self._precision, True)
-            if sweep is None or self._is_long(ends, sweep, _LISTED):
+            if sweep is None or self._is_long(sweep, _LISTED):
                 pending += _parts(ends, 2)
             else:
-                network = reduced(self._layers, self._line, sweep.states, self._job)
+                network = self._reduced(sweep)
                 yield network, self._plan(network, *ends)
 
     def _exact_changes(self, ends: Ends, exactly: Count) -> int:
@@ -99,7 +99,7 @@ class Segment:
         sweep = Sweep(
             self._layers, self._corners, (start, beyond), Precision.DOUBLED_ENDS, True, self._job, False
         )
-        network = reduced(self._layers, self._line, sweep.states, self._job)
+        network = self._reduced(sweep)
         after = exactly(network, self._plan(network, stop, beyond)) if stop < 1 else 1
         return exactly(network, self._plan(network, start, beyond)) - after
 
@@ -109,8 +109,18 @@ class Segment:
         except Crowded:
             return None
 
-    def _is_long(self, ends: Ends, sweep: Sweep, budget: int) -> bool:
-        return _can_part(ends) and sweep.clusters > max(1, min(_MOST_REDUCED, budget // self._layers.units))
+    def _is_long(self, sweep: Sweep, budget: int) -> bool:
+        """For a reduction. Units that touch a knot settle there only where nothing else happens."""
+        most = max(1, min(_MOST_REDUCED, budget // self._layers.units))
+        is_touched = sweep.touching > 4 * _MOST_REDUCED and sweep.clusters > 1
+        return _can_part(sweep.ends) and (sweep.clusters > most or is_touched)
+
+    def _reduced(self, sweep: Sweep) -> Network:
+        return reduced(self._layers, self._line, self._in_t(*sweep.ends), sweep.states, self._job)
+
+    def _in_t(self, start: float, stop: float) -> Span:
+        low, high = self._span
+        return low + Fraction(start) * (high - low), low + Fraction(stop) * (high - low)
 
     @cached_property
     def _line(self) -> Matrix:
@@ -119,9 +129,7 @@ class Segment:
         return self._corners @ Matrix.of([[n / (high - low) for n in row] for row in ((high, -1), (-low, 1))])
 
     def _plan(self, network: Network, start: float, stop: float) -> Plan:
-        low, high = self._span
-        first, last = (low + Fraction(share) * (high - low) for share in (start, stop))
-        plan = plan_of(network, Polytope.box([(first, last)]), self._job)
+        plan = plan_of(network, Polytope.box([self._in_t(start, stop)]), self._job)
         assert plan, "A stretch is not empty."
         return plan
 

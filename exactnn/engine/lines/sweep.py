@@ -56,7 +56,7 @@ class Sweep:
     ) -> None:
         self.states: dict[tuple[str, bool], States] = {}
         self.events, self._walls, self._observes = Events.joined(), [Events.joined()], observes
-        self._ends, self._doubts = ends, [Events.joined()]
+        self.ends, self._doubts = ends, [Events.joined()]
         self._output: Kinks | None = None
         known = {INPUT: _inputs(corners, ends, precision)}
         for layer in layers.all:
@@ -104,6 +104,11 @@ class Sweep:
         times = np.sort(np.concatenate([self.events.times, *(walls.times for walls in self._walls)]))
         return int((np.diff(times, prepend=-1) > _TOGETHER).sum())
 
+    @property
+    def touching(self) -> int:
+        """How many units or groups are within their bounds of a change at some nodes, but not at all."""
+        return sum(states.touching for states in self.states.values())
+
     def walls(self) -> Tally:
         """Of the places where the activation region changes. The sweep must observe."""
         walls = Events.joined(*self._walls)
@@ -112,16 +117,16 @@ class Sweep:
     def bends(self) -> Tally:
         """Of the places where the slope of the outputs changes."""
         if self._output is None:
-            return Tally(0, [self._ends])
+            return Tally(0, [self.ends])
         kinks, sizes = self.events.chosen(self._output.events), np.abs(self._output.table[2:]).max(axis=1)
         is_proven = np.isfinite(sizes) & (sizes > self._output.errors[2:] * SAFETY)
         return self._tally(kinks, kinks.chosen(~is_proven))
 
     def _tally(self, counted: Events, doubted: Events) -> Tally:
         if self._output is None:
-            return Tally(0, [self._ends])
+            return Tally(0, [self.ends])
         doubts = Events.joined(doubted, self.events.crowded(), *self._doubts)
-        return tally(counted, self.events, doubts, self._ends)
+        return tally(counted, self.events, doubts, self.ends)
 
 
 def _inputs(corners: Matrix, ends: Ends, precision: Precision) -> Kinks:
