@@ -5,11 +5,12 @@ from unittest import mock
 import numpy as np
 import pytest
 from oracles.plain_lines import PlainLine
-from stress.lines import compare_lines
+from stress.lines import check_bounds, compare_lines
 
 import exactnn
 from exactnn.analysis.regions.fraction_list import FractionList
 from exactnn.engine.lines import segments, stretches
+from exactnn.network.operations import Maximum
 from exactnn.numbers.convolution import Convolution
 from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import exact_text, show
@@ -26,8 +27,7 @@ def without_reductions():
     return mock.patch.multiple(stretches, _HEAVY=0, reduced=None)
 
 
-# In 214, groups that overlap see the same switch.
-@pytest.mark.parametrize("seed", [*range(24), 214])
+@pytest.mark.parametrize("seed", range(16))
 def test_against_fractions(seed):
     compare_lines(seed, Counter())
 
@@ -39,6 +39,19 @@ def test_floats_alone_count_a_deep_network_as_the_kernel_does():
         counts = exactnn.pieces(network, segment).count, exactnn.regions(network, segment).count
     with mock.patch.object(segments, "_WIDE", 10**9):
         assert counts == (exactnn.regions(network, segment, workers=1).count,) * 2
+
+
+def test_groups_that_overlap_share_their_switches():
+    r, x = np.random.default_rng(3), exactnn.Signal.input(4)
+    z = x.affine(r.normal(size=(16, 4)), r.normal(size=16)).apply(exactnn.activations.relu)
+    pooled = z[np.add.outer(r.permutation(14), np.arange(3))].apply(Maximum((3,) * 14))
+    y = pooled.affine(r.normal(size=(12, 14))).apply(exactnn.activations.relu).affine(r.normal(size=(1, 12)))
+    network, ends = exactnn.Network(x, y), 3 * r.normal(size=(2, 4))
+    plain, segment = PlainLine(network, *ends), exactnn.segment(*ends)
+    with without_reductions(), mock.patch.object(segments, "_WIDE", 0):
+        check_bounds(plain, segment.parts[0].corners, 0)
+        assert exactnn.pieces(network, segment).count == len(plain.breakpoints()) + 1
+        assert exactnn.regions(network, segment).count == plain.regions()
 
 
 def test_doubled_precision_settles_what_doubles_cannot():

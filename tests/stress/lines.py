@@ -1,5 +1,6 @@
 """The sweep along segments, on small convolutional and dense networks that are degenerate, or nearly so."""
 
+import traceback
 from contextlib import ExitStack
 from fractions import Fraction
 from unittest import mock
@@ -23,7 +24,7 @@ SOMETIMES = {
     "layers._SPARSEST": 0,
     "stretches._DOUBLES_UP_TO": 0,
     "stretches._DOUBTED": 0,
-    "stretches._MOST_REDUCED": 4,
+    "stretches._MOST_REDUCED": 2,
     "sweep._MAX_ENTRIES": 64,
     "curves._PER_PART": 1,
 }
@@ -56,13 +57,14 @@ def random_line(seed):
     p, q = WEIGHTS["gaussian" if kind == "extreme" else kind](r, (2, 6))
     if r.random() < 0.2:  # a flat background
         p[:4], q[:4] = p[0], q[0]
+    p *= r.random() < 0.85  # or a black image
     q[5] += p[5] == q[5]
     return network, p, q, kind
 
 
 def random_layer(r, x, places, weights):
     if places > 1 and r.random() < 0.7:
-        stride, groups = r.choice([1, 1, 2]), r.choice([1, len(x) // places])
+        stride, groups = int(r.choice([1, 1, 2])), int(r.choice([1, len(x) // places]))
         windows = Windows((places,), (-(-places // stride),), (3,), (stride,), (1,), (1,))
         scale = rationals(np.full((groups, 2 // groups), Fraction(1, 3))) if r.random() < 0.3 else None
         kernel = weights(groups, 2 // groups, len(x) // places // groups, 3)
@@ -119,6 +121,10 @@ def compare_lines(seed, tally):
         points = plain.breakpoints()
         assert exactnn.pieces(network, segment).count == len(points) + 1
         assert exactnn.regions(network, segment, workers=1).count == plain.regions()
+        if r.random() < 0.3:
+            with mock.patch("exactnn.checker.counting.lines.is_wide", return_value=True):
+                summary = exactnn.regions(network, segment, workers=1).summary(linear=True)
+                assert exactnn.check(summary, workers=1).valid
         if r.random() < 0.5:
             assert exactnn.pieces(network, segment, listed=True).breakpoints == points
         else:
@@ -128,3 +134,11 @@ def compare_lines(seed, tally):
                 for t, y in zip(plain.times, plain.values["output"])
             )
     tally["Sweeps along segments", f"{kind} weights"] += 1
+
+
+def failures_of(seed, tally):
+    try:
+        compare_lines(seed, tally)
+    except Exception:
+        return [f"Seed {seed}, a sweep along a segment:\n{traceback.format_exc(-4)}"]
+    return []

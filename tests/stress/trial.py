@@ -5,7 +5,7 @@ import traceback
 from dataclasses import replace
 
 from oracles.plain_analyses import Reference
-from stress import analyses, deployment, distances, polynomials, region_data
+from stress import analyses, deployment, distances, lines, polynomials, region_data
 from stress.cases import NEEDLE, random_case
 from stress.relations import RELATIONS
 from stress.switches import random_switches, switched
@@ -57,6 +57,7 @@ def failures_of(seed, tally, everything=False):
     tally.update(("Methods", name) for name in switches or ["the default ones"])
     failures = []
     with switched(switches):
+        failures += lines.failures_of(seed, tally) if everything or seed % 50 == 0 else []
         for analysis in asked:
             try:
                 answer = compared(analysis, case, tally)
