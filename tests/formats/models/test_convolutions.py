@@ -17,6 +17,7 @@ from exactnn.cli.main import run
 from exactnn.errors import InputError
 from exactnn.evidence.records import neutral
 from exactnn.formats.models.json_networks import from_json, to_json
+from exactnn.formats.models.onnx import writer
 from exactnn.formats.models.onnx.reader import from_model
 from exactnn.formats.models.onnx.writer import to_model
 from exactnn.network import activations
@@ -62,6 +63,12 @@ def random_module(seed):
     return module.double().eval(), shape
 
 
+def in_onnxruntime(model, x):
+    session = pytest.importorskip("onnxruntime").InferenceSession(model.SerializeToString())
+    dtype = np.float64 if "double" in session.get_inputs()[0].type else np.float32
+    return session.run(None, {"input": np.asarray(x).astype(dtype).reshape(1, -1)})[0][0]
+
+
 def plainly(network, point):
     """Term by term, in Fractions."""
     values = {"input": point}
@@ -88,8 +95,8 @@ def test_every_form_is_the_module(seed, monkeypatch):
         == exactnn.info(without_duplicate_units(rectified(network).written)).neurons
     )
     model = to_model(network, round=True)
-    assert {"Conv", "ConvTranspose"} & {node.op_type for node in model.graph.node}
-    assert np.allclose(np.array(from_model(model)(x), float), np.array(y, float), atol=1e-4)
+    assert np.allclose(in_onnxruntime(model, x), np.array(y, float), atol=1e-5)
+    assert np.allclose(np.array(from_model(model)(x), float), np.array(y, float), atol=1e-12)
     assert network.is_structured
     assert plainly(network, point) == y
 
@@ -120,7 +127,7 @@ def test_every_form_is_the_module(seed, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_any_geometry_is_written_as_onnx(seed):
-    """Reading it back also compares it with onnxruntime."""
+    """In float32 as a convolution, and in float64 by its patches."""
     random = np.random.default_rng(seed)
     sizes = [tuple(random.integers(1, top, 2).tolist()) for top in (7, 5, 4, 4, 3)]
     windows = Windows(*sizes, tuple(random.integers(-1, 2, 2).tolist()), seed % 2 == 1)
@@ -128,7 +135,12 @@ def test_any_geometry_is_written_as_onnx(seed):
     matrix = Convolution(windows, kernel, np.array([[1.0, 3], [-2, 0]]), samples=1 + seed % 3 // 2)
     x = Signal.input(matrix.shape[1])
     network = Network(x, x.affine(matrix))
-    assert from_model(to_model(network)).nodes[0].weights["input"] == matrix
+    point = random.integers(-9, 9, matrix.shape[1])
+    for form in network, Network(x, x.affine(matrix, 0.1)):
+        model = to_model(form)
+        assert any("Conv" in node.op_type for node in model.graph.node) == (form is network)
+        assert (in_onnxruntime(model, point) == np.array(form(point), float)).all()
+        assert from_model(model).nodes[0].weights["input"] == matrix
     forms = read_network(neutral(network)).nodes[0].arguments
     assert {(i, j - 1): c for i, form in enumerate(forms) for j, c in form.items()} == {
         (i, j): to_fmpq(c) for i, j, c in matrix.entries()
@@ -143,9 +155,13 @@ def test_a_sparse_layer_and_a_mean_are_written_as_they_are():
     network = Network(x, x.affine(sparse, 1).apply(activations.relu).affine(mean))
     model = to_model(network)
     assert model.ByteSize() < 60_000 and _digest(from_model(model)) == _digest(network)
+    point = np.arange(900) % 7
+    model = to_model(Network(x, x.affine(mean, 0.1)))
+    assert from_model(model).nodes[0].weights["input"] == mean and len(in_onnxruntime(model, point)) == 100
 
 
-def test_one_sample_of_a_fixed_batch_keeps_its_convolutions():
+def test_one_sample_of_a_fixed_batch_keeps_its_convolutions(monkeypatch):
+    monkeypatch.setattr(writer, "MAX_WEIGHTS", 0)  # as for a large network, which is rounded to float32
     module, shape = random_module(4)
     single = exactnn.load(module, input_shape=shape)
     model = to_model(single, round=True)

@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.formats.files import naming
-from exactnn.formats.limits import check_weights
+from exactnn.formats.limits import MAX_WEIGHTS, check_weights
 from exactnn.formats.models.nnet import settled_notes
 from exactnn.network import activations
 from exactnn.network.graph import INPUT, Network, Node
@@ -40,25 +40,24 @@ _OPERATORS: dict[Any, str] = {activation.functions[0]: name for activation, name
 def to_model(network: Network, round: bool = False) -> onnx.ModelProto:
     """In float32 if that holds every weight, and otherwise in float64. The first axis is the batch.
 
-    onnxruntime has no convolution in float64, so a network with one is rounded to float32 if it may be.
+    onnxruntime has no convolution in float64, so there one is a product with its patches. Where those would be
+    too many to read back, the network is rounded to float32 if it may be.
     """
     parts = [part for node in network.nodes for weights in node.weights.values() for part in weights.parts]
     check_weights(
         sum(p.stored if isinstance(p, Convolution) or _is_sparse(p) else math.prod(p.shape) for p in parts)
         // 3
     )
-    writer = _Writer(round)
-    values = {INPUT: INPUT}
-    for node in network.nodes:
-        with naming(f"Node {node.name!r}"):
-            values[node.name] = writer.layer(node, values)
-    writer.nodes[-1].output[0] = "output"
+    writer = _Writer(network, round)
     with np.errstate(over="ignore"):
         singles = {name: array.astype(np.float32) for name, array in writer.weights.items()}
     single = all((singles[name] == array).all() for name, array in writer.weights.items())
-    if round and not single and any(isinstance(part, Convolution) for part in parts):
-        single = all(np.isfinite(array).all() for array in singles.values())
-        writer.rounded |= single
+    if not single and (convolutions := [part for part in parts if isinstance(part, Convolution)]):
+        if sum(map(_patch_products, convolutions)) <= MAX_WEIGHTS:
+            writer = _Writer(network, round, by_patches=True)
+        elif round:
+            single = all(np.isfinite(array).all() for array in singles.values())
+            writer.rounded |= single
     dtype = np.dtype(np.float32 if single else np.float64)
     stored = {name: array.astype(dtype) for name, array in writer.weights.items()} | writer.indices
     ends = [
@@ -80,11 +79,16 @@ def to_model(network: Network, round: bool = False) -> onnx.ModelProto:
 class _Writer:
     """Each method adds nodes, and returns the name of the value that they make."""
 
-    def __init__(self, may_round: bool) -> None:
-        self.may_round, self.rounded = may_round, False
+    def __init__(self, network: Network, may_round: bool, by_patches: bool = False) -> None:
+        self.may_round, self.by_patches, self.rounded = may_round, by_patches, False
         self.nodes: list[onnx.NodeProto] = []
         self.weights: dict[str, Any] = {}
         self.indices: dict[str, Any] = {}
+        values = {INPUT: INPUT}
+        for node in network.nodes:
+            with naming(f"Node {node.name!r}"):
+                values[node.name] = self.layer(node, values)
+        self.nodes[-1].output[0] = "output"
 
     def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
         output = f"value_{len(self.nodes)}"
@@ -116,6 +120,9 @@ class _Writer:
     def gather(self, x: str, places: Any) -> str:
         return self.node("Gather", x, self.integers(places), axis=1)
 
+    def reshape(self, x: str, *shape: int) -> str:
+        return self.node("Reshape", x, self.integers([-1, *shape]))
+
     def integers(self, values: Any) -> str:
         self.indices[name := f"places_{len(self.indices)}"] = np.asarray(values, np.int64)
         return name
@@ -144,10 +151,8 @@ class _Writer:
         if isinstance(matrix, Sum):
             return self.add(*(self._product(term, x) for term in matrix.operands))
         if isinstance(matrix, Convolution):
-            images = self.node("Reshape", x, self.integers([-1, *matrix.input_shape[1:]]))
-            return self.node(
-                "Reshape", self._convolution(matrix, images), self.integers([-1, matrix.shape[0]])
-            )
+            y = self._by_patches(matrix, x) if self.by_patches else self._convolution(matrix, x)
+            return self.reshape(y, matrix.shape[0])
         return self._sparse(matrix, x) if _is_sparse(matrix) else self._gemm(matrix, x)
 
     def _gemm(self, matrix: Matrix, x: str, *bias: str) -> str:
@@ -166,8 +171,22 @@ class _Writer:
 
         return self._by_kind(np.frexp(lengths)[1].tolist(), write)
 
+    def _by_patches(self, matrix: Convolution, x: str) -> str:
+        """Gather what each tap reads, where place −1 is a zero that stands for the padding, and multiply."""
+        windows, (groups, outputs, inputs, taps) = matrix.windows, matrix.kernel.shape
+        images = self._padded(
+            self.reshape(x, groups * inputs, math.prod(windows.inputs)), np.array([[0], [1]])
+        )
+        read = self.node("Gather", images, self.integers(windows.reading.T), axis=2)
+        patches = self.reshape(read, groups, inputs * taps, math.prod(windows.outputs))
+        y = self.node("MatMul", self.number(matrix.kernel.reshape(groups, outputs, -1)), patches)
+        if _is_mean(matrix):
+            return self.node("Div", y, self.number(taps))
+        return y if matrix.scale is None else self.node("Mul", y, self.number(matrix.scale[:, :, None]))
+
     def _convolution(self, matrix: Convolution, x: str) -> str:
         """What the operator's own padding cannot say, a Pad does: it also crops."""
+        x = self.reshape(x, *matrix.input_shape[1:])
         windows, (groups, outputs, inputs, _) = matrix.windows, matrix.kernel.shape
         few, many = (windows.inputs, windows.outputs)[:: 1 if windows.transposed else -1]
         reach = np.subtract(few, 1) * windows.strides + np.subtract(windows.kernel, 1) * windows.dilations + 1
@@ -306,6 +325,10 @@ class _Writer:
 
 def _is_sparse(matrix: Matrix) -> bool:
     return math.prod(matrix.shape) > max(_LARGE, 16 * matrix.nonzeros)
+
+
+def _patch_products(matrix: Convolution) -> int:
+    return matrix.samples * matrix.stored * math.prod(matrix.windows.outputs)
 
 
 def _is_mean(matrix: Convolution) -> bool:
