@@ -3,6 +3,6 @@
 from exactnn.branching.branch_and_bound import Decision, Rival, decide, maximise, point_in
 from exactnn.branching.contradictions import contradiction
 from exactnn.branching.proof import Proof
-from exactnn.branching.unit_bounds import unit_bounds
+from exactnn.branching.root_bounds import unit_bounds
 
 __all__ = ["Decision", "Proof", "Rival", "contradiction", "decide", "maximise", "point_in", "unit_bounds"]

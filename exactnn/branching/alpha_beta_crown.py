@@ -1,163 +1,216 @@
-"""Finds good multipliers for a batch of subproblems by gradient descent on their bounds (α,β-CROWN).
+"""Finds good multipliers for a batch of problems by gradient descent on their bounds (α,β-CROWN).
 
-A unit with weight g passes on λ = slope · g + side · β. The slope is the chord's if g > 0, and otherwise a
-free α in [0, 1]; β ≥ 0 enforces the side of a split. All this runs in float32, and proves nothing.
+Each unit has one parameter θ. For an unstable ReLU it is the lower slope α in [0, 1]; for one that has been split
+it is the β ≥ 0 that enforces its side; for a curved unit it tilts the line. All this runs in float32, and proves
+nothing. Arrays have the axes (node, problem, variable), and may be broadcast along the first two.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from exactnn.branching.folded_network import Reduced, chords
-from exactnn.numbers.matrix import Floats, Indices
-
-Singles = NDArray[Any]  # of float32
-
-_RATES = (0.25, 0.5, 0.1)  # of α; of β, relative to the weights; of μ
-_DECAY = 0.9  # of the rates, in each step
-_CANDIDATES = 2  # units tried for a split, by each of two scores
+from exactnn.branching.folded_network import Block, Folded, Ranges, single
+from exactnn.branching.relaxations import RELU
+from exactnn.numbers.matrix import Floats
 
 
-class Settings(NamedTuple):
-    alpha: Singles
-    beta: Singles
-    mu: Singles
+class Pace(NamedTuple):
+    """The first steps of α, of β as a share of the weights, and of μ as a share of its scale."""
+
+    steps: int
+    alpha: float
+    beta: float
+    mu: float
+    decay: float
 
 
 class Goal(NamedTuple):
-    """Bound `weights` · variables + Σ μ · (`forms` · variables + `constants`), over the rows in the `mask`.
+    """Bound `weights` · variables + Σ μ · `forms`. A μ is of about the size in `scales`, and stays 0 where that is.
 
-    The multipliers μ of the `judged` rows add up to 1.
+    Those of the `judged` rows add up to 1.
     """
 
-    weights: Floats | float
+    weights: Floats
     forms: Floats
-    constants: Floats
-    mask: NDArray[np.bool_]
-    judged: NDArray[np.bool_]
+    scales: Floats
+    judged: NDArray[np.bool_] | None = None
+
+
+class Settings(NamedTuple):
+    theta: Floats
+    mu: Floats
 
 
 class Pass(NamedTuple):
-    value: Singles
-    weights: Singles  # g, of the inputs too
-    multipliers: Singles  # λ
-    slopes: Singles
+    value: Floats
+    weights: Floats  # g, of the inputs too
+    multipliers: Floats  # λ
+    slopes: Floats
+    lifts: Floats  # a unit's relaxed value is slope · z + lift
+    anchors: dict[int, Floats]  # where each tilted line touches, by the start of its block
 
 
 class Descent:
-    """`sides` is 1 or -1 where a subproblem has split a unit, else 0. Units from `stop` on have no weight."""
+    """`sides` is 1 or -1 where a node has split a ReLU, else 0. Curved units keep their lines, unless it `tilts`."""
 
-    def __init__(
-        self, reduced: Reduced, goal: Goal, sides: NDArray[np.int8], stop: int | None = None
-    ) -> None:
-        bounds, self.free = reduced.bounds, len(reduced.free)
-        self.lower = np.where(sides > 0, 0, bounds.lower[reduced.units, None])
-        self.upper = np.where(sides < 0, 0, bounds.upper[reduced.units, None])
-        self._chords, self._gaps = map(_single, chords(self.lower, self.upper))
-        self._least, self._most = _single((self.lower >= 0) & (self.upper > 0)), _single(self.upper > 0)
-        low, high = bounds.lower[reduced.free], bounds.upper[reduced.free]
-        self._centre, self._radius = _single((low + high) / 2), _single((high - low) / 2)
-        self._blocks = [block for block in reduced.singles if stop is None or block.places.start < stop]
-        self._sides = _single(sides)
-        self._weights, self._forms, self._constants, self._mask = map(_single, goal[:4])
-        self._judged = goal.mask & goal.judged[:, None]
+    def __init__(self, folded: Folded, ranges: Ranges, sides: Floats, goal: Goal, tilts: bool) -> None:
+        self.folded, self.ranges, self.tilts = folded, ranges, tilts
+        self._weights, self._forms, self._scales = map(single, goal[:3])
+        self._judged, self.blocks = goal.judged, folded.blocks_before(goal.weights.shape[-1])
+        units = goal.weights.shape[-1] - folded.first
+        self.sides = single(sides[..., :units])
+        lines = np.zeros((5, *ranges.lower.shape[:2], units), np.float32)
+        self._floors, self._drops, self._chords, self._gaps, self._spreads = lines
+        self._is_tilted = np.zeros(units, np.float32)
+        for block in self.blocks:
+            places, is_relu = block.places, block.relaxation is RELU
+            for line, own in zip(lines, ranges.lines(block)):
+                line[..., places] = own
+            if is_relu or tilts:
+                self._spreads[..., places] = block.relaxation.spread(*ranges.ends(block))
+                self._is_tilted[places] = not is_relu
+        self.is_open = self._spreads * (1 - self._is_tilted)
+        self._floors *= 1 - self.is_open
+        self._most = np.where(self.sides != 0, np.float32(np.inf), single(self._spreads > 0))
+        self._centre, self._radius = (
+            single(ranges.low + ranges.high) / 2,
+            single(ranges.high - ranges.low) / 2,
+        )
+        self._has_choice = self._judged is not None and self._judged.sum(axis=-1).max() > 1
+        self._has_choice |= bool(
+            (self._scales if self._judged is None else self._scales * ~self._judged).any()
+        )
 
-    def first_settings(self) -> Settings:
-        return Settings(_single(self.upper > -self.lower), np.zeros_like(self._sides), _single(self._judged))
+    def first_settings(self, share: float = 0.0) -> Settings:
+        """With this share of its scale as each μ that is not judged."""
+        theta = np.zeros((*self._weights.shape[:2], self.sides.shape[-1]), np.float32)
+        theta += np.clip(2 * self._chords - 0.5, 0, 1) * self.is_open
+        mu = share * self._scales
+        return Settings(theta, mu if self._judged is None else np.where(self._judged, np.float32(1), mu))
 
-    def run(self, settings: Settings, steps: int, enough: float, tick: Callable[[], None]) -> Settings:
+    def run(
+        self, settings: Settings, pace: Pace, enough: Floats | float, tick: Callable[[], None]
+    ) -> Settings:
         """The best settings met in some steps of Adam. It stops once all values are below `enough`."""
-        settings = self._projected(settings)
-        best, lowest = Settings(*map(np.copy, settings)), np.full(self._sides.shape[1], np.inf)
-        means, squares = ([np.zeros_like(part) for part in settings] for _ in range(2))
-        for step in range(1, steps + 1):
+        theta, mu = self._projected(*settings)
+        best, lowest = Settings(theta.copy(), mu.copy()), np.full(theta.shape[:2], np.inf, np.float32)
+        adams = _Adam(pace.decay), _Adam(pace.decay)
+        for step in range(pace.steps):
             tick()
-            current = self.backward(settings)
+            current = self.backward(Settings(theta, mu))
             better = current.value < lowest
-            lowest = np.where(better, current.value, lowest)
-            for kept, part in zip(best, settings):
-                np.copyto(kept, part, where=better)
-            if step == steps or (lowest < enough).all():
+            lowest[better], best.theta[better], best.mu[better] = (
+                current.value[better],
+                theta[better],
+                mu[better],
+            )
+            if step + 1 == pace.steps or (lowest < enough).all() or not (theta.size or self._has_choice):
                 break
             values, arguments = self.forward(current)
-            own = current.weights[self.free :]
-            if step == 1:
-                scales = (1, np.abs(own) + np.abs(own).sum(axis=0) / max(1, len(own)), 1)
-            slacks = self._forms @ values + self._constants[:, None]
-            level = (slacks * settings.mu * self._judged).sum(axis=0)
-            gradients = np.minimum(own, 0) * arguments, self._sides * arguments, slacks - level * self._judged
-            pace = _DECAY ** (step - 1) * (1 - 0.9**step) ** 0.5 / (1 - 0.6**step)
-            for part, mean, square, gradient, rate, scale in zip(
-                settings, means, squares, gradients, _RATES, scales
-            ):
-                mean += 0.4 * (gradient - mean)
-                square += 0.1 * (gradient * gradient - square)
-                part -= rate * pace * scale * mean / (np.sqrt(square) + 1e-30)
-            settings = self._projected(settings)
-        return Settings(*map(np.nan_to_num, best))
+            own = current.weights[..., self.folded.first :]
+            if step == 0:
+                sizes = np.abs(own) + np.abs(own).sum(axis=-1, keepdims=True) / max(1, own.shape[-1])
+                rates = pace.alpha * (1 - np.abs(self.sides)) + pace.beta * np.abs(self.sides) * sizes
+            theta -= rates * adams[0].step(self._gradient(current, own, arguments))
+            if self._has_choice:
+                slacks = values[..., : self._forms.shape[-1]] @ self._forms.swapaxes(-1, -2)
+                if self._judged is not None:
+                    slacks -= (slacks * mu * self._judged).sum(axis=-1, keepdims=True) * self._judged
+                mu -= pace.mu * self._scales * adams[1].step(slacks)
+            theta, mu = self._projected(theta, mu)
+        return Settings(*(np.nan_to_num(part, posinf=0) for part in best))
 
-    def _projected(self, settings: Settings) -> Settings:
-        mu = np.maximum(settings.mu, 0) * self._mask + np.float32(1e-20) * self._judged
-        total = (mu * self._judged).sum(axis=0)
-        mu = np.where(self._judged, mu / total, mu)
-        alpha = np.minimum(np.maximum(settings.alpha, self._least), self._most)
-        return Settings(alpha, np.maximum(settings.beta, 0), _single(mu))
+    def _gradient(self, current: Pass, own: Floats, arguments: Floats) -> Floats:
+        gradient = (np.minimum(own, 0) * self.is_open + self.sides) * arguments
+        for block in self.blocks:
+            if (anchors := current.anchors.get(block.places.start)) is not None:
+                gradient[..., block.places] = own[..., block.places] * (
+                    arguments[..., block.places] - anchors
+                )
+        return gradient
+
+    def _projected(self, theta: Floats, mu: Floats) -> Settings:
+        theta, mu = np.minimum(np.maximum(theta, -self._is_tilted), self._most), np.maximum(mu, 0)
+        if self._judged is not None:
+            shares = (mu + np.float32(1e-20)) * self._judged
+            mu = np.where(self._judged, shares / shares.sum(axis=-1, keepdims=True), mu)
+        return Settings(theta, mu)
 
     def backward(self, settings: Settings) -> Pass:
-        weights = self._forms.T @ settings.mu + self._weights
-        value = self._constants @ settings.mu
-        multipliers, slopes = self._sides * settings.beta, np.zeros_like(settings.alpha)
-        of_inputs, of_units = weights[: self.free], weights[self.free :]
-        for _, places, table, constants in reversed(self._blocks):
-            slopes[places] = np.where(of_units[places] > 0, self._chords[places], settings.alpha[places])
-            multipliers[places] += slopes[places] * of_units[places]
-            weights[: table.shape[1]] += table.T @ multipliers[places]
-            value += constants @ multipliers[places]
-        value += (np.maximum(of_units, 0) * self._gaps).sum(axis=0)
-        value += self._centre @ of_inputs + self._radius @ np.abs(of_inputs)
-        return Pass(value, weights, multipliers, slopes)
-
-    def forward(self, bound: Pass) -> tuple[Singles, Singles]:
-        """The variables and the units' arguments where the relaxed network reaches the bound."""
-        values, arguments = np.zeros_like(bound.weights), np.zeros_like(bound.slopes)
-        values[: self.free] = self._centre[:, None] + self._radius[:, None] * np.sign(
-            bound.weights[: self.free]
+        theta, mu = settings
+        weights, first = self._weights.copy(), self.folded.first
+        if mu.size:
+            weights[..., : self._forms.shape[-1]] += _product(mu, self._forms)
+        multipliers, slopes = self.sides * theta, self._floors + theta * self.is_open
+        lifts, anchors, value = (
+            np.empty_like(theta),
+            dict[int, Floats](),
+            np.zeros(theta.shape[:2], np.float32),
         )
-        lifts = self._gaps * (bound.weights[self.free :] > 0)
-        for _, places, table, constants in self._blocks:
-            arguments[places] = table @ values[: table.shape[1]] + constants[:, None]
-            values[self.free :][places] = bound.slopes[places] * arguments[places] + lifts[places]
+        for block in reversed(self.blocks):
+            places, own = block.places, weights[..., self.folded.span(block)]
+            is_rising, slope, lift = single(own > 0), slopes[..., places], lifts[..., places]
+            slope += is_rising * (self._chords[..., places] - slope)
+            np.multiply(is_rising, self._gaps[..., places], out=lift)
+            if block.relaxation is not RELU:
+                lift += (1 - is_rising) * self._drops[..., places]
+                if self.tilts:
+                    slope += theta[..., places] * self._spreads[..., places]
+                    anchors[places.start] = self._touch(block, own, slope, lift)
+            multipliers[..., places] = passed = multipliers[..., places] + own * slope
+            block.push(passed, weights)
+        value += np.vecdot(weights[..., first:], lifts) + np.vecdot(weights[..., :first], self._centre)
+        value += np.vecdot(np.abs(weights[..., :first]), self._radius)
+        return Pass(value, weights, multipliers, slopes, lifts, anchors)
+
+    def _touch(self, block: Block, own: Floats, slope: Floats, lift: Floats) -> Floats:
+        """Move the lines of these slopes onto the curve; returns where they touch it."""
+        signs = np.where(own > 0, 1.0, -1.0)
+        heights, anchors = block.relaxation.support(signs, signs * slope, *self.ranges.ends(block))
+        lift[...] = signs * heights
+        return anchors
+
+    def forward(self, bound: Pass) -> tuple[Floats, Floats]:
+        """The variables and the units' arguments where the relaxed network reaches the bound."""
+        values, arguments, first = (
+            np.empty_like(bound.weights),
+            np.empty_like(bound.slopes),
+            self.folded.first,
+        )
+        corner = np.copysign(self._radius, bound.weights[..., :first], out=values[..., :first])
+        corner += self._centre
+        for block in self.blocks:
+            places, (own, *others) = block.places, [m.forward(values[..., s]) for s, m in block.singles]
+            arguments[..., places] = own = sum(others, own)
+            values[..., self.folded.span(block)] = bound.slopes[..., places] * own + bound.lifts[..., places]
         return values, arguments
 
-    def losses(self, bound: Pass) -> Singles:
-        """What each unit's chord adds to the bound."""
-        return np.nan_to_num(np.maximum(bound.weights[self.free :], 0) * self._gaps)
 
-    def best_splits(self, settings: Settings, bound: Pass) -> Indices:
-        """For each subproblem, the candidate whose two sides lower the bound most in one pass."""
-        losses, columns = self.losses(bound), np.arange(len(bound.value))
-        count = min(_CANDIDATES, len(losses))
-        scores = losses, np.maximum(-bound.weights[self.free :], 0) * self._gaps
-        candidates = np.vstack([np.argpartition(-score, count - 1, axis=0)[:count] for score in scores])
-        merits = []
-        for units in candidates:
-            gains = [bound.value - self._value_on(settings, (units, columns), slope) for slope in (0, 1)]
-            least = 0.1 * losses[units, columns]
-            merit = np.sqrt(np.fmax(gains[0], least)) * np.sqrt(np.fmax(gains[1], least))
-            merits.append(np.where(self._gaps[units, columns] > 0, np.nan_to_num(merit), -1))
-        return candidates[np.argmax(merits, axis=0), columns]
+class _Adam:
+    def __init__(self, decay: float) -> None:
+        self._decay, self._count = decay, 0
 
-    def _value_on(self, settings: Settings, places: tuple[Indices, Indices], slope: int) -> Singles:
-        changed = self._chords, settings.alpha, self._gaps
-        before = [array[places] for array in changed]
-        self._chords[places], settings.alpha[places], self._gaps[places] = slope, slope, 0
-        value = self.backward(settings).value
-        for array, old in zip(changed, before):
-            array[places] = old
-        return value
+    def step(self, gradient: Floats) -> Floats:
+        """Of size 1 at first. The gradient is overwritten."""
+        self._count += 1
+        if self._count == 1:
+            self._mean, self._square = gradient.copy(), gradient * gradient + np.float32(1e-30)
+        else:
+            self._mean *= 0.6
+            self._mean += gradient
+            self._square *= 0.9
+            self._square += np.square(gradient, out=gradient)
+        count = self._count
+        scale = self._decay ** (count - 1) * 0.4 / (1 - 0.6**count) * ((1 - 0.9**count) / 0.1) ** 0.5
+        return np.divide(scale * self._mean, np.sqrt(self._square, out=gradient), out=gradient)
 
 
-def _single(values: object) -> Singles:
-    return np.asarray(values, np.float32)
+def _product(mu: Floats, forms: Floats) -> Floats:
+    """In one call to BLAS where the nodes share their forms."""
+    if forms.shape[-2] == 1:
+        return mu * forms
+    if forms.ndim == 2:
+        return (mu.reshape(-1, len(forms)) @ forms).reshape(*mu.shape[:2], -1)
+    return mu @ forms

@@ -6,30 +6,37 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from exactnn.branching.alpha_beta_crown import Pace
 from exactnn.branching.back_substitution import layers_of
-from exactnn.branching.case_bounds import Relaxation
+from exactnn.branching.case_bounds import CaseBounds
 from exactnn.branching.constraint_rows import Alternative, Rows, clamped
-from exactnn.branching.node_batch import Find, NodeBatch, Problem
 from exactnn.branching.opposite_units import without_opposite_units
-from exactnn.branching.proof import FOLDED, Proof, trees_of
-from exactnn.branching.root_bounds import enclosing_box, interval_bound
-from exactnn.branching.scheduler import Branching, Findings
+from exactnn.branching.proof import FOLDED, ONLY, Proof, joint_tree, turn
+from exactnn.branching.root_bounds import BATCH_ENTRIES, Effort, bounds_of, enclosing_box
+from exactnn.branching.tree.node_batch import NodeBatch
+from exactnn.branching.tree.nodes import Find, Problem
+from exactnn.branching.tree.scheduler import Branching, Findings
 from exactnn.errors import InputError, LimitError, OutOfTime, UnsupportedError
 from exactnn.expressions.quantity import Quantity
 from exactnn.geometry.inequalities import Inequality
-from exactnn.geometry.polytope import Point, Polytope
+from exactnn.geometry.polytope import Point, Polytope, point_text
 from exactnn.network.digest import digest
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
+from exactnn.numbers.rational import float_above
 from exactnn.parallel.checkpoint import Task
 from exactnn.parallel.reduction import SideTask, Standing, bound_of, key_of, run_in_parallel
 from exactnn.runtime.job import Job
 
 _STEP = 0.1  # seconds that a rival aims to take at a time
+_MAX_JOINT = 32  # alternatives that start in one node
+_LARGE = 5_000_000  # variables times inputs, from which plain intervals are tried first
+_GLANCE = Pace(4, 0.5, 0.5, 0.2, 0.7)
 
 
 class Decision(NamedTuple):
@@ -49,8 +56,9 @@ def decide(
 
     The polytope has no corners, and its bounds do not cross. The network is continuous.
     """
-    search, is_folded = _problem(network, polytope, alternatives, job, record)
-    return _decision(search, is_folded, *_run(search, None, job, side))
+    folded = _without_opposites(network, job)
+    search, opening = _opening(folded or network, polytope, alternatives, job, record)
+    return _decision(search, folded is not None, *_run(search, opening, job, side))
 
 
 class Rival(SideTask):
@@ -78,8 +86,9 @@ class Rival(SideTask):
     def _search(
         self, network: Network, polytope: Polytope, alternatives: Sequence[Alternative], record: bool
     ) -> Iterator[bool]:
-        search, is_folded = _problem(network, polytope, alternatives, self.job, record)
-        (total, tasks), reduction = _opening(search, None, self.job), Branching(search)
+        folded = _without_opposites(network, self.job)
+        search, (total, tasks) = _opening(folded or network, polytope, alternatives, self.job, record)
+        reduction = Branching(search)
         largest, reduction.batch = reduction.batch, 1
         while tasks and not total.best:
             yield True
@@ -88,29 +97,26 @@ class Rival(SideTask):
             part, tasks = reduction.timed_work(tasks, total, 0, self.job.remaining)
             total, is_quick = reduction.merged(total, part), self.job.seconds - started < _STEP
             reduction.batch = min(largest, 2 * reduction.batch) if is_quick else -(-reduction.batch // 2)
-        self.decision, self.is_done = _decision(search, is_folded, total, tasks), True
+        self.decision, self.is_done = _decision(search, folded is not None, total, tasks), True
 
 
-def _problem(
-    network: Network, polytope: Polytope, alternatives: Sequence[Alternative], job: Job, record: bool
-) -> tuple[Problem, bool]:
-    """And whether opposite units are folded. A checkpoint names the units of the network as it is."""
-    folded = None if job.checkpoint else without_opposite_units(network)
-    return Problem(_relaxation(folded or network, polytope, alternatives, job), record), folded is not None
+def _without_opposites(network: Network, job: Job) -> Network | None:
+    """A checkpoint names the units of the network as it is."""
+    return None if job.checkpoint or not network.is_piecewise_linear else without_opposite_units(network)
 
 
 def _decision(search: Problem, is_folded: bool, total: Findings, unfinished: list[Task]) -> Decision:
-    relaxation = search.relaxation
+    case = search.case
     if total.best:
         return Decision(total.best.point, None)
     if unfinished:
         raise OutOfTime
     if not search.record:
         return Decision(None, None)
-    trees = trees_of(len(relaxation.rows.alternatives), total.leaves)
-    return Decision(
-        None, Proof(relaxation.steps, trees, FOLDED if is_folded else relaxation.layers.is_merged)
-    )
+    tree, merged = joint_tree(chain(*total.notes)), FOLDED if is_folded else case.layers.is_merged
+    if not (is_joint := len(case.rows.alternatives) != 1):
+        tree = [step for step in tree if step[0] not in ("only", "end")]
+    return Decision(None, Proof(case.steps, [tree], merged, case.folded.units.tolist(), is_joint))
 
 
 def point_in(polytope: Polytope, job: Job) -> Point | None:
@@ -127,9 +133,10 @@ def point_in(polytope: Polytope, job: Job) -> Point | None:
     return decide(Network(x, x[0]), replace(polytope, corners=None), [()], job.aside()).point
 
 
-def maximise(network: Network, polytope: Polytope, job: Job) -> Quantity:
+def maximise(network: Network, polytope: Polytope, job: Job, tolerance: Fraction = Fraction(0)) -> Quantity:
     """The supremum of the largest output on a bounded polytope; out of time, the enclosure reached.
 
+    With a tolerance, which smooth units need, it is an enclosure of that width.
     An analysis may need several, so each keeps its checkpoint in a file of its own beside the job's.
     """
     if polytope.corners is not None:
@@ -145,15 +152,27 @@ def maximise(network: Network, polytope: Polytope, job: Job) -> Quantity:
     if job.checkpoint:
         name = hashlib.sha256(f"{digest(network)} {polytope.text(exact=True)}".encode()).hexdigest()
         own = job.beside(f".{name[:12]}")
-    best = Find(start, max(layers.outputs(start)))
+    if (outputs := layers.outputs(start)) is None:
+        raise InputError(f"The network may be undefined at {point_text(start)}; narrow the domain.")
+    best, above = Find(start, max(outputs[0])), _outputs_above(network, Fraction(0), True)
     try:
-        relaxation = _relaxation(network, closure, _outputs_above(network, Fraction(0), True), job)
-        total, unfinished = _run(Problem(relaxation, rising=True), best, own)
+        search, opening = _opening(network, closure, above, job, False, best, tolerance)
+        total, unfinished = _run(search, opening, own)
     except OutOfTime:
-        return _reached(best, interval_bound(layers, box))
+        return _reached(best, bounds_of(layers, box, Job(), Effort.INTERVALS).upper[layers.output.span].max())
     point, value = best = total.best or best
     if unfinished:
-        return _reached(best, max(bound_of(task[0]) for task in unfinished))
+        return _reached(
+            best, max(float_above(value + tolerance), *(bound_of(task[0]) for task in unfinished))
+        )
+    if tolerance:
+        return Quantity.enclosed(value, value + tolerance, at=point)
+    return _with_attainment(network, polytope, best, job)
+
+
+def _with_attainment(network: Network, polytope: Polytope, best: Find, job: Job) -> Quantity:
+    """From the maximum on the polytope's closure."""
+    point, value = best
     if polytope.contains(point):
         return Quantity.of(value, at=point, attained=True)
     try:
@@ -173,32 +192,59 @@ def _outputs_above(network: Network, level: Fraction, strict: bool) -> list[Alte
     return [(Inequality(((output, Fraction(1)),), -level, strict),) for output in outputs]
 
 
-def _relaxation(
-    network: Network, polytope: Polytope, alternatives: Sequence[Alternative], job: Job
-) -> Relaxation:
-    job.check_time()
-    with np.errstate(all="ignore"):
-        return Relaxation(layers_of(network, True), Rows(polytope, alternatives, network.outputs), job)
-
-
-def _run(search: Problem, best: Find | None, job: Job, side: SideTask | None = None) -> Standing[Findings]:
-    total, tasks = opening = _opening(search, best, job)
-    if not tasks or job.remaining <= 0:
+def _run(
+    search: Problem, opening: Standing[Findings], job: Job, side: SideTask | None = None
+) -> Standing[Findings]:
+    if not opening.unfinished or job.remaining <= 0:
         return opening
-    return run_in_parallel(Branching(search), total, tasks, job, side)
+    return run_in_parallel(Branching(search), *opening, job, side)
 
 
-def _opening(search: Problem, best: Find | None, job: Job) -> Standing[Findings]:
-    """Tighter bounds on the units are dear, so they are made only if the first ones leave something open."""
-    reduction, total = Branching(search), Findings(best)
-    roots = [(key_of(math.inf), number) for number in range(len(search.relaxation.rows.alternatives))]
-    tasks: list[Task] = []
-    with np.errstate(all="ignore"):
-        for start in range(0, len(roots), reduction.batch):
-            first = NodeBatch(search, roots[start : start + reduction.batch], best, job.check_time)
-            tasks += [first.tasks[column] for column in first.bound()]
-            total = reduction.merged(total, Findings(None, first.closed, tuple(first.leaves)))
-        if tasks:
-            with suppress(OutOfTime):
-                search.relaxation.tighten(job)
-    return Standing(total, tasks)
+def _opening(
+    network: Network,
+    polytope: Polytope,
+    alternatives: Sequence[Alternative],
+    job: Job,
+    record: bool,
+    best: Find | None = None,
+    tolerance: Fraction = Fraction(0),
+) -> tuple[Problem, Standing[Findings]]:
+    """Tighter bounds on the units are dear, so they are made only if the last ones leave something open."""
+    job.check_time()
+    layers, rows = layers_of(network, True), Rows(polytope, alternatives, network.outputs)
+
+    def problem(effort: Effort) -> Problem:
+        return Problem(CaseBounds(layers, rows, job, effort), record, best is not None, tolerance)
+
+    is_large = layers.size * (polytope.dimension - len(polytope.fixed)) >= _LARGE
+    for effort in (Effort.INTERVALS, Effort.LINES)[not is_large :]:
+        standing = _roots(search := problem(effort), best, job, None if effort else _GLANCE)
+        if not standing.unfinished:
+            return search, standing
+    if search.case.can_improve:
+        with suppress(OutOfTime):
+            search = problem(Effort.DESCENT)
+    return search, standing
+
+
+@np.errstate(all="ignore")
+def _roots(search: Problem, best: Find | None, job: Job, pace: Pace | None) -> Standing[Findings]:
+    """If the bounds do not close all, every root stays open, under the key of its ceiling."""
+    count = len(search.case.rows.alternatives)
+    is_joint, size = count <= _MAX_JOINT, min(256, max(1, BATCH_ENTRIES // search.case.folded.width))
+    paths = [()] if is_joint else [turn(ONLY, number) for number in range(count)]
+    first = [((), ["only", number]) for number in range(count) if search.record and not is_joint]
+    notes, tasks, is_open = [first], list[Task](), False
+    for start in range(0, len(paths) if count else 0, size):
+        batch = NodeBatch(
+            search, [(key_of(math.inf), *path) for path in paths[start : start + size]], best, job.check_time
+        )
+        rest = batch.bound(pace)
+        notes.append(batch.notes)
+        tasks += [(batch.key(k, rest.get(k, [0])), *task[1:]) for k, task in enumerate(batch.tasks)]
+        is_open |= bool(rest)
+    return (
+        Standing(Findings(best, 0, (first,)), tasks)
+        if is_open
+        else Standing(Findings(best, count, (*notes,)), [])
+    )

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from exactnn.branching.back_substitution import table_of
+from exactnn.branching.back_substitution import TAME, is_tame, table_of
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Bounds, Point, Polytope
 from exactnn.numbers.matrix import Floats, Indices, Matrix
@@ -21,7 +21,9 @@ class Rows:
 
     def __init__(self, polytope: Polytope, alternatives: Sequence[Alternative], outputs: int) -> None:
         self.polytope, self.alternatives = polytope, alternatives
-        self.cuts = [i for i, row in enumerate(polytope.constraints) if len(row.terms) != 1 or row.strict]
+        self.cuts = [i for i, row in enumerate(polytope.constraints) if len(row.terms) != 1]
+        self.planes = len(self.cuts)  # the other cuts are strict bounds, which only exact arithmetic sees
+        self.cuts += [i for i, row in enumerate(polytope.constraints) if len(row.terms) == 1 and row.strict]
         numbers: dict[Inequality, int] = {}
         self.members = [
             [len(self.cuts) + numbers.setdefault(row, len(numbers)) for row in alternative]
@@ -31,6 +33,8 @@ class Rows:
         matrix = _matrix_of(self.inequalities, polytope.dimension + outputs)
         self.table = table_of(matrix)
         self.constants = np.array([nearest_float(row.constant) for row in self.inequalities])
+        constants = (abs(c) for c, row in zip(self.constants, self.inequalities) if row.constant)
+        self.is_tame = is_tame(matrix) and all(1 / TAME < size < TAME for size in constants)
         self.sizes = np.zeros(len(self.inequalities))
         np.maximum.at(self.sizes, matrix.rows, np.abs(matrix.nearest_values))
         self.sizes[self.sizes == 0] = 1
@@ -40,8 +44,8 @@ class Rows:
         return [*range(len(self.cuts)), *dict.fromkeys(self.members[alternative])]
 
     def used(self, alternatives: Sequence[int]) -> tuple[Indices, NDArray[np.bool_]]:
-        """The rows that any of these alternatives has, and for each row which ones have it."""
-        lists = [self.of(alternative) for alternative in alternatives]
+        """The rows but strict bounds that any of these alternatives has, and for each row which ones have it."""
+        lists = [[*range(self.planes), *self.members[alternative]] for alternative in alternatives]
         rows, places = np.unique(np.array([row for own in lists for row in own], int), return_inverse=True)
         mask = np.zeros((len(rows), len(lists)), bool)
         mask[places, np.repeat(np.arange(len(lists)), list(map(len, lists)))] = True
@@ -56,9 +60,20 @@ class Rows:
         """The exact point within the polytope's bounds that is nearest to an approximate one."""
         return tuple(map(clamped, map(Fraction, np.nan_to_num(point).tolist()), self.polytope.bounds))
 
-    def is_met(self, point: Point, outputs: Point) -> bool:
-        holds = lru_cache(None)(lambda row: self.inequalities[row].holds(values))
-        values = point + outputs
+    def is_met(
+        self, point: Point, outputs: tuple[Point, Point] | None, level: Fraction = Fraction(0)
+    ) -> bool:
+        """Whether an alternative holds for all outputs between these ends, less the level."""
+        if outputs is None:
+            return False
+        ends = [point + tuple(output - level for output in end) for end in outputs]
+
+        @cache
+        def holds(number: int) -> bool:
+            row = self.inequalities[number]
+            least = sum((factor * ends[factor < 0][index] for index, factor in row.terms), row.constant)
+            return least > 0 if row.strict else least >= 0
+
         return self.polytope.contains(point) and any(all(map(holds, own)) for own in self.members)
 
 

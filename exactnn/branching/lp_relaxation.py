@@ -1,6 +1,6 @@
 """The linear program of one subproblem: first in HiGHS, for hints, and exactly where those do not settle it.
 
-Its variables are those of the reduced network, and last a margin t, which is maximised. Each unstable unit
+Its variables are those of the folded network, and last a margin t, which is maximised. Each unstable unit
 has the rows h ≥ z and h ≤ chord(z); the claim's rows follow, and those that are `judged` must reach t.
 """
 
@@ -12,11 +12,10 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 from numpy.typing import NDArray
 
-from exactnn.branching.back_substitution import dense
 from exactnn.branching.constraint_rows import clamped
 from exactnn.branching.exact_lp import Exact, Simplex, Vertex, entries, flint_matrix, zeros
-from exactnn.branching.folded_network import Reduced, chords
-from exactnn.branching.root_bounds import Box
+from exactnn.branching.folded_network import Folded
+from exactnn.branching.root_bounds import Bounds, Box
 from exactnn.network.graph import Node
 from exactnn.numbers.integers import IntegerMatrix, from_flint, to_flint
 from exactnn.numbers.matrix import Floats, Matrix, as_fmpq
@@ -44,7 +43,9 @@ class Program:
 
     def __init__(self, arguments: Forms, rows: Forms, lower: Floats, upper: Floats) -> None:
         self.units, self.arguments = len(arguments), arguments
-        slopes, intercepts = chords(lower, upper)
+        is_open = (lower < 0) & (upper > 0)
+        slopes = np.where(is_open, upper / (upper - lower), upper > 0)
+        intercepts = np.where(is_open, -slopes * lower, 0)
         has_chord = (
             np.isfinite(intercepts)
             & np.isfinite(slopes)
@@ -52,7 +53,7 @@ class Program:
         )
         self.slopes, intercepts = (np.where(has_chord, part, 0) for part in (slopes, intercepts))
         if arguments.dtype == object:
-            is_open = has_chord & (lower < 0) & (upper > 0)
+            is_open &= has_chord
             self.slopes, low, high = map(
                 as_fmpq, (self.slopes, *(np.where(is_open, end, 0) for end in (lower, upper)))
             )
@@ -177,29 +178,33 @@ def _snapped(value: float, ends: tuple[Fraction | None, Fraction | None]) -> Fra
     return next(near, clamped(Fraction(value), ends))
 
 
-def float_arguments(reduced: Reduced) -> Forms:
-    forms = np.zeros((len(reduced.units), len(reduced.variables) + 1))
-    for _, places, table, constants in reduced.blocks:
-        forms[places, : table.shape[1]], forms[places, -1] = dense(table), constants
-    return forms
+def float_forms(folded: Folded, forms: Floats) -> Forms:
+    """The forms of a folded network in the variables of a program, whose inputs are not centred."""
+    constants = forms[:, 0] - forms[:, 1 : folded.first] @ folded.centre[folded.free]
+    return np.column_stack([forms[:, 1:], constants])
 
 
-def exact_forms(reduced: Reduced, box: Box, tick: Callable[[], None]) -> tuple[Forms, Forms]:
-    """The arguments of the unstable units, and the inputs and outputs, in the reduced network's variables."""
-    bounds, layers = reduced.bounds, reduced.bounds.layers
-    forms = zeros(layers.size, len(reduced.variables) + 1)
-    forms[reduced.free, np.arange(len(reduced.free))] = fmpq(1)
-    forms[reduced.fixed, -1] = [to_fmpq(box[index][0]) for index in reduced.fixed.tolist()]
-    arguments = zeros(len(reduced.units), forms.shape[1])
+def float_arguments(folded: Folded) -> Forms:
+    rows = [block.rows(np.arange(len(block.doubts)), folded.width) for block in folded.blocks]
+    return float_forms(folded, np.vstack([np.zeros((0, folded.width)), *rows]))
+
+
+def exact_forms(bounds: Bounds, tick: Callable[[], None]) -> tuple[Forms, Forms]:
+    """The arguments of the unstable units, and the inputs and outputs, in the folded network's variables."""
+    folded, layers = bounds.folded, bounds.layers
+    forms, fixed = zeros(layers.size, folded.width), np.setdiff1d(np.arange(layers.inputs), folded.free)
+    forms[folded.free, np.arange(len(folded.free))] = fmpq(1)
+    forms[fixed, -1] = [to_fmpq(bounds.box[index][0]) for index in fixed.tolist()]
+    arguments = zeros(len(folded.units), forms.shape[1])
     for node in layers.network.nodes:
         span = layers.spans[node.name]
         needed = np.flatnonzero((bounds.upper[span] > 0) | (node.operation is None))
         parents = [forms[layers.spans[parent]] for parent in node.weights]
         forms[span.start + needed] = _image(node, needed, parents, tick)
-        places = np.flatnonzero((reduced.units >= span.start) & (reduced.units < span.stop))
-        units = reduced.units[places]
+        places = np.flatnonzero((folded.units >= span.start) & (folded.units < span.stop))
+        units = folded.units[places]
         arguments[places], forms[units] = forms[units], fmpq(0)
-        forms[units, len(reduced.free) + places] = fmpq(1)
+        forms[units, len(folded.free) + places] = fmpq(1)
     return arguments, forms[layers.ends]
 
 

@@ -21,9 +21,12 @@ _MAX_WEIGHTS = 10_000  # such pairs are a mark of constructions, which are small
 Form = dict[int, fmpq]  # variable 0 is the constant 1; then come the inputs and the units
 
 
-def without_opposite_units(network: Network) -> Network | None:
-    """Of units with equal or opposite arguments the first stays, if it is still read. None if none are opposite."""
-    if sum(weights.nonzeros for node in network.nodes for weights in node.weights.values()) > _MAX_WEIGHTS:
+def without_opposite_units(network: Network, most: float = _MAX_WEIGHTS) -> Network | None:
+    """Of units with equal or opposite arguments the first stays, if it is still read.
+
+    None if none are opposite, or if a product with all the layers takes more than `most` multiplications.
+    """
+    if sum(weights.cost for node in network.nodes for weights in node.weights.values()) > most:
         return None
     values = {INPUT: [{1 + k: fmpq(1)} for k in range(network.inputs)]}
     units, known, has_pair = dict[int, Form](), dict[frozenset[tuple[int, fmpq]], int](), False

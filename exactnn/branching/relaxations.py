@@ -25,6 +25,14 @@ class Relaxation(Protocol):
     def image(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         """Proven bounds on f(z) between these bounds on z."""
 
+    def support(
+        self, weights: Floats, multipliers: Floats, lower: Floats, upper: Floats
+    ) -> tuple[Floats, Floats]:
+        """The most of weights · f(z) − multipliers · z there, proven but for three roundings; and about where."""
+
+    def spread(self, lower: Floats, upper: Floats) -> Floats:
+        """About how much f′ varies between these bounds."""
+
     def split_points(self, lower: Floats, upper: Floats) -> Floats:
         """Where to split, so that the lines on both sides are close."""
 
@@ -38,6 +46,9 @@ class Relaxation(Protocol):
 class Rectifier:
     """max(z, 0). Across the kink any lower slope in [0, 1] is as valid as the default, and searches choose."""
 
+    def __reduce__(self) -> str:
+        return "RELU"
+
     def lines(self, lower: Floats, upper: Floats) -> Lines:
         is_open = (lower < 0) & (upper > 0)
         with np.errstate(all="ignore"):
@@ -48,6 +59,19 @@ class Rectifier:
 
     def image(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         return np.maximum(lower, 0), np.maximum(upper, 0)
+
+    def support(
+        self, weights: Floats, multipliers: Floats, lower: Floats, upper: Floats
+    ) -> tuple[Floats, Floats]:
+        """The place is only the middle one of the three that can be best, since no search asks for it."""
+        kinks = np.minimum(np.maximum(lower, 0), upper)
+        most = weights * np.maximum(kinks, 0) - multipliers * kinks
+        for end in (lower, upper):
+            np.maximum(most, weights * np.maximum(end, 0) - multipliers * end, out=most)
+        return most, kinks
+
+    def spread(self, lower: Floats, upper: Floats) -> Floats:
+        return 1.0 * ((lower < 0) & (upper > 0))
 
     def split_points(self, lower: Floats, upper: Floats) -> Floats:
         return np.zeros_like(lower)

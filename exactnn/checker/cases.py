@@ -28,6 +28,8 @@ def case_obligations(
         network = network_of(2 if merged == 2 else flag(merged))
         excluded = [evidence.rows(rows, network.inputs + len(network.outputs)) for rows in items(stored)]
         covered.setdefault((corners, frozenset(part.rows)), set()).update(map(frozenset, excluded))
+        if type(tree) is dict and "cells" in tree:
+            tree = items(fields(tree, "cells", "merged")[0])
         if type(tree) is dict:
             from .linear.duality import dual_obligations
 
@@ -35,6 +37,7 @@ def case_obligations(
         else:
             from .linear.cell_trees import tree_obligations
 
+            require(not network.is_curved, "The network is not piecewise linear, as this proof needs.")
             yield from tree_obligations(network, part, excluded, tree)
     for part, needed in _needed(evidence, bad):
         if not covered.get((part.corners, frozenset(part.rows)), set()) >= needed and not _is_empty(part):

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Iterable, Sequence
-from fractions import Fraction
 from functools import cache, partial
 from itertools import cycle
 from random import Random
@@ -11,18 +10,17 @@ import numpy as np
 
 from exactnn.branching import Proof
 from exactnn.branching.opposite_units import without_opposite_units
-from exactnn.branching.proof import FOLDED
+from exactnn.branching.proof import FOLDED, spelled_step
 from exactnn.checker.linear.cell_trees import RULING, SPLIT
 from exactnn.checker.linear.logits import in_logits
 from exactnn.checker.network import read_network
 from exactnn.checker.reading import Json, Malformed
 from exactnn.checker.rewriting import rewritten
 from exactnn.errors import OutOfTime
-from exactnn.evidence.records import Record, neutral, spelled, translated
+from exactnn.evidence.records import Record, neutral, translated
 from exactnn.network.duplicate_units import without_duplicate_units
 from exactnn.network.graph import Network
 from exactnn.network.rectifier import has_jumps, is_relu, rectified
-from exactnn.numbers.rational import to_fraction
 from exactnn.verification.decision import Decision
 from exactnn.verification.verify import Verification
 
@@ -105,6 +103,7 @@ def _renumbered(
                 tree, case["alternatives"], [k - searched.inputs for k in numbers[searched.inputs :]]
             )
         elif type(tree) is dict and (numbers := numbers_of(tree.get("merged", False))):
+            tree |= {"units": [numbers[unit] for unit in tree["units"]]} if "units" in tree else {}
             tree["shared"] = [_renumbered_step(step, numbers) for step in tree["shared"]]
             tree["trees"] = [[_renumbered_step(step, numbers) for step in steps] for steps in tree["trees"]]
     return {"kind": "cases", "cases": stored}
@@ -142,7 +141,8 @@ def _numbers(
 def _has_no_empty_row(network: Network, depth: int) -> bool:
     """Whether each unit reads the layer before, and so has the level of its node."""
     node = network.nodes[depth]
-    return len(np.unique(node.weights[network.nodes[depth - 1].name].rows)) == node.size
+    weights = node.weights[network.nodes[depth - 1].name]
+    return bool(weights.multiplier(lambda w: 1.0 * (w != 0)).forward(np.ones(weights.shape[1])).all())
 
 
 def _hashes(inputs: int, forms: Iterable[Json]) -> list[int]:
@@ -167,48 +167,32 @@ def _renumber_tree(tree: list[int], alternatives: Json, units: list[int]) -> Non
 
 
 def _renumbered_step(step: Json, numbers: list[int]) -> Json:
+    def renumbered(variables: Json) -> Json:
+        return variables and [numbers[k] if k >= 0 else ~numbers[~k] for k in variables]
+
     def reason(rows: Json, mu: Json, units: Json, given: Json) -> Json:
-        return [rows, mu, [numbers[unit] for unit in units], given]
+        return [rows, mu, renumbered(units), given]
 
     match step:
         case ["bounds", variables, *ends]:
-            return ["bounds", [numbers[variable] for variable in variables], *ends]
+            return ["bounds", renumbered(variables), *ends]
         case ["bound", variable, sign, value, why]:
             return ["bound", numbers[variable], sign, value, reason(*why)]
-        case ["split", variable, at]:
-            return ["split", numbers[variable], at]
+        case ["split" | "empty" as kind, variable, *at]:
+            return [kind, numbers[variable], *at]
+        case ["tighten", targets, limits, [free, slopes], [pulled, pulls], rows]:
+            own = [renumbered(free), slopes], [renumbered(pulled), pulls]
+            return ["tighten", renumbered(targets), limits, *own, rows]
         case ["leaf", name, *reasons]:
             return ["leaf", name, *(reason(*why) for why in reasons)]
-    return ["close", reason(*step[1])]
+        case ["only" | "end", *_]:
+            return step
+    return [step[0], reason(*step[1])]
 
 
 def _dual_proof(proof: Proof) -> Json:
-    trees = [[*map(_step, tree)] for tree in proof.trees]
-    return {"shared": [*map(_step, proof.shared)], "trees": trees, "merged": proof.merged}
-
-
-def _step(step: Json) -> Json:
-    def reason(rows: dict[int, float | Fraction], units: dict[int, float | Fraction]) -> Json:
-        return [[*map(int, rows)], _packed(rows.values()), [*map(int, units)], _packed(units.values())]
-
-    match step:
-        case "bounds", variables, lowers, uppers:
-            return ["bounds", [*map(int, variables)], _packed(lowers), _packed(uppers)]
-        case "bound", variable, sign, value, why:
-            return ["bound", int(variable), 1 if sign > 0 else -1, _packed([value]), reason(*why)]
-        case "split", variable, at:
-            return ["split", int(variable), _packed([at])]
-        case "leaf", name, *reasons:
-            return ["leaf", name, *(reason(*why) for why in reasons)]
-    return ["close", reason(*step[1])]
-
-
-def _packed(numbers: Iterable[float | Fraction]) -> Json:
-    values = list(numbers)
-    if not values or not all(isinstance(value, float | np.floating) for value in values):
-        return spelled(map(to_fraction, values))
-    doubles = np.array(values, "<f8")
-    with np.errstate(over="ignore"):
-        singles = doubles.astype("<f4")
-    shortest = singles if (singles == doubles).all() else doubles
-    return {f"float{8 * shortest.itemsize}": base64.b64encode(shortest.tobytes()).decode()}
+    trees = [[*map(spelled_step, tree)] for tree in proof.trees]
+    stored = {"shared": [*map(spelled_step, proof.shared)], "trees": trees, "merged": proof.merged}
+    return (
+        stored | ({"units": [*proof.units]} if proof.units else {}) | ({"joint": True} if proof.joint else {})
+    )

@@ -40,7 +40,7 @@ class Attack(SideTask):
             target = self._target(number)
             found = target.search(self._random, _LATER if repeats else 1, self.job)
         if found is not None and target.rows.is_met(
-            point := target.rows.nearest_point(found), self._network(point)
+            point := target.rows.nearest_point(found), target.layers.outputs(point)
         ):
             self.point, self.is_done = point, True
         return True
@@ -98,20 +98,20 @@ class _Target:
         for _ in range(steps):
             job.check_time()
             trials = np.clip(points + lengths * widths * directions, self.low, self.high)
-            values = layers.values(trials)
+            values = layers.values(trials, slopes := np.zeros((len(aims), layers.size)).T)
             slacks = np.where(mask, self._slacks(values)[rows], np.inf)
             reached = slacks.min(axis=0)
             if reached.max() > 0:
                 return trials[:, reached.argmax()]
-            signs, gains = np.sign(self._gradients(values, table[slacks.argmin(axis=0)].T)), reached > margins
+            signs, gains = np.sign(self._gradients(slopes, table[slacks.argmin(axis=0)].T)), reached > margins
             # Across a ridge, the mean of the two directions follows it.
             directions = np.where(gains, signs, (directions + signs) / 2)
             points, margins = np.where(gains, trials, points), np.maximum(reached, margins)
             lengths = np.where(gains, np.minimum(lengths * 1.25, 0.5), lengths * 0.4)
         return points[:, margins.argmax()] if margins.max() == 0 else None
 
-    def _gradients(self, values: Floats, rows: Floats) -> Floats:
-        weights = np.zeros_like(values)
+    def _gradients(self, slopes: Floats, rows: Floats) -> Floats:
+        weights = np.zeros_like(slopes)
         weights[self.layers.ends] = rows
-        self.layers.along_active(weights, self.layers.output, values > 0)
+        self.layers.along_active(weights, self.layers.output, slopes)
         return weights[: self.layers.inputs]

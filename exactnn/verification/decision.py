@@ -53,6 +53,8 @@ class Decision(NamedTuple):
 
 def method_for(network: Network, case: Case) -> Method:
     """Beside either, the attack looks for a counterexample."""
+    if not network.is_piecewise_linear:
+        return Method.BRANCH_AND_BOUND
     return Method.CELL_SEARCH if suits_cells(case.polytope) or has_jumps(network) else Method.BRANCH_AND_BOUND
 
 
@@ -121,6 +123,7 @@ def _searches(
 ) -> list[tuple[Search, list[int]]]:
     """One through the cells of all cases that suit only that, and then one for each other case."""
     can_race = len(methods) <= _MAX_RACES and not (job.checkpoint or job.scheduler or has_jumps(network))
+    can_race = can_race and network.is_piecewise_linear
     raced = [k for k in methods if can_race and _suits_both(cases[k].polytope)]
     few = [k for k, method in methods.items() if method == Method.CELL_SEARCH and k not in raced]
     others = [(_race if k in raced else _by_branching, [k]) for k in sorted(methods.keys() - few)]

@@ -11,7 +11,7 @@ from samples import CONTINUOUS, WEIGHTS, random_network
 import exactnn
 from exactnn.branching import back_substitution, decide, maximise, point_in
 from exactnn.branching.root_bounds import root_bounds
-from exactnn.branching.scheduler import Branching
+from exactnn.branching.tree.scheduler import Branching
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Polytope
 from exactnn.network.duplicate_units import without_duplicate_units
@@ -37,7 +37,7 @@ def branching(monkeypatch):
 @pytest.mark.parametrize("small", [0, 10**6])
 def test_the_maximum_is_that_of_the_cells(problem, small, monkeypatch):
     network, top = problem
-    monkeypatch.setattr("exactnn.branching.node_batch._SMALL_PROGRAM", small)
+    monkeypatch.setattr("exactnn.branching.tree.nodes._SMALL_PROGRAM", small)
     assert maximise(network, BOX, Job()).exact == top
 
 
@@ -89,10 +89,10 @@ def test_the_fold_survives_pickling(problem, monkeypatch):
     assert network(decide(network, BOX, [(reaching,)], Job()).point) == (top,)
 
 
-def test_sparse_tables_give_the_same_maximum(monkeypatch):
+def test_unfolded_layers_give_the_same_maximum(monkeypatch):
     monkeypatch.setattr(back_substitution, "_ALWAYS_DENSE", 0)
     monkeypatch.setattr(back_substitution, "_SPARSE_BELOW", 2)
-    monkeypatch.setattr("exactnn.branching.folded_network._DENSE_BLOCK", 0)
+    monkeypatch.setattr("exactnn.branching.folded_network._MAX_TABLE", 0)
     network = random_network(1, "gaussian", 3, (5, 5), 2, skips=True)
     assert maximise(network, BOX, Job()).exact == max(
         y.max.exact for y in exactnn.output_range(network, BOX).outputs
@@ -129,7 +129,7 @@ def test_bounds_hold_at_the_corners_whatever_the_weights(kind):
             low <= z <= high
             for low, z, high in zip(bounds.lower[3:].tolist(), arguments, bounds.upper[3:].tolist())
         )
-        assert model.outputs(point) == model.network(point)
+        assert model.outputs(point) == (model.network(point),) * 2
 
 
 @pytest.mark.parametrize("kind", ["small-integer", "thirds", "tied", "last-bit"])

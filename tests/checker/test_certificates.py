@@ -126,7 +126,8 @@ def test_each_kind_of_damage_is_named(stored, checked, is_wide):
 
     def zero_a_multiplier(_, tree):
         if is_wide:
-            tree[-1][1][1] = [0] * len(tree[-1][1][0])
+            for _, reason in (step for step in tree if step[0] == "close"):
+                reason[1] = [0] * len(reason[0])
         else:
             assert tree[-4:-2] == [1, 0] and tree[-1] == 3
             tree[-2] = 0

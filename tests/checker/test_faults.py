@@ -32,20 +32,20 @@ def flip_a_maximum(patch):
 
 
 def lower_another_network(patch):
-    lower, relaxation = feasibility.lower, branch_and_bound._relaxation
+    lower, relaxation = feasibility.lower, branch_and_bound._opening
     patch.setattr(feasibility, "lower", lambda network: lower(network - 9))
-    patch.setattr(branch_and_bound, "_relaxation", lambda network, *rest: relaxation(network - 9, *rest))
+    patch.setattr(branch_and_bound, "_opening", lambda network, *rest: relaxation(network - 9, *rest))
 
 
 def flip_a_sign(patch):
-    lower, relaxation = feasibility.lower, branch_and_bound._relaxation
+    lower, relaxation = feasibility.lower, branch_and_bound._opening
     patch.setattr(feasibility, "lower", lambda network: lower(-network))
-    patch.setattr(branch_and_bound, "_relaxation", lambda network, *rest: relaxation(-network, *rest))
+    patch.setattr(branch_and_bound, "_opening", lambda network, *rest: relaxation(-network, *rest))
 
 
 def prune_too_eagerly(patch):
     """Each bound is compared with a threshold that is too high."""
-    stages, relaxation = feasibility._Variables.stages, branch_and_bound._relaxation
+    stages, relaxation = feasibility._Variables.stages, branch_and_bound._opening
 
     def raised(rows):
         return [type(row)(row.terms, row.constant - 2, row.strict) for row in rows]
@@ -53,8 +53,8 @@ def prune_too_eagerly(patch):
     patch.setattr(feasibility._Variables, "stages", lambda self, rows: stages(self, raised(rows)))
     patch.setattr(
         branch_and_bound,
-        "_relaxation",
-        lambda f, part, rows, job: relaxation(f, part, [*map(raised, rows)], job),
+        "_opening",
+        lambda f, part, rows, *rest: relaxation(f, part, [*map(raised, rows)], *rest),
     )
 
 

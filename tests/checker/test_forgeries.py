@@ -8,7 +8,7 @@ import pytest
 
 import exactnn
 from exactnn.checker.evidence import claim_of
-from exactnn.checker.linear import duality
+from exactnn.checker.linear import goals
 from exactnn.checker.reading import Invalid, Unsupported, floats
 from exactnn.evidence.records import record_of
 
@@ -116,7 +116,7 @@ def test_deep_layers_share_a_batch_and_each_is_still_checked(monkeypatch):
     network = exactnn.dense([*layers, (np.ones((1, 4)), None)])
     data = record_of(exactnn.verify(network, "y <= 100", (0, 1), certify=True), {}).evidence()
     with monkeypatch.context() as patch:
-        patch.setattr(duality, "exactly", lambda *_: False)
+        patch.setattr(goals, "exact_ceiling", lambda *_: None)
         assert replay(data)
     for step in data["proof"]["cases"][0]["tree"]["shared"][7::4]:
         honest, step[3] = step[3], doubles(*floats(step[2]["float64"], 8) - 1)

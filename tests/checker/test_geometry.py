@@ -12,7 +12,8 @@ from samples import CONTINUOUS, JUMPING, WEIGHTS, domain_of, random_case, random
 
 from exactnn.checker.cell import Cell, cell_of, dot, whole
 from exactnn.checker.domain import Part
-from exactnn.checker.linear.ceilings import Box, Goal, exactly, in_doubles
+from exactnn.checker.linear.ceilings import Box, Rule, exact_ceiling
+from exactnn.checker.linear.folding import Folded
 from exactnn.checker.linear.hulls import Hulls
 from exactnn.checker.linear.zonotopes import Relaxation
 from exactnn.checker.network import read_network
@@ -141,15 +142,21 @@ def test_a_zonotope_holds_the_exact_values(kind):
                 assert abs(y - middle) <= Fraction(radius) + sum(map(Fraction, abs(column[3:])))
 
 
+@pytest.mark.parametrize("folds", [False, True])
 @pytest.mark.parametrize("kind", ["gaussian", "thirds"])
-def test_a_ceiling_in_doubles_is_sound_and_tight(kind):
-    """The exact ceiling is found by bisection to the last bit."""
+def test_a_ceiling_in_doubles_is_sound_and_tight(kind, folds):
     for seed in range(5):
         units = units_of(random_network(seed, kind, 2, (4, 3), skips=True))
         box = Box(np.random.default_rng(seed).uniform(0, 3, (2, units.variables)), {})
         box.ends[:, 0] = -1, 1
-        low, high, goal = -1e4, 1e4, Goal(box, units.outputs[0], {}, 0.0, False, "")
-        while low < (middle := (low + high) / 2) < high:
-            low, high = (low, middle) if exactly(units, goal._replace(limit=middle), True) else (middle, high)
-        goals = [goal._replace(limit=limit) for limit in (low, high + 1e-9)]
-        assert in_doubles(units, goals, True).tolist() == [False, True]
+        box.ends[:, 3], box.ends[:, 4] = (0, 100), (100, 0)  # one active unit, and one that is not
+        folded = Folded(units, box.ends, folds)
+        for layer in units.layers:
+            folded.add(*folded.arguments(layer))
+        folded.finish()
+        ends = folded.low, folded.high
+        [found] = folded.highest(
+            folded.substitute(folded.output.forms(np.zeros(1, int), np.ones(1)), *ends), *ends
+        )
+        truth = exact_ceiling(units, box, units.outputs[0], {}, Rule.DEFAULT)
+        assert truth < fmpq(*found.as_integer_ratio()) < truth + fmpq(1, 10**9)

@@ -15,15 +15,30 @@ UNPACKED = {"engine.lowering.plan._MAX_WRITTEN": -1}
 # Name: (the share of the switched seeds that take it, {constant within exactnn: value}).
 SWITCHES = {
     "branch and bound": (0.08, BRANCHING),
-    "branching with splits before programs": (0.04, BRANCHING | {"branching.node_batch._SMALL_PROGRAM": 0}),
-    "branching without tightening": (0.04, BRANCHING | {"branching.case_bounds._TIGHTENING_WORK": -1}),
-    "branching on sparse layers": (
+    "branching with splits before programs": (0.04, BRANCHING | {"branching.tree.nodes._SMALL_PROGRAM": 0}),
+    "branching without tightening": (
+        0.04,
+        BRANCHING
+        | {"branching.root_bounds._TIGHTENING_WORK": -1, "branching.tree.nodes._TIGHTENED_WORK": -1},
+    ),
+    "branching that gives up tightening": (
+        0.04,
+        BRANCHING
+        | {
+            "branching.tree.splits._ALWAYS_TIGHTENED": 0,
+            "branching.tree.splits._UNITS_PER_NODE": 0.01,
+            "branching.tree.nodes._SPLIT_INPUTS": 0,
+        },
+    ),
+    "branching on unfolded layers": (
         0.04,
         BRANCHING
         | {
             "branching.back_substitution._ALWAYS_DENSE": 0,
             "branching.back_substitution._SPARSE_BELOW": 2,
-            "branching.folded_network._DENSE_BLOCK": -1,
+            "branching.branch_and_bound._LARGE": 0,
+            "branching.folded_network._MAX_TABLE": 0,
+            "checker.linear.folding.MAX_TABLE": 0,
         },
     ),
     "branching one by one": (
@@ -31,9 +46,9 @@ SWITCHES = {
         BRANCHING
         | {
             "branching.root_bounds.BATCH_ENTRIES": 1,
-            "branching.scheduler._LARGEST_BATCH": 1,
-            "branching.scheduler._WIDE_FRONT": 0,
-            "branching.node_batch._REMEMBERED": 0,
+            "branching.branch_and_bound._MAX_JOINT": 0,
+            "branching.tree.scheduler._LARGEST_BATCH": 1,
+            "branching.tree.scheduler._WIDE_FRONT": 0,
             "checker.linear.duality._BATCH": 1,
         },
     ),

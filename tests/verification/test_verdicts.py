@@ -8,7 +8,7 @@ from samples import TENT
 
 import exactnn
 from exactnn import InputError, Network, Signal, UnsupportedError, verify
-from exactnn.branching.node_batch import NodeBatch
+from exactnn.branching.tree.node_batch import NodeBatch
 from exactnn.network.activations import absolute, relu, smooth, threshold
 from exactnn.network.operations import Softmax
 from exactnn.verification import decision

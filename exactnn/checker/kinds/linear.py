@@ -54,8 +54,16 @@ class Claim(base.Claim):
             from ..cases import case_obligations
 
             require(any(part.contains(evidence.inside or ()) for part in self.as_told()[0]), base.EMPTY)
+            if evidence.proof == {"kind": "regions"}:
+                from ..counting.listing import check_regions, side_by_side
+
+                network = side_by_side(self.networks, self.wiring, evidence.inputs)
+                return [partial(check_regions, evidence, network, self.bad)]
             return case_obligations(
-                evidence, partial(rewritten, self.networks, self.wiring), self.bad, evidence.proof
+                evidence,
+                partial(rewritten, self.networks, self.wiring, curves=True),
+                self.bad,
+                evidence.proof,
             )
         from ..counterexamples import check_counterexample
         from ..points import wired_outputs

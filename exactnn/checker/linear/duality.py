@@ -1,160 +1,187 @@
 """Dual proofs, for any number of inputs: bounds on variables, each justified by a ceiling."""
 
-from bisect import bisect
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial, reduce
-from itertools import compress, groupby, islice
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
 
 from ..domain import Part, Row
 from ..evidence import Obligation
-from ..reading import Invalid, Json, fields, floats, indices, integer, items, numbers, require, well_formed
-from ..rewriting import Rewritten, combined
-from .ceilings import Box, Goal, Number, as_exact, as_float, exactly, in_doubles
+from ..reading import Invalid, Json, fields, flag, integer, items, require
+from ..rewriting import Rewritten
+from .ceilings import Box, above
+from .goals import BATCH_ENTRIES, FAILURE, Judge, judge_exactly
+from .steps import Goal, Reader, Tightening, one
 
-_BATCH, _DEEP = 128, 8
+_BATCH = 256
 
 Leaf = Callable[[Box, Json], None]  # judges a step ["leaf", …], which another kind of claim defines
+
+
+class Node(NamedTuple):
+    """What holds at each point that matters here. Without an `alternative`, all that are `open` matter."""
+
+    box: Box
+    alternative: int | None = None
+    open: frozenset[int] = frozenset()
+    cuts: tuple[Goal, ...] = ()
 
 
 def dual_obligations(
     network: Rewritten, part: Part, excluded: list[tuple[Row, ...]], proof: Json, leaf: Leaf | None = None
 ) -> Iterator[Obligation]:
     """That no point of the part satisfies any of the alternatives."""
-    shared, trees, _ = fields(proof, "shared", "trees", merged=False)
+    shared, trees, _, units, joint = fields(proof, "shared", "trees", merged=False, units=[], joint=False)
     require(part.corners is None, "A dual proof cannot be about a segment or a triangle.")
     require(not network.jumps, "The network jumps, so a dual proof does not apply.")
-    require(len(items(trees)) == len(excluded), "An alternative has no tree, or a tree no alternative.")
-    box = Box(np.full((2, network.variables), np.inf), {})
-    for variable, ends in enumerate([(fmpq(1), fmpq(1)), *part.bounds()]):
-        for side, end in ((side, end) for side, end in enumerate(ends) if end is not None):
-            box.rationals[side, variable] = value = end * (2 * side - 1)
-            box.ends[side, variable] = as_float(value)
-    steps = _Steps(network, part.rows)
-    for start in range(0, len(items(shared)), _BATCH):
-        yield partial(steps.check_shared, box, chunk := shared[start : start + _BATCH])
-        box = reduce(lambda box, step: steps.tightened(box, step)[0], chunk, box)
-    for rows, tree in zip(excluded, trees):
-        yield partial(_Steps(network, [*part.rows, *rows], leaf).check, box, items(tree))
+    count = 1 if flag(joint) else len(excluded)
+    require(len(items(trees)) == count, "An alternative has no tree, or a tree no alternative.")
+    walk = _Walk(network, part, excluded, Reader(network.inputs, network.variables, units), leaf)
+    walk.share(items(shared), sum(len(items(tree)) for tree in trees))
+    yield walk.check_shared
+    for number, tree in enumerate(trees):
+        root = Node(walk.root, None, frozenset(range(len(excluded)))) if joint else Node(walk.root, number)
+        yield partial(walk.check, root, tree)
 
 
-@np.errstate(all="ignore")
-def _check(network: Rewritten, goals: Iterable[Goal]) -> None:
-    """What doubles leave open is exact."""
-    for goal in _unmet(network, _unmet(network, goals, False), True):
-        defaults = (False, True)[goal.given is not None :]
-        require(any(exactly(network, goal, default) for default in defaults), goal.failure)
+class _Walk:
+    def __init__(
+        self,
+        network: Rewritten,
+        part: Part,
+        excluded: list[tuple[Row, ...]],
+        reader: Reader,
+        leaf: Leaf | None,
+    ) -> None:
+        self.network, self.part, self.excluded, self.reader, self.leaf = network, part, excluded, reader, leaf
+        self._goals, self._tightenings = list[Goal](), list[tuple[Tightening, Box]]()
+        self._rows: tuple[int | None, tuple[Row, ...]] = None, part.rows
 
+    def share(self, steps: list[Json], work: int) -> None:
+        """Bounds on inputs come first. The run of bounds on units after them is one claim, of their last values."""
+        box = Box(np.full((2, self.network.variables), np.inf), {})
+        for variable, ends in enumerate([(fmpq(1), fmpq(1)), *self.part.bounds()]):
+            for side, end in ((side, end) for side, end in enumerate(ends) if end is not None):
+                box.rationals[side, variable] = value = end * (2 * side - 1)
+                box.ends[side, variable] = above(value)
+        first = [*takewhile(self._is_on_input, steps)]
+        for step in first:
+            box = self._after(Node(box), step).box
+        self._first, self._goals, self._known = self._goals, [], box
+        self._hints, seen, count = list[Tightening](), np.zeros(self.network.variables, bool), len(first)
+        seen[: self.network.inputs + 1] = True
+        for step in steps[count:]:
+            match step:
+                case ["bounds", _, _, _] if not seen[(bounds := self.reader.bounds(step))[1]].any():
+                    box, seen[bounds[1]] = box.assigned(*bounds), True
+                case ["tighten", _, _, _, _, _]:
+                    self._hints.append(hint := self.reader.tightening(step, self.part.rows, ()))
+                    box = box.assigned(*hint[:3])
+                case _:
+                    break
+            count += 1
+        self._claimed, self._later, self._work = box, steps[count:], work + len(steps) - count
+        for step in self._later:
+            box = self._after(Node(box), step).box
+            self._goals, self._tightenings = [], []
+        self.root = box
 
-def _unmet(network: Rewritten, goals: Iterable[Goal], default: bool) -> Iterator[Goal]:
-    """A batch starts at one layer; or at any deep ones, so that these share their long way back."""
-    starts = [layer.units.start for layer in network.layers[:_DEEP]]
-    for (_, applies), group in groupby(goals, lambda g: (bisect(starts, g.last), default or g.given is None)):
-        while batch := [*islice(group, 1 + min(_BATCH, 2**20 // network.variables))]:
-            yield from compress(batch, ~in_doubles(network, batch, default)) if applies else batch
+    def _is_on_input(self, step: Json) -> bool:
+        return items(step)[:1] == ["bound"] and len(step) == 5 and integer(step[1]) < self.network.inputs
 
+    @cached_property
+    def judge(self) -> Judge:
+        return Judge(self.network, self._known, self._claimed, self._hints, self._work)
 
-class _Steps:
-    """The file numbers variables without the constant."""
+    def check_shared(self) -> None:
+        for goal in self._first:
+            judge_exactly(self.network, goal)
+        self.check(Node(self._claimed), [*self._later, ["end"]])
 
-    def __init__(self, network: Rewritten, rows: Sequence[Row], leaf: Leaf | None = None) -> None:
-        self.network, self.rows, self.leaf = network, rows, leaf
-        self.arguments = [{k: fmpq(1)} for k in range(network.inputs + 1)]
-        self.arguments += (form for layer in network.layers for form in layer.forms)
-
-    def check_shared(self, box: Box, steps: list[Json]) -> None:
-        goals: list[Goal] = []
-        for step in steps:
-            box, more = self.tightened(box, step)
-            goals += more
-        _check(self.network, goals)
-
-    def check(self, root: Box, tree: list[Json]) -> None:
-        _check(self.network, self._goals(root, tree))
-
-    def _goals(self, root: Box, tree: list[Json]) -> Iterator[Goal]:
-        pending = [root]
+    def check(self, root: Node, tree: list[Json]) -> None:
+        pending, self._goals, self._tightenings = [root], [], []
+        size = max(
+            1, min(_BATCH, BATCH_ENTRIES // len(self.judge.folded.kept), 2**22 // self.network.variables)
+        )
         for number, step in enumerate(tree):
             require(pending, "A tree goes on after its last leaf.")
-            box = pending.pop()
-            match step:
-                case ["split", variable, at]:
-                    [variable], [at] = self._variables([variable]), _finite(at, 1)
-                    for side, value in enumerate((-at, at)):
-                        is_tighter = (end := box.end(side, variable)) is None or as_exact(value) < end
-                        pending.append(box.changed(side, variable, value) if is_tighter else box)
-                case ["close", reason]:
-                    form, given, is_positive = self._reason(reason)
-                    yield Goal(
-                        box, form, given, 0.0, not is_positive, f"The leaf at step {number} does not close."
-                    )
-                case ["leaf", *_] if self.leaf:
-                    self.leaf(box, step)
-                case _:
-                    box, goals = self.tightened(box, step)
-                    pending.append(box)
-                    yield from goals
+            pending += self._children(pending.pop(), step, number)
+            if len(self._goals) + len(self._tightenings) >= size:
+                self._flush(size)
+        self._flush(size)
         require(not pending, "A branch of a tree is missing.")
 
-    def tightened(self, box: Box, step: Json) -> tuple[Box, list[Goal]]:
-        """The box after a step, and what must hold for that."""
-        failure = "The bound on variable {} does not follow.".format
+    def _flush(self, size: int) -> None:
+        """The goals go first, since tightenings use their cuts."""
+        for start in range(0, len(self._goals), size):
+            self.judge.goals(self._goals[start : start + size])
+        for step, box in self._tightenings:
+            self.judge.tightening(step, box)
+        self._goals, self._tightenings = [], []
+
+    def _children(self, node: Node, step: Json, number: int) -> list[Node]:
+        """What is left to show after a step; the last comes first."""
+        match step:
+            case ["split", variable, at]:
+                [variable], at = self.reader.variables([variable]).tolist(), one(at)
+                boxes = node.box.narrowed(0, variable, -at), node.box.narrowed(1, variable, at)
+                return [Node(box, node.alternative, node.open) for box in boxes]
+            case ["only", alternative] if node.alternative is None:
+                rest = node._replace(open=node.open - {integer(alternative, 0, len(self.excluded))})
+                return [rest, Node(node.box, alternative)]
+            case ["end"] if node.alternative is None:
+                require(not node.open, f"An alternative is still open at step {number}.")
+            case ["close", reason]:
+                reason = self.reader.reason(reason, self._rows_of(node))
+                failure = f"The leaf at step {number} does not close."
+                self._goals.append(Goal(node.box, reason, 0.0, failure, not reason.is_positive))
+            case ["empty", variable]:
+                below, high = node.box.ends[:, self.reader.variables([variable])[0]]
+                require(high < -below, f"The bounds at step {number} do not cross.")
+            case ["leaf", *_] if self.leaf:
+                self.leaf(node.box, step)
+            case _:
+                return [self._after(node, step)]
+        return []
+
+    def _after(self, node: Node, step: Json) -> Node:
+        """It notes what must hold for that."""
+        box = node.box
         match step:
             case ["bound", variable, -1 | 1 as sign, value, reason]:
-                [variable], [value], (form, given, _) = (
-                    self._variables([variable]),
-                    _finite(value, 1),
-                    self._reason(reason),
+                [variable], value, sign = (
+                    self.reader.variables([variable]).tolist(),
+                    one(value),
+                    integer(sign, -1),
                 )
-                form = combined([(1, form), (integer(sign, -1), self.arguments[variable])])
-                goal = Goal(box, form, given, value, False, failure(variable - 1))
-                return box.changed(int(sign > 0), variable, value), [goal]
-            case ["bounds", variables, lowers, uppers]:
-                variables, after, goals = (
-                    self._variables(variables),
-                    Box(box.ends.copy(), dict(box.rationals)),
-                    [],
+                reason = self.reader.reason(reason, self._rows_of(node))
+                self._goals.append(Goal(box, reason, value, FAILURE(variable - 1), False, variable, sign))
+                return node._replace(box=box.changed(int(sign > 0), variable, value))
+            case ["bounds", _, _, _]:
+                sides, variables, limits = self.reader.bounds(step)
+                is_new = limits < box.ends[sides, variables]
+                for side, variable, limit in zip(
+                    *(own[is_new].tolist() for own in (sides, variables, limits))
+                ):
+                    self._goals.append(
+                        Goal(box, None, limit, FAILURE(variable - 1), False, variable, 2 * side - 1)
+                    )
+                return node._replace(box=box.assigned(sides, variables, limits))
+            case ["cut", reason]:
+                self._goals.append(cut := Goal(box, self.reader.reason(reason, self._rows_of(node)), None))
+                return node._replace(cuts=(*node.cuts, cut))
+            case ["tighten", _, _, _, _, _]:
+                self._tightenings.append(
+                    (own := self.reader.tightening(step, self.part.rows, node.cuts), box)
                 )
-                for side, sign, data in ((0, -1, lowers), (1, 1, uppers)):
-                    for variable, value in zip(variables, _unpacked(data, len(variables))):
-                        require(
-                            isinstance(value, float) and sign * value > -np.inf, "A bound is not a double."
-                        )
-                        after.ends[side, variable] = limit = sign * value
-                        after.rationals.pop((side, variable), None)
-                        is_known = (side, variable) not in box.rationals and limit >= box.ends[side, variable]
-                        if limit < np.inf and not is_known:
-                            form = {k: sign * weight for k, weight in self.arguments[variable].items()}
-                            goals.append(Goal(box, form, None, limit, False, failure(variable - 1)))
-                return after, goals
+                return node._replace(box=box.assigned(*own[:3]))
         raise Invalid("A step is of no known kind.")
 
-    def _reason(self, data: Json) -> tuple[dict[int, fmpq], dict[int, Number], bool]:
-        """A sum of rows, which is ≥ 0; the multipliers of units; and whether that sum is > 0."""
-        places, mu, units, given = items(data, 4)
-        rows = [self.rows[place] for place in indices(places, len(self.rows))]
-        shares, units = [*map(as_exact, _finite(mu, len(rows)))], self._variables(units)
-        require(min(shares, default=0) >= 0, "A row has a negative multiplier.")
-        is_positive = any(share > 0 and row.strict for share, row in zip(shares, rows))
-        form = combined(zip(shares, self.network.slacks(rows)))
-        return form, dict(zip(units, _finite(given, len(units)))), is_positive
-
-    def _variables(self, data: Json) -> list[int]:
-        return [variable + 1 for variable in indices(data, self.network.variables - 1)]
-
-
-def _unpacked(data: Json, count: int) -> list[Number]:
-    """A list of numbers; or one of the forms {"float32": base64} and {"float64": base64}."""
-    if type(data) is not dict:
-        return numbers(data, count)
-    single, double = fields(data, float32=None, float64=None)
-    well_formed(len(data) == 1, "A step needs one list of numbers")
-    return items((floats(double, 8) if single is None else floats(single, 4)).tolist(), count)
-
-
-def _finite(data: Json, count: int) -> list[Number]:
-    values = _unpacked(data, count)
-    require(type(data) is list or np.isfinite(values).all(), "A split, a bound or a multiplier is infinite.")
-    return values
+    def _rows_of(self, node: Node) -> tuple[Row, ...]:
+        if self._rows[0] != node.alternative:
+            own = () if node.alternative is None else self.excluded[node.alternative]
+            self._rows = node.alternative, (*self.part.rows, *own)
+        return self._rows[1]

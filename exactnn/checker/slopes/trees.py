@@ -75,7 +75,7 @@ class Trees:
     def obligations(self, proof: Json, inner: Json) -> Iterator[Obligation]:
         """Flat leaves can be ignored only if the part itself is not flat, which the inner point shows."""
         self.has_interior = inner is not None and is_interior(self.part, numbers(inner, self.part.dimension))
-        _, trees, _ = fields(proof, "shared", "trees", merged=False)
+        _, trees, *_ = fields(proof, "shared", "trees", merged=False, units=[])
         marked = [
             [["leaf", goal, *step[1:]] if items(step)[:1] == ["leaf"] else step for step in items(tree)]
             for goal, tree in enumerate(items(trees, len(self.goals)))

@@ -37,6 +37,8 @@ class Writer(Record):
             return {"kind": "counterexample", "input": spelled(self.point)}
         if not isinstance(self.result, Verification) or self.result.verdict != "proved":
             raise UnsupportedError("The verdict is unknown, so there is no evidence; allow more time.")
+        if self.result.is_listed:
+            return {"kind": "regions"}
         return cases(self, self.result.certified(), self.wiring, logits=self.question.logits)
 
     def inhabited(self) -> Iterable[Polytope]:

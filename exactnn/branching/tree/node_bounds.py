@@ -1,0 +1,171 @@
+"""Bounds for a batch of nodes: first on their units, where that pays, and then on their alternatives."""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from exactnn.branching.alpha_beta_crown import Descent, Goal, Pace, Settings
+from exactnn.branching.folded_network import Block, Ranges, single
+from exactnn.branching.proof import Step, packed
+from exactnn.branching.tightening import Cuts, Tightening
+from exactnn.branching.tree.nodes import Node, Problem, Start
+from exactnn.numbers.matrix import Floats, Indices
+
+_COLD, _WARM = Pace(40, 0.25, 0.5, 0.1, 0.93), Pace(12, 0.25, 0.5, 0.1, 0.9)
+_TIGHTENING, _FIRST_TIGHTENING = Pace(4, 0.5, 0.5, 0.25, 0.7), Pace(8, 0.5, 0.5, 0.25, 0.8)
+_AT_ROOT = _TIGHTENING._replace(steps=2)  # whose bounds are tight already; this only weighs the splits
+_WORTH_KEEPING = 0.003  # share of its width, by which a bound must improve
+FALLING = 0.25  # what a negative weight counts for, beside a positive one, in the worth of a unit's gap
+
+
+class Influence(NamedTuple):
+    """For each node and target of a block: how much its bound depends on each earlier unit and input."""
+
+    block: Block
+    targets: Indices
+    is_real: Floats
+    of_units: Floats
+    of_inputs: Floats | None
+
+
+class NodeBounds:
+    """Arrays have the axes (node, alternative, variable); a node with fewer alternatives repeats its first.
+
+    `steps` has, for each node, those that prove its new bounds.
+    """
+
+    def __init__(
+        self, search: Problem, nodes: Sequence[Node], level: Fraction, tick: Callable[[], None]
+    ) -> None:
+        self.search, self.nodes, self.tick = search, nodes, tick
+        self.case, self.folded = search.case, search.case.folded
+        is_shared = all(node.box is nodes[0].box for node in nodes)
+        boxes = np.stack([node.box for node in (nodes[:1] if is_shared else nodes)], axis=1)
+        self.bounds = np.stack([node.bounds for node in nodes], axis=1)
+        self.ranges = Ranges(self.folded.shifted(boxes)[:, :, None], self.bounds[:, :, None])
+        self.sides = np.stack([node.sides for node in nodes])[:, None]
+        self.steps, self.influences = [list[Step]() for _ in nodes], list[Influence]()
+        self.slopes = [dict[int, tuple[Indices, Floats]]() for _ in nodes]
+        most = max(len(node.alternatives) for node in nodes)
+        padded = [
+            node.alternatives + node.alternatives[:1] * (most - len(node.alternatives)) for node in nodes
+        ]
+        alternatives, copies = np.unique(padded, return_inverse=True)
+        self.rows, mask = self.case.rows.used(alternatives.tolist())
+        self.mask, self.forms = mask.T[copies.reshape(len(nodes), most)], self.case.forms(self.rows, level)
+
+    def gaps(self) -> Floats:
+        """The distance between the lines around each unit: for a ReLU at its kink, and otherwise in the middle."""
+        gaps = np.zeros(self.sides.shape)
+        for block in self.folded.blocks:
+            lines = self.ranges.lines(block)
+            gaps[..., block.places] = lines.upper_offset - lines.lower_offset
+            if not self.search.is_relu[block.places.start]:
+                middles = sum(self.ranges.ends(block)) / 2
+                gaps[..., block.places] += (lines.upper_slope - lines.lower_slope) * middles
+        return np.nan_to_num(gaps, posinf=0)
+
+    def tighten(self) -> None:
+        cuts = self._cuts()
+        for block in self.folded.blocks:
+            lower, upper = (ends[:, 0] for ends in self.ranges.ends(block))
+            is_open = (lower < 0) & (upper > 0) | ~self.search.is_relu[block.places]
+            sides = self.sides[:, 0, block.places]
+            # The far end of a split unit may show that no point is left.
+            wanted = np.hstack([is_open | (sides > 0), is_open | (sides < 0)])
+            if count := wanted.sum(axis=1).max():
+                order = np.argsort(~wanted, axis=1, kind="stable")[:, :count]
+                self._tighten(block, cuts, order, np.take_along_axis(wanted, order, 1))
+
+    def _cuts(self) -> Cuts:
+        """The domain's; the last split; and for a single alternative, the bound that its parent had on it."""
+        count, units, own = len(self.nodes), self.folded.units, self.case.bounds.cuts
+        mu, multipliers = np.zeros((count, 2, len(self.rows))), np.full((count, 2, len(units)), np.nan)
+        is_cut = np.zeros((count, 2), bool)
+        for k, node in enumerate(self.nodes):
+            if node.split:
+                is_cut[k, 0], multipliers[k, 0, node.split[0]] = True, node.split[1]
+            if node.starts and not node.is_joint:
+                is_cut[k, 1], mu[k, 1, self.mask[k, 0]], multipliers[k, 1] = True, *node.starts[0][1:]
+        self._is_cut = np.hstack([np.ones((count, own.forms.shape[1]), bool), is_cut])
+        for k, node in enumerate(self.nodes if self.search.record else ()):
+            if node.split:
+                self.steps[k].append(["cut", [[], [], [int(units[node.split[0]])], [node.split[1]]]])
+            if is_cut[k, 1]:
+                self.steps[k].append(["cut", self.reason(node.alternatives[0], mu[k, 1], multipliers[k, 1])])
+        forms = self.case.substituted(mu, self.forms, multipliers, self.ranges)[0]
+        forms = np.where(is_cut[..., None], forms, 0)
+        return Cuts(
+            np.concatenate([own.forms.repeat(count, axis=0), forms], axis=1),
+            np.hstack([own.doubts.repeat(count, axis=0), np.zeros((count, 2))]),
+        )
+
+    def _tighten(self, block: Block, cuts: Cuts, order: Indices, is_real: Floats) -> None:
+        """Targets count through the upper ends, and then the lower ones."""
+        size, start, folded = len(block.doubts), block.places.start, self.folded
+        lower, upper = self.bounds[:, :, block.places]
+        ends, units = np.take_along_axis(np.hstack([upper, -lower]), order, 1), order % size
+        targets, widths = np.where(order < size, units, ~units), np.take_along_axis(upper - lower, units, 1)
+        work = Tightening(folded, self.ranges, self.sides, cuts, block, targets, widths)
+        settings, is_warm = work.first_settings(), all(node.slopes is not None for node in self.nodes)
+        for k, node in enumerate(self.nodes if start else ()):
+            if node.slopes and start in node.slopes:
+                known, theta = node.slopes[start]
+                settings.theta[k] = theta[np.searchsorted(known, order[k]).clip(max=len(known) - 1)]
+                if node.split and node.split[0] < start:
+                    settings.theta[k, :, node.split[0]] = 0
+        pace = _TIGHTENING if is_warm else _FIRST_TIGHTENING if self.nodes[0].starts else _AT_ROOT
+        found = work.run(settings, pace, self.tick)
+        is_gain = is_real & ((found < ends - _WORTH_KEEPING * widths) | ((found <= 0) & (ends > 0)))
+        nodes, columns = np.nonzero(is_gain)
+        is_upper = order[nodes, columns] < size
+        self.bounds[1 * is_upper, nodes, start + units[nodes, columns]] = (2 * is_upper - 1) * found[is_gain]
+        self.ranges.forget(block)
+        for k, real in enumerate(is_real.sum(axis=1).tolist()):
+            if start and real:
+                self.slopes[k][start] = order[k, :real], work.settings.theta[k, :real].astype(np.float16)
+            if self.search.record and len(gains := np.flatnonzero(is_gain[k])):
+                variables, planes = folded.units[block.places], self.case.bounds.planes
+                self.steps[k].append(work.step(k, gains, variables, found, planes, self._is_cut[k]))
+        of_inputs = single(np.abs(work.weights[..., 1 : folded.first])) if self.search.splits_inputs else None
+        of_units = worth(single(work.weights[..., folded.first :]))
+        self.influences.append(Influence(block, targets, is_real, of_units, of_inputs))
+
+    def bound(self, pace: Pace | None = None) -> None:
+        """Sets the proven `ceilings`, the `weights` met on the way, and the descent's `settings` and last pass."""
+        folded, (forms, _) = self.folded, self.forms
+        judged = self.mask & (self.rows >= len(self.case.rows.cuts))
+        sizes = np.abs(forms[:, 1:]) @ np.nan_to_num(folded.reach[1:], posinf=1)
+        ratios = np.nan_to_num((judged * sizes).max(axis=-1, keepdims=True, initial=0) / sizes, posinf=0)
+        scales = np.where(judged, 1, self.mask * ratios)
+        goal = Goal(np.zeros((*judged.shape[:2], folded.width), np.float32), forms, scales, judged)
+        self.descent = descent = Descent(folded, self.ranges, self.sides, goal, True)
+        theta, mu = settings = descent.first_settings()
+        for k, node in enumerate(self.nodes):
+            for column, start in enumerate(node.starts or ()):
+                theta[k, column], mu[k, column, self.mask[k, column]] = start[:2]
+            theta[k, len(node.alternatives) :], mu[k, len(node.alternatives) :] = theta[k, 0], mu[k, 0]
+        pace = pace or (_WARM if all(node.starts for node in self.nodes) else _COLD)
+        self.settings = descent.run(settings, pace, 0.0, self.tick)
+        if self.search.rising:  # with μ = 1 for its one row, a ceiling is one on the output itself
+            self.settings.mu[judged] = 1
+        self.reached = descent.backward(Settings(*self.settings))
+        self.multipliers = np.nan_to_num(self.reached.multipliers, posinf=0, neginf=0)
+        lowered, self.weights = self.case.substituted(
+            self.settings.mu, self.forms, self.multipliers, self.ranges
+        )
+        self.ceilings = folded.highest(lowered, self.ranges)
+
+    def start(self, k: int, column: int) -> Start:
+        theta, mu = (part[k, column] for part in self.settings)
+        return Start(theta.copy(), mu[self.mask[k, column]], self.multipliers[k, column].copy())
+
+    def reason(self, alternative: int, mu: Floats, multipliers: Floats) -> Step:
+        rows = self.case.numbered(self.rows, mu, alternative)
+        return [[*rows], packed(np.array([*rows.values()])), None, packed(multipliers)]
+
+
+def worth(weights: Floats) -> Floats:
+    return np.maximum(weights, -FALLING * weights)

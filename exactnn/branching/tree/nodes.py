@@ -1,0 +1,120 @@
+"""What all rounds share, and what a node inherits from its parent."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactnn.branching.case_bounds import CaseBounds
+from exactnn.branching.lp_relaxation import Forms, float_arguments
+from exactnn.branching.proof import ABOVE, ONLY, Path, Step, packed, turns
+from exactnn.branching.relaxations import RELU
+from exactnn.errors import LimitError
+from exactnn.geometry.polytope import Point
+from exactnn.numbers.matrix import Floats, Indices
+from exactnn.parallel.checkpoint import Task
+
+_SMALL_PROGRAM = 100_000  # entries, up to which a linear program costs less than splitting blindly
+_LARGEST_PROGRAM = 200_000_000  # entries in the exact forms of all units
+_SPLIT_INPUTS = 32  # free ones, up to which they are split too
+_TIGHTENED_WORK = 3e10  # units² · variables, up to which nodes may be tightened
+
+
+class Find(NamedTuple):
+    point: Point
+    value: Fraction  # at most the largest output there
+
+
+class Start(NamedTuple):
+    """Where a parent's descent on one alternative ended. μ is over the rows of that alternative."""
+
+    theta: Floats
+    mu: Floats
+    multipliers: Floats
+
+
+class Node(NamedTuple):
+    """Only its `alternatives` are still open; unless it is `joint`, its path has named the one."""
+
+    alternatives: list[int]
+    is_joint: bool
+    box: Floats  # ends of the free inputs
+    bounds: Floats  # ends of the units' arguments
+    sides: Floats  # 1 or -1 where a ReLU has been split
+    tightens: bool
+    starts: list[Start] | None = None  # one for each alternative
+    split: tuple[int, int] | None = None  # the unit that was split last, and the side
+    slopes: dict[int, tuple[Indices, Floats]] | None = None  # by block: targets, and the θ of each
+    gains: tuple[float, float] = (0.0, 0.0)  # lately, by tightening and by splitting
+
+
+@dataclass
+class Problem:
+    """If `rising`, each find, plus the tolerance, becomes the level that the alternatives must exceed.
+
+    A task is the key of a proven ceiling, and a path. Its node is `kept` if it was made in this process.
+    """
+
+    case: CaseBounds
+    record: bool = False
+    rising: bool = False
+    tolerance: Fraction = Fraction(0)
+    kept: dict[Task, Node] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Problem, (self.case, self.record, self.rising, self.tolerance)
+
+    def level(self, best: Find | None) -> Fraction:
+        return best.value + self.tolerance if best and self.rising else Fraction(0)
+
+    @cached_property
+    def arguments(self) -> Forms:
+        if self.case.layers.size * self.case.folded.width > _LARGEST_PROGRAM:
+            raise LimitError(
+                "The claim is too close to call without a linear program, which would not fit in memory; "
+                "give it some room, or narrow the domain."
+            )
+        return float_arguments(self.case.folded)
+
+    @property
+    def is_small(self) -> bool:
+        return len(self.case.folded.units) * self.case.folded.width <= _SMALL_PROGRAM
+
+    @property
+    def splits_inputs(self) -> bool:
+        return len(self.case.folded.free) <= _SPLIT_INPUTS
+
+    @cached_property
+    def can_tighten(self) -> bool:
+        folded = self.case.folded
+        is_affordable = 0 < len(folded.units) ** 2 * folded.width <= _TIGHTENED_WORK
+        return self.case.is_tame and folded.folds and is_affordable and bool(np.isfinite(folded.floor))
+
+    @cached_property
+    def is_relu(self) -> Floats:
+        blocks = self.case.folded.blocks
+        return np.repeat([b.relaxation is RELU for b in blocks], [len(b.doubts) for b in blocks]).astype(bool)
+
+    def node_at(self, path: Path) -> tuple[Node, list[Step]]:
+        """From the root's bounds and the splits alone; the steps take a proof back to these bounds."""
+        folded, everything = self.case.folded, [*range(len(self.case.rows.alternatives))]
+        box, bounds, sides = (
+            folded.box[:, folded.free],
+            folded.bounds.copy(),
+            np.zeros(len(folded.units), "f4"),
+        )
+        node, is_split = Node(everything, True, box, bounds, sides, self.can_tighten), False
+        for way, subject, at in turns(path):
+            if way == ONLY:
+                node = node._replace(alternatives=[subject], is_joint=False)
+            elif subject < folded.layers.inputs:
+                box[int(way != ABOVE), np.searchsorted(folded.free, subject)], is_split = at, True
+            else:
+                place, is_split = np.searchsorted(folded.units, subject), True
+                bounds[int(way != ABOVE), place] = at
+                sides[place] = self.is_relu[place] * (1 if way == ABOVE else -1)
+        if len(path) == 2 and not is_split:  # there are too many alternatives to keep them together
+            return node._replace(tightens=False), []
+        return node, [["bounds", folded.units.tolist(), *map(packed, bounds)]] if path and bounds.size else []

@@ -1,0 +1,114 @@
+"""Branch and bound as a reduction, so that it has workers and checkpoints."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactnn.branching.proof import Note
+from exactnn.branching.root_bounds import BATCH_ENTRIES
+from exactnn.branching.tree.node_batch import NodeBatch
+from exactnn.branching.tree.nodes import Find, Problem
+from exactnn.errors import OutOfTime
+from exactnn.network.digest import digest
+from exactnn.numbers.rational import exact_text, parse_number
+from exactnn.parallel.checkpoint import Task
+from exactnn.parallel.reduction import Reduction
+from exactnn.runtime.job import Clock
+
+_LARGEST_BATCH = 256
+_WIDE_FRONT = 20_000  # tasks, beyond which the deepest go first, so that memory stays bounded
+_REMEMBERED = 1 << 26  # the same in numbers that they keep
+
+
+class Findings(NamedTuple):
+    best: Find | None = None
+    closed: int = 0
+    notes: tuple[list[Note], ...] = ()
+
+
+class Branching(Reduction[Findings]):
+    """The subproblems with the highest upper bounds go first."""
+
+    def __init__(self, search: Problem) -> None:
+        self.search, self.batch = search, _LARGEST_BATCH
+
+    def work(self, tasks: list[Task], known: Findings, clock: Clock) -> Findings:
+        def tick() -> None:
+            if clock.is_over(False):
+                raise OutOfTime
+
+        total, progressed = Findings(known.best), False
+        while tasks and not self.is_settled(total) and not clock.is_over(progressed):
+            try:
+                total, progressed = self.merged(total, self._round(tasks, total.best, tick)), True
+            except OutOfTime:
+                break
+        return total
+
+    def _round(self, tasks: list[Task], best: Find | None, tick: Callable[[], None]) -> Findings:
+        kept, units = self.search.kept, len(self.search.case.folded.units)
+        tasks.sort()
+        size = units * (8 + units // 4 * self._kind(tasks[-1])[0])
+        if len(tasks) > _WIDE_FRONT or len(tasks) * size > _REMEMBERED:
+            tasks.sort(key=len)
+        places = self._next(tasks)
+        with np.errstate(all="ignore"):
+            done = NodeBatch(self.search, [tasks[place] for place in places], best, tick)
+            done.run()
+        for place in places:
+            kept.pop(tasks.pop(place), None)
+        kept |= done.children
+        tasks += done.children
+        return Findings(done.best, done.closed, (done.notes,) * bool(done.notes))
+
+    def _kind(self, task: Task) -> tuple[bool, bool]:
+        node = self.search.kept.get(task) or self.search.node_at(task[1:])[0]
+        return node.tightens, node.is_joint
+
+    def _next(self, tasks: list[Task]) -> list[int]:
+        """The places of the last tasks of one kind, backwards."""
+        case, (tightens, is_joint) = self.search.case, (kind := self._kind(tasks[-1]))
+        widest = max((len(block.doubts) for block in case.folded.blocks), default=0)
+        columns = max(len(case.rows.alternatives) if is_joint else 1, widest * tightens)
+        size = min(self.batch, max(1, BATCH_ENTRIES // 2 // (columns * case.folded.width)))
+        last = range(len(tasks) - 1, max(-1, len(tasks) - 1 - 3 * size), -1)
+        return [place for place in last if self._kind(tasks[place]) == kind][:size]
+
+    def merged(self, total: Findings, part: Findings) -> Findings:
+        best = max(filter(None, (total.best, part.best)), key=lambda find: find.value, default=None)
+        return Findings(best, total.closed + part.closed, total.notes + part.notes)
+
+    def fresh(self, total: Findings) -> Findings:
+        return Findings(total.best)
+
+    def is_settled(self, total: Findings) -> bool:
+        return total.best is not None and not self.search.rising
+
+    def uses_threads(self) -> bool:
+        """NumPy lets threads overlap only in large products."""
+        return not self.search.is_small
+
+    def progress(self, total: Findings) -> str:
+        return f"{total.closed:,} branches closed"
+
+    def identity(self) -> Iterator[object]:
+        case = self.search.case
+        yield "branching", 2, self.search.record, self.search.rising, self.search.tolerance
+        yield digest(case.layers.network)
+        for rows in (case.rows.polytope.constraints, *case.rows.alternatives):
+            yield [row.text("v{}".format) for row in rows]
+        yield hashlib.sha256(np.r_[case.bounds.lower, case.bounds.upper].tobytes()).hexdigest()
+
+    def to_saved(self, total: Findings) -> Any:
+        best = total.best and [exact_text(value) for value in (*total.best.point, total.best.value)]
+        return [best, total.closed, [note for notes in total.notes for note in notes]]
+
+    def from_saved(self, saved: Any) -> Findings:
+        best, closed, notes = saved
+        numbers, restored = (
+            tuple(map(parse_number, best or ())),
+            [(tuple(path), step) for path, step in notes],
+        )
+        return Findings(Find(numbers[:-1], numbers[-1]) if best else None, closed, (restored,))

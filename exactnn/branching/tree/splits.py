@@ -1,0 +1,95 @@
+"""Where to split: at the unit or input whose looseness costs the bound most, directly or through later bounds."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from exactnn.branching.tree.node_bounds import NodeBounds, worth
+from exactnn.branching.tree.nodes import Node, Problem
+from exactnn.numbers.matrix import Floats
+
+_NARROWEST = 2.0**-30  # interval that is still split, as a share of its ends
+_CROWD, _FINEST = 2, 2.0**-10  # unstable ReLUs for each input, and its share left, from which it is split
+_CURVED = 0.75  # share of its gap that a curved unit loses in a split
+_FALLING = 1e-3  # as `node_bounds.FALLING`, where bounds stay as they are
+_ALWAYS_TIGHTENED = 5_000_000  # units² · variables, up to which tightening costs a node little more
+_INDIRECT = 5  # it always pays where splits gain so many times more through later bounds than directly
+_UNITS_PER_NODE = 10  # tightening so many costs about as much as a whole node without it
+_MEMORY = 0.7  # the weight of earlier gains, beside the latest
+
+
+class Scores(NamedTuple):
+    """For each node and alternative."""
+
+    splits: (
+        Floats  # what a split is expected to gain, for each free input that may be split and then each unit
+    )
+    losses: Floats  # what the upper line of each unit adds to the bound
+    weights: Floats  # what a unit's gap costs directly
+
+
+def scores_of(batch: NodeBounds) -> Scores:
+    """One backward sweep gives the derivative of the bound by each gap, as in DeepSplit's indirect effect."""
+    folded, ranges, is_relu, gaps = batch.folded, batch.ranges, batch.search.is_relu, batch.gaps()
+    own = np.nan_to_num(batch.weights[..., folded.first :], posinf=0, neginf=0)
+    direct = np.where(is_relu, worth(own), np.abs(own) / 2)
+    losses = np.where(is_relu, np.maximum(own, 0), direct) * gaps
+    weights = (
+        direct.copy() if batch.influences else np.where(is_relu, np.maximum(own, -_FALLING * own), direct)
+    )
+    inputs = np.zeros((*own.shape[:2], len(folded.free) * batch.search.splits_inputs))
+    for block, targets, is_real, of_units, of_inputs in reversed(batch.influences):
+        (lower, upper), places = ranges.ends(block), block.places
+        if is_relu[places.start]:  # the gap −l·u/(u − l) changes with u by (l/(u − l))², and likewise with l
+            rates = np.concatenate([lower, upper], axis=-1) / np.tile(upper - lower, 2)
+            rates = rates**2 * np.tile(gaps[..., places] > 0, 2)
+        else:
+            rates = np.tile(2 * gaps[..., places] / (upper - lower), 2)
+        order = np.where(targets < 0, lower.shape[-1] + ~targets, targets)[:, None]
+        costs = np.take_along_axis(np.tile(weights[..., places], 2) * rates, order, -1) * is_real[:, None]
+        costs = np.nan_to_num(costs).astype(np.float32)
+        weights[..., : places.start] += costs @ of_units
+        if of_inputs is not None:
+            inputs += costs @ of_inputs
+    if inputs.size:
+        low, high = np.stack([node.box for node in batch.nodes], axis=1)[:, :, None]
+        inputs *= (high - low) / 4 * _is_wide(low, high)
+        if not batch.case.layers.is_curved:  # only splits of units end at a tie
+            is_crowded = (gaps > 0).sum(axis=-1, keepdims=True) > _CROWD * (1 + len(folded.free))
+            inputs *= is_crowded & (high - low > _FINEST * np.diff(folded.box[:, folded.free], axis=0))
+    units = weights * gaps * np.where(is_relu, 1, _CURVED * _is_wide(ranges.lower, ranges.upper))
+    return Scores(np.nan_to_num(np.concatenate([inputs, units], axis=-1), posinf=0), losses, direct)
+
+
+class Gains(NamedTuple):
+    """For one alternative of a node that has been tightened."""
+
+    tightened: float  # what that has gained
+    split: float  # what the best split gains directly
+    levels: float  # how many splits would close it without more tightening
+    indirect: float  # all that splits gain, over what they gain directly
+
+
+def gains_of(batch: NodeBounds, scores: Scores, earlier_gaps: Floats) -> list[list[list[float]]]:
+    sums = np.cumsum(-np.sort(-scores.losses), axis=-1)
+    levels = 2 + (sums < batch.reached.value[..., None]).sum(axis=-1)
+    tightened = np.vecdot(scores.weights, earlier_gaps - batch.gaps())
+    return np.stack(
+        [tightened, sums[..., 0], levels, scores.splits.sum(axis=-1) / sums[..., -1]], -1
+    ).tolist()
+
+
+def tightening_pays(search: Problem, node: Node, latest: Gains) -> tuple[bool, tuple[float, float]]:
+    """For its children; and the gains that they remember. Its share of the gains is that of the levels it saves."""
+    folded, (tightened, split, levels, indirect) = search.case.folded, latest
+    if node.starts is None:  # the root's bounds were tight already, so this is a guess
+        tightened = split * (_INDIRECT if search.splits_inputs else 1)
+    gains = tightened, split = _MEMORY * node.gains[0] + tightened, _MEMORY * node.gains[1] + split
+    is_cheap = len(folded.units) ** 2 * folded.width <= _ALWAYS_TIGHTENED
+    saves = levels * tightened >= math.log2(len(folded.units) / _UNITS_PER_NODE) * (tightened + split)
+    return is_cheap or saves or not indirect < _INDIRECT or search.case.layers.is_curved, gains
+
+
+def _is_wide(low: Floats, high: Floats) -> Floats:
+    return high - low > _NARROWEST * (np.abs(low) + np.abs(high)) + 2.0**-100
