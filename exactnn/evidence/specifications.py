@@ -16,10 +16,10 @@ from exactnn.formats.properties.vnnlib import Specification
 from exactnn.geometry.inequalities import And, Formula, Inequality, Or, alternatives
 from exactnn.network.digest import digest
 from exactnn.network.graph import Network, Node
-from exactnn.network.logits import without_final_squashing
 from exactnn.network.operations import Activation, Smooth, Softmax
 from exactnn.network.wiring import consecutive
 from exactnn.numbers.rational import to_fmpq
+from exactnn.verification.squashing import has_logits
 
 
 def check_specification(claim: Claim, networks: Sequence[Network], specification: Specification) -> None:
@@ -34,7 +34,7 @@ def check_specification(claim: Claim, networks: Sequence[Network], specification
     require(all(digests[d.name] == digests[d.equal_to or d.name] for d in specification.networks), other)
     bad = specification.bad
     if claim.logits:
-        require(all(without_final_squashing(f).is_piecewise_linear for f in networks), other)
+        require(all(map(has_logits, networks)), other)
         families = [(n, _family(f, f.nodes[-1], k)) for n, f in enumerate(networks) for k in range(f.outputs)]
         bad = _in_logits(bad, {inputs + k: f for k, f in enumerate(families) if f[1]})
     domain = Or(tuple(_formula(("and", *part.rows)) for part in parts))

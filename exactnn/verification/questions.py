@@ -21,7 +21,6 @@ from exactnn.geometry.inequalities import And, Formula, Inequality, inequalities
 from exactnn.geometry.polytope import Domain, Point, Polytope
 from exactnn.network import operations
 from exactnn.network.graph import Network
-from exactnn.network.logits import without_final_squashing
 from exactnn.network.signal import Signal
 from exactnn.network.wiring import consecutive, wired
 from exactnn.numbers.matrix import Matrix
@@ -175,10 +174,14 @@ def _typed(networks: tuple[Network, ...], claim: Any, domain: Any) -> Question:
     if len(networks) > 1:
         words += ", where each network has inputs of its own, numbered on like the outputs"
     asked, wiring, bad, ball = _domain(domain, networks), consecutive(networks), ~formula, None
+    if terms.sums:
+        networks, wiring = (*networks, typed.network_of(terms.sums, inputs)), [*wiring, [*range(inputs)]]
+        bad = And((bad, *typed.implied_bounds(bad, terms.sums, inputs + outputs)))
+        words += ", with each long sum as a further output"
     products: list[Product] = []
     if terms.products:
-        is_linear = all(without_final_squashing(f).is_piecewise_linear for f in networks)
-        if is_linear and (confined := typed.without_ball(bad, terms.products, asked)):
+        confined = typed.without_ball(bad, terms.products, asked)
+        if confined and _is_linear(networks, confined[0], asked):
             bad, ball = confined
         elif box_around(asked) is None:
             raise UnsupportedError(
@@ -187,15 +190,15 @@ def _typed(networks: tuple[Network, ...], claim: Any, domain: Any) -> Question:
             )
         else:
             bad, products = typed.numbered_on(bad, terms.products, inputs + outputs + len(terms.sums))
-    if terms.sums:
-        networks, wiring = (*networks, typed.network_of(terms.sums, inputs)), [*wiring, [*range(inputs)]]
-        bad = And((bad, *typed.implied_bounds(bad, terms.sums, inputs + outputs)))
-        words += ", with each long sum as a further output"
     bad, searched = typed.without_gaps(bad, asked)
-    question = Question.of(networks, bad, searched, words, wiring, products=products)
-    if ball:
-        question.network.require_piecewise_linear()
-    return replace(question, asked=asked, ball=ball)
+    return replace(
+        Question.of(networks, bad, searched, words, wiring, products=products), asked=asked, ball=ball
+    )
+
+
+def _is_linear(networks: Sequence[Network], bad: Formula, domain: Domain) -> bool:
+    searched, _ = in_logits(networks, bad, domain.parts[0].inputs) or (networks, bad)
+    return all(network.is_piecewise_linear for network in searched)
 
 
 def _domain(domain: Any, networks: Sequence[Network]) -> Domain:

@@ -5,8 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from exactnn.errors import UnsupportedError
-from exactnn.geometry.inequalities import Formula, Inequality, variable_names
+from exactnn.geometry.inequalities import Formula, Inequality
 from exactnn.network.graph import Network, Node
 from exactnn.network.logits import without_final_squashing
 from exactnn.network.operations import Activation, Softmax
@@ -19,18 +18,23 @@ SIGMOID: Scale = ("sigmoid",)
 def in_logits(
     networks: Sequence[Network], formula: Formula, inputs: int
 ) -> tuple[list[Network], Formula] | None:
-    """Networks and a formula that mean exactly the same; if there are none, an error."""
-    if all(network.is_piecewise_linear for network in networks):
+    """Networks and a formula that mean exactly the same; None if the claim needs the squashed values."""
+    if all(network.is_piecewise_linear for network in networks) or not all(map(has_logits, networks)):
         return None
-    bare = [without_final_squashing(network) for network in networks]
-    for network in bare:
-        network.require_piecewise_linear()
     found = [scale for number, network in enumerate(networks) for scale in scales(network, number)]
-    return bare, _restated(formula, [None] * inputs + found, inputs)
+    restated = _restated(formula, [None] * inputs + found)
+    return None if restated is None else ([*map(without_final_squashing, networks)], restated)
+
+
+def has_logits(network: Network) -> bool:
+    """Whether each curved unit that an output reads is a final squashing, which nothing else reads."""
+    bare = without_final_squashing(network)
+    left = {node.name for node in bare.nodes}
+    return bare.is_piecewise_linear or (bare is not network and left.isdisjoint(network.nodes[-1].weights))
 
 
 def scales(network: Network, number: int = 0) -> list[Scale | None]:
-    """For each output, None unless it is squashed. The network is piecewise linear up to its logits."""
+    """For each output, None unless it is squashed. The network `has_logits`."""
     nodes = {node.name: node for node in network.nodes}
 
     def of_arguments(node: Node) -> list[Scale | None]:
@@ -54,17 +58,14 @@ def scales(network: Network, number: int = 0) -> list[Scale | None]:
     return of_arguments(network.nodes[-1])
 
 
-def _restated(formula: Formula, of_variables: list[Scale | None], inputs: int) -> Formula:
+def _restated(formula: Formula, of_variables: list[Scale | None]) -> Formula | None:
     if not isinstance(formula, Inequality):
-        return type(formula)(tuple(_restated(part, of_variables, inputs) for part in formula.parts))
+        parts = [own for part in formula.parts if (own := _restated(part, of_variables)) is not None]
+        return type(formula)(tuple(parts)) if len(parts) == len(formula.parts) else None
     used = [of_variables[index] for index, _ in formula.terms]
     total = sum(factor for _, factor in formula.terms)
     if not any(used) or (len(used) == 2 and used[0] == used[1] and total == formula.constant == 0):
         return formula
     if used == [SIGMOID] and formula.constant == -total / 2:
         return Inequality(formula.terms, Fraction(0), formula.strict)
-    text = (~formula).text(variable_names(inputs, len(of_variables) - inputs), exact=False)
-    raise UnsupportedError(
-        f"{text[:80]!r} needs the values of a final softmax or sigmoid, which is not piecewise linear; "
-        "compare two of its outputs, or a sigmoid with 1/2, or state the claim for the logits (`logits=True`)."
-    )
+    return None

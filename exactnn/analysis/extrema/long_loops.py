@@ -19,6 +19,7 @@ from exactnn.expressions.quantity import Quantity
 from exactnn.geometry.polytope import Domain, Polytope
 from exactnn.network.graph import OUTPUT, Network
 from exactnn.network.rectifier import has_jumps
+from exactnn.numbers.matrix import Floats
 from exactnn.numbers.rational import nearest_float
 from exactnn.runtime.job import Job
 
@@ -43,12 +44,13 @@ def listing_budget(network: Network, domain: Domain, job: Job) -> int:
     met = 0
     for part in domain.parts:
         with np.errstate(all="ignore"):
-            is_active = layers.values(_samples(part, random))[layers.inputs : layers.output.span.start] > 0
+            is_active = layers.values(samples(part, random))[layers.inputs : layers.output.span.start] > 0
         met = max(met, len({pattern.tobytes() for pattern in is_active.T}))
     return _UNSEEN * met if met <= _SAMPLES - _REPEATS else 0
 
 
-def _samples(part: Polytope, random: np.random.Generator) -> np.ndarray:
+def samples(part: Polytope, random: np.random.Generator) -> Floats:
+    """A column for each: inputs in a simplex, or in the box around any other bounded part."""
     if part.corners is not None:
         return part.corners.to_floats() @ random.dirichlet(np.ones(part.dimension + 1), _SAMPLES).T
     box = box_around(Domain((part,))) or [(Fraction(0), Fraction(0))] * part.inputs

@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple, Unpack
 
 from exactnn.analysis.evaluate import check_digits
+from exactnn.analysis.extrema.curved_suprema import curved_suprema, suits_branching
 from exactnn.analysis.extrema.interval_bounds import narrowed, value_bounds
 from exactnn.analysis.extrema.long_loops import listed_suprema
 from exactnn.analysis.suprema import suprema, with_negatives
@@ -101,10 +102,15 @@ def _peaks(network: Network, domain: Domain, digits: int, job: Job) -> tuple[lis
             return suprema(both, domain, job)
         except OutOfTime:
             return [_UNKNOWN] * (2 * network.outputs), set()
+    check_digits(digits)
+    if suits_branching(network, domain):
+        try:
+            return curved_suprema(network, domain, digits, job), {Method.BRANCH_AND_BOUND}
+        except OutOfTime:
+            return [_UNKNOWN] * (2 * network.outputs), set()
     with Job.start_up():
         from exactnn.analysis.approximation.methods import solvers_for
         from exactnn.formats.properties.typed_targets import as_target
-    check_digits(digits)
     peaks, methods = [_UNKNOWN] * (2 * network.outputs), set()
     with suppress(OutOfTime):
         parts = charts(domain, job)

@@ -36,7 +36,7 @@ class Writer(Record):
         result, network, job = self.result, self.result.network, Job(**self.options)
         numbered = enumerate(result.outputs, result.output or 0)
         ends = [(k, sign, end) for k, both in numbered for sign, end in zip((-1, 1), both)]
-        if not network.is_piecewise_linear:
+        if not network.is_piecewise_linear and result.method != Method.BRANCH_AND_BOUND:
             return self._of_curved_units(ends, job)
         proof: Json = {"places": [self._place(*end, job) for end in ends]}
         if result.method == Method.BOTTLENECKS:

@@ -1,0 +1,52 @@
+"""The suprema of a network with curved units in many inputs, by branch and bound in doubles."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from exactnn.analysis.extrema.long_loops import samples
+from exactnn.branching import maximise
+from exactnn.branching.back_substitution import layers_of
+from exactnn.engine import free_inputs, has_box, inhabited, suits_cells
+from exactnn.expressions.combining import largest_of
+from exactnn.expressions.quantity import Quantity
+from exactnn.geometry.polytope import Domain
+from exactnn.network.graph import Network
+from exactnn.network.operations import Activation, Smooth, Softmax
+from exactnn.runtime.job import Job
+
+MANY_INPUTS = 3  # free ones, from which Taylor models on simplices are too slow for smooth units
+MAX_DIGITS = 8  # that linear bounds in doubles reach
+
+
+def suits_branching(network: Network, domain: Domain) -> bool:
+    """Rational units keep their exact extrema for as long as cells can be listed."""
+    if not all(part.corners is None and has_box(part) for part in domain.parts):
+        return False
+    operations = [node.operation for node in network.nodes]
+    is_smooth = any(
+        (isinstance(own, Softmax) and own.base is None)
+        or (isinstance(own, Activation) and any(isinstance(f, Smooth) for f in own.functions))
+        for own in operations
+    )
+    return any(
+        free_inputs(part) >= MANY_INPUTS if is_smooth else not suits_cells(part) for part in domain.parts
+    )
+
+
+def curved_suprema(network: Network, domain: Domain, digits: int, job: Job) -> list[Quantity]:
+    """Of each output, and then of its negative, to so many digits of its size. They share the time."""
+    parts = inhabited(domain, job).parts if domain.parts[1:] else domain.parts
+    layers, random = layers_of(network, False), np.random.default_rng(0)
+    with np.errstate(all="ignore"):
+        values = np.hstack([layers.values(samples(part, random))[layers.output.span] for part in parts])
+    sizes = np.abs(np.nan_to_num(values, nan=0, posinf=0, neginf=0)).max(axis=1)
+    # The lines around a unit are never closer than about 2^-42 of 1, however small the output.
+    tolerances = [Fraction(f"{max(size / 10 ** min(digits, MAX_DIGITS), 1e-10):.0e}") for size in sizes]
+    ends = [(sign * network[k], own) for sign in (1, -1) for k, own in enumerate(tolerances)]
+    searches = [(signed, part, own) for signed, own in ends for part in parts]
+    found = [
+        maximise(signed, part, job.share(1 / (len(searches) - done)), own)
+        for done, (signed, part, own) in enumerate(searches)
+    ]
+    return [largest_of(found[start : start + len(parts)]) for start in range(0, len(found), len(parts))]
