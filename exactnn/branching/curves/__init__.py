@@ -1,7 +1,7 @@
 """Units that are not piecewise linear, for branch and bound. docs/internals/curves.md derives the bounds."""
 
-from exactnn.branching.curves.curve import relaxation_of
+from exactnn.branching.curves.curve import TooClose, relaxation_of
 from exactnn.branching.curves.enclosed_outputs import enclosed_outputs, holds_at
 from exactnn.branching.curves.prepared import prepared
 
-__all__ = ["enclosed_outputs", "holds_at", "prepared", "relaxation_of"]
+__all__ = ["TooClose", "enclosed_outputs", "holds_at", "prepared", "relaxation_of"]

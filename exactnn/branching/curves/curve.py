@@ -8,6 +8,7 @@ import numpy as np
 from exactnn.branching.curves.arcs import Arc, arcs_of
 from exactnn.branching.curves.taylor_table import MAX_OCTAVE, Function, TaylorTable
 from exactnn.branching.relaxations import RELU, Lines, Rectifier
+from exactnn.errors import LimitError
 from exactnn.network.operations import Activation, Operation, Smooth
 from exactnn.network.rectifier import is_relu
 from exactnn.numbers.matrix import Floats
@@ -21,6 +22,10 @@ _GUESSES: dict[Function, tuple[Callable[[Floats], Floats], ...]] = {
     Smooth("tanh"): (np.tanh, lambda z: 1 - np.tanh(z) ** 2),
     Smooth("sigmoid"): (lambda z: (1 + np.tanh(z / 2)) / 2, lambda z: (1 - np.tanh(z / 2) ** 2) / 4),
 }
+
+
+class TooClose(LimitError):
+    """A branch that the lines can neither close nor split: the claim is within their rounding of the truth."""
 
 
 def relaxation_of(operation: Operation) -> "Curve | Rectifier":
