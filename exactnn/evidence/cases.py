@@ -3,16 +3,18 @@
 import base64
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
-from itertools import cycle
+from itertools import chain, cycle
 from random import Random
 
 import numpy as np
 
 from exactnn.branching import Proof
+from exactnn.branching.curves import prepared
 from exactnn.branching.opposite_units import without_opposite_units
 from exactnn.branching.proof import FOLDED, spelled_step
 from exactnn.checker.linear.cell_trees import RULING, SPLIT
 from exactnn.checker.linear.logits import in_logits
+from exactnn.checker.network import Network as Read
 from exactnn.checker.network import read_network
 from exactnn.checker.reading import Json, Malformed
 from exactnn.checker.rewriting import rewritten
@@ -20,7 +22,7 @@ from exactnn.errors import OutOfTime
 from exactnn.evidence.records import Record, neutral, translated
 from exactnn.network.duplicate_units import without_duplicate_units
 from exactnn.network.graph import Network
-from exactnn.network.rectifier import has_jumps, is_relu, rectified
+from exactnn.network.rectifier import has_jumps, is_relu
 from exactnn.verification.decision import Decision
 from exactnn.verification.verify import Verification
 
@@ -34,10 +36,12 @@ def cases(
     wiring: Wiring = None,
     searched: Network | None = None,
     logits: bool = False,
+    read: Sequence[Read] = (),
 ) -> Json:
     """The checker will rewrite the record's networks; `searched` is the network that the search was given.
 
     That is the question's, for a verification. Otherwise it is by default the first network, less any second.
+    `read` are the checker's networks, where it makes others of the record's.
     """
     if proved.verdict == "unknown":
         raise OutOfTime
@@ -67,7 +71,7 @@ def cases(
         for case, proof in zip(proved.cases, proved.proofs, strict=True)
     ]
     with translated():
-        return _renumbered(stored, searched, record.networks, wiring, logits)
+        return _renumbered(stored, searched, record.networks, wiring, logits, read)
 
 
 def migrated_cases(
@@ -93,10 +97,15 @@ def migrated_cases(
 
 
 def _renumbered(
-    stored: Json, searched: Network, networks: Sequence[Network], wiring: Wiring, logits: bool
+    stored: Json,
+    searched: Network,
+    networks: Sequence[Network],
+    wiring: Wiring,
+    logits: bool,
+    read: Sequence[Read] = (),
 ) -> Json:
-    numbers_of = cache(partial(_numbers, searched, networks, wiring, logits))
-    for case in stored if searched.is_piecewise_linear and not has_jumps(searched) else ():
+    numbers_of = cache(partial(_numbers, searched, networks, wiring, logits, read))
+    for case in () if searched.is_piecewise_linear and has_jumps(searched) else stored:
         tree = case["tree"]
         if type(tree) is list and SPLIT in tree and (numbers := numbers_of(False)):
             _renumber_tree(
@@ -110,7 +119,12 @@ def _renumbered(
 
 
 def _numbers(
-    searched: Network, networks: Sequence[Network], wiring: Wiring, logits: bool, merged: int
+    searched: Network,
+    networks: Sequence[Network],
+    wiring: Wiring,
+    logits: bool,
+    read: Sequence[Read],
+    merged: int,
 ) -> list[int] | None:
     """For each input and unit of the search, the checker's variable that equals it.
 
@@ -118,23 +132,28 @@ def _numbers(
     search got wrong has no match: it gets any number, and the checker rejects what does not follow.
     """
     hidden = searched.nodes[:-1]
-    is_chain = all(
-        n.operation and is_relu(n.operation) and searched.levels[n.name] == k for k, n in enumerate(hidden, 1)
+    is_chain = (
+        all(searched.levels[n.name] == k for k, n in enumerate(hidden, 1)) and prepared(searched) is searched
     )
     is_plain = len(networks) == 1 and networks[0] is searched and is_chain and not merged
     if is_plain and all(_has_no_empty_row(searched, k) for k in range(1, len(hidden))):
         return None
-    relus = rectified((merged == FOLDED and without_opposite_units(searched)) or searched)
+    relus = prepared((merged == FOLDED and without_opposite_units(searched)) or searched)
     relus = without_duplicate_units(relus) if merged else relus
-    read = [read_network(neutral(network)) for network in networks]
-    ours = rewritten([*map(in_logits, read)] if logits else read, wiring, merged)
+    read = read or [read_network(neutral(network)) for network in networks]
+    ours = rewritten([*map(in_logits, read)] if logits else read, wiring, merged, curves=True)
+    curves = (layer.curve and layer.curve.function for layer in ours.layers for _ in range(layer.size))
     places: dict[int, list[int]] = {}
-    for variable, key in enumerate(_hashes(ours.inputs, (f for layer in ours.layers for f in layer.forms))):
+    for variable, key in enumerate(
+        _hashes(ours.inputs, zip((f for layer in ours.layers for f in layer.forms), curves))
+    ):
         places.setdefault(key, []).append(variable)
     turns = {key: cycle(variables) for key, variables in places.items()}
-    theirs = _hashes(
-        relus.inputs, (f for node in read_network(neutral(relus)).nodes[:-1] for f in node.arguments)
+    nodes = zip(read_network(neutral(relus)).nodes, relus.nodes[:-1])
+    units = (
+        zip(own.arguments, cycle([None] if is_relu(node.operation) else own.functions)) for own, node in nodes
     )
+    theirs = _hashes(relus.inputs, chain.from_iterable(units))
     return [next(turns[key]) if key in places else ours.variables - 2 for key in theirs]
 
 
@@ -145,14 +164,13 @@ def _has_no_empty_row(network: Network, depth: int) -> bool:
     return bool(weights.multiplier(lambda w: 1.0 * (w != 0)).forward(np.ones(weights.shape[1])).all())
 
 
-def _hashes(inputs: int, forms: Iterable[Json]) -> list[int]:
-    """Each argument modulo a prime, where the inputs are random and units are a random function."""
+def _hashes(inputs: int, units: Iterable[tuple[Json, object]]) -> list[int]:
+    """Each argument, with any curve, modulo a prime, where the inputs are random and units a random function."""
     keys = [Random(k).getrandbits(126) for k in range(inputs)]
     values, inverse = [1, *keys], cache(partial(pow, exp=-1, mod=_PRIME))
-    for form in forms:
-        keys.append(
-            sum(int(c.p) * inverse(int(c.q) % _PRIME or 1) * values[k] for k, c in form.items()) % _PRIME
-        )
+    for form, curve in units:
+        total = sum(int(c.p) * inverse(int(c.q) % _PRIME or 1) * values[k] for k, c in form.items())
+        keys.append((total + (hash(repr(curve)) << 64 if curve else 0)) % _PRIME)
         values.append(pow(keys[-1] + 2**100 + 12345, 65537, _PRIME))
     return keys
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, Unpack
 
 from exactnn.analysis.extrema.long_loops import TooManyRegions, listed, listing_budget
+from exactnn.branching.curves import TooClose
 from exactnn.engine import Case, suits_cells, suits_listing
 from exactnn.errors import OutOfTime
 from exactnn.formats.files import PathLike
@@ -166,11 +167,15 @@ def _regions_to_list(question: Question, job: Job) -> float:
 
 
 def answer(question: Question, certify: bool, job: Job) -> Verification:
-    decided = (
-        within_ball(question, question.ball, certify, job)
-        if question.ball
-        else decision(question, certify, job)
-    )
+    try:
+        decided = (
+            within_ball(question, question.ball, certify, job)
+            if question.ball
+            else decision(question, certify, job)
+        )
+    except TooClose:
+        unknown = _verification(question, Decision(Verdict.UNKNOWN, (), Method.BRANCH_AND_BOUND), job.seconds)
+        return replace(unknown, obstacle=_TIGHT)
     return _verification(question, decided, job.seconds)
 
 
@@ -178,8 +183,7 @@ def _verification(question: Question, decided: Decision, seconds: float) -> Veri
     verdict, cases, method, proofs, point = decided
     polytopes = [case.polytope for case in cases]
     kind = ShapeVerification if proofs and isinstance(proofs[0], ShapeProof) else Verification
-    if question.products or (proofs and isinstance(proofs[0], SimplexProof)):
-        kind = PolynomialVerification
+    kind = PolynomialVerification if question.products else kind
     return (BallVerification if question.ball else kind)(
         verdict=verdict,
         method=method,

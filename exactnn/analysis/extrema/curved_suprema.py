@@ -1,5 +1,6 @@
 """The suprema of a network with curved units in many inputs, by branch and bound in doubles."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -7,22 +8,27 @@ import numpy as np
 from exactnn.analysis.extrema.long_loops import samples
 from exactnn.branching import maximise
 from exactnn.branching.back_substitution import layers_of
+from exactnn.branching.curves import TooClose
 from exactnn.engine import free_inputs, has_box, inhabited, suits_cells
 from exactnn.expressions.combining import largest_of
 from exactnn.expressions.quantity import Quantity
-from exactnn.geometry.polytope import Domain
+from exactnn.geometry.polytope import Domain, Polytope
 from exactnn.network.graph import Network
 from exactnn.network.operations import Activation, Smooth, Softmax
+from exactnn.network.rectifier import has_jumps
 from exactnn.runtime.job import Job
 
 MANY_INPUTS = 3  # free ones, from which Taylor models on simplices are too slow for smooth units
 MAX_DIGITS = 8  # that linear bounds in doubles reach
+_HOPELESS = 10**6  # a tolerance
 
 
 def suits_branching(network: Network, domain: Domain) -> bool:
     """Rational units keep their exact extrema for as long as cells can be listed."""
     if not all(part.corners is None and has_box(part) for part in domain.parts):
         return False
+    if has_jumps(network) and any(row.strict for part in domain.parts for row in part.constraints):
+        return False  # values on the closure need not be approached from inside
     operations = [node.operation for node in network.nodes]
     is_smooth = any(
         (isinstance(own, Softmax) and own.base is None)
@@ -46,7 +52,19 @@ def curved_suprema(network: Network, domain: Domain, digits: int, job: Job) -> l
     ends = [(sign * network[k], own) for sign in (1, -1) for k, own in enumerate(tolerances)]
     searches = [(signed, part, own) for signed, own in ends for part in parts]
     found = [
-        maximise(signed, part, job.share(1 / (len(searches) - done)), own)
+        _enclosed(signed, part, job.share(1 / (len(searches) - done)), own)
         for done, (signed, part, own) in enumerate(searches)
     ]
     return [largest_of(found[start : start + len(parts)]) for start in range(0, len(found), len(parts))]
+
+
+def _enclosed(network: Network, part: Polytope, job: Job, tolerance: Fraction) -> Quantity:
+    """With fewer digits, if large weights or a jump put those out of reach."""
+    try:
+        found = maximise(network, part, job, tolerance / 2)
+    except TooClose:
+        if tolerance > _HOPELESS:
+            raise
+        return _enclosed(network, part, job, tolerance * 100)
+    # The other half is room for the search for a certificate, which starts afresh.
+    return replace(found, upper=found.upper + tolerance / 2)

@@ -36,10 +36,6 @@ class Claim(linear.Claim):
         inner = copy(evidence)
         _, inner.claim, products = fields(evidence.claim, "kind", "of", "products")
         self.products: list[tuple[Row, ...]] = []
-        if not items(products):
-            super().__init__(inner)
-            self.plain = side_by_side(self.networks, self.wiring, evidence.inputs)
-            return
         kind, bad, wiring = fields(inner.claim, "kind", "bad", wiring=None)
         inner.claim = {"kind": kind, "bad": ["or"], "wiring": wiring}
         self.given = given = linear.Claim(inner)
@@ -74,7 +70,7 @@ class Claim(linear.Claim):
         )
 
     def words(self, names: Sequence[str], exact: bool) -> str:
-        if self.products and len(names) > 1:
+        if len(names) > 1:
             names = [
                 " and ".join(
                     f"{name}({', '.join(f'x{k}' for k in w)})" for name, w in zip(names, self.given.wiring)

@@ -1,4 +1,4 @@
-"""The least and greatest values of a piecewise-linear network. See docs/format/range.md."""
+"""The least and greatest values of a network. See docs/format/range.md."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -11,9 +11,9 @@ from ..cases import case_obligations
 from ..counting.chains import Near, chain, extremes
 from ..counting.limits import limit
 from ..counting.listing import check_regions
-from ..counting.regions import charts, fraction, jumps, sole_network
+from ..counting.regions import charts, fraction, sole_network
 from ..domain import Row
-from ..points import outputs_at
+from ..points import decided, outputs_at, sign
 from ..reading import Json, fields, flag, items, number, numbers, require, well_formed
 from ..rewriting import rewritten
 from ..words import domain_text, shown
@@ -35,14 +35,14 @@ class Claim(evidence.Claim):
         _, outputs, output = fields(evidence.claim, "kind", "outputs", output=None)
         self.network, self.first, self.suprema = sole_network(evidence, output), output or 0, []
         for k, both in enumerate(items(outputs, self.network.outputs)):
-            for sign, end in zip((-1, 1), fields(both, "min", "max")):
+            for side, end in zip((-1, 1), fields(both, "min", "max")):
                 *ends, attained = fields(end, "lower", "upper", attained=None)
-                inner, outer = (_signed(sign, value) for value in ends[::sign])
+                inner, outer = (_signed(side, value) for value in ends[::side])
                 is_exact = inner == outer and isinstance(inner, fmpq)
                 well_formed(outer != "-oo" and (inner != "oo" or outer == "oo"), "An end is out of order")
                 well_formed(attained is None or is_exact, "Only an exact end is attained, or is not")
                 self.suprema.append(
-                    _Supremum(k, sign, inner, outer, None if attained is None else flag(attained))
+                    _Supremum(k, side, inner, outer, None if attained is None else flag(attained))
                 )
 
     def words(self, names: Sequence[str], exact: bool) -> str:
@@ -57,9 +57,9 @@ class Claim(evidence.Claim):
 
     def obligations(self) -> Iterator[evidence.Obligation]:
         places, cases = fields(self.evidence.proof, "places", bound=None)
-        jumps(self.network)  # which rejects curved units
         yield from (
-            partial(self._reached, *pair) for pair in zip(self.suprema, items(places, len(self.suprema)))
+            partial(decided, partial(self._reached, *pair))
+            for pair in zip(self.suprema, items(places, len(self.suprema)))
         )
         finite = [end for end in self.suprema if end.outer != "oo"]
         if finite and cases is None:
@@ -73,7 +73,9 @@ class Claim(evidence.Claim):
             if cases == {"kind": "regions"}:
                 yield partial(check_regions, evidence, evidence.networks[0], bad)
             else:
-                yield from case_obligations(evidence, partial(rewritten, evidence.networks, None), bad, cases)
+                yield from case_obligations(
+                    evidence, partial(rewritten, evidence.networks, None, curves=True), bad, cases
+                )
 
     def _reached(self, end: _Supremum, place: Json) -> None:
         """At a point; or in the limit along a ray, towards its start, or far out if the end is infinite."""
@@ -88,7 +90,7 @@ class Claim(evidence.Claim):
             value = outputs_at(self.network, at)[end.output]
         else:
             value = limit(self.network, parts, at, numbers(way, size), far)[end.output, int(far)]
-        is_reached = end.sign * value > 0 if far else end.sign * value >= end.inner
+        is_reached = end.sign * value > 0 if far else sign(end.sign * value - end.inner) >= 0
         require(is_reached, f"An end of y{self.first + end.output} is not reached at the given place.")
 
     def _bounded_in_chain(self, ends: list[_Supremum]) -> None:
@@ -103,7 +105,7 @@ class Claim(evidence.Claim):
                 )
 
 
-def _signed(sign: int, value: Json) -> Json:
+def _signed(side: int, value: Json) -> Json:
     if isinstance(value, str) and value in ("-oo", "oo"):
-        return "oo" if (value == "oo") == (sign > 0) else "-oo"
-    return sign * (value if isinstance(value, fmpq) else number(value))
+        return "oo" if (value == "oo") == (side > 0) else "-oo"
+    return side * (value if isinstance(value, fmpq) else number(value))

@@ -1,8 +1,11 @@
 """The evidence of `verify` for a claim with products. See docs/format/polynomial.md."""
 
+from exactnn.checker.evidence import Evidence
+from exactnn.checker.kinds import polynomial
 from exactnn.checker.reading import Json
 from exactnn.errors import UnsupportedError
-from exactnn.evidence.records import Replay, spelled
+from exactnn.evidence.cases import cases
+from exactnn.evidence.records import Replay, spelled, translated
 from exactnn.evidence.writers import verification
 from exactnn.runtime.job import Options
 from exactnn.verification.counterexamples import Counterexample
@@ -25,7 +28,9 @@ class Writer(verification.Writer):
         proved = self.result.certified()
         if splits := [[*map(spelled, p.splits)] for p in proved.proofs or () if isinstance(p, SimplexProof)]:
             return {"kind": "simplices", "splits": splits}
-        return super().proof()
+        with translated():
+            extended = polynomial.Claim(Evidence(self.envelope(None))).networks
+        return cases(self, proved, read=extended)
 
     def replay(self) -> Replay:
         if self.question.products:

@@ -56,7 +56,11 @@ class Writer(Record):
             question = Question.of(
                 [network], Or(tuple(beyond)), self.domain, "the outputs are in their range"
             )
-            proof["bound"] = cases(self, answer(question, True, job))
+            if (proved := answer(question, True, job)).obstacle:
+                raise UnsupportedError(
+                    "The ends are too close to be certified in doubles; ask for fewer `digits=`."
+                )
+            proof["bound"] = cases(self, proved)
         return proof
 
     def _of_curved_units(self, ends: list[tuple[int, int, Quantity]], job: Job) -> Json:
@@ -88,6 +92,12 @@ class Writer(Record):
         if at and end.ray:
             return {"at": spelled(at), "way": spelled(end.ray)}
         if at and end.attained:
+            return {"at": spelled(at)}
+        if at and not self.result.network.is_piecewise_linear:
+            if not any(part.contains(at) for part in self.domain.parts):
+                raise UnsupportedError(
+                    "With curved units, an end on an open wall has no evidence; close the domain."
+                )
             return {"at": spelled(at)}
         if not at:  # only the outer bound is known, which every point reaches
             return {"at": spelled(next(_points(self.domain.parts, job)))}
