@@ -7,8 +7,9 @@ import pytest
 from stress.cases import random_case
 
 import exactnn
-from exactnn.engine import ExactCells, batches, plans
+from exactnn.engine import ExactCells, batches, originals, plans
 from exactnn.engine.lowering.limb_maps import suits_limbs
+from exactnn.network.operations import Maximum
 from exactnn.runtime.job import Job
 
 
@@ -50,3 +51,21 @@ def test_maps_in_limbs_are_those_of_single_regions():
         forms = [plan.chart.to_form(row, denominator) for row in numerators[:, cell]]
         corner = batch.region(cell).inner_point()
         assert tuple(form.slack(corner) for form in forms) == network(corner)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_copies_of_vertices_under_pooling(seed):
+    """With Gaussian weights nearly all are found, and with small integers none is false."""
+    r, x = np.random.default_rng(seed), exactnn.Signal.input(2)
+    draw = r.normal if seed < 2 else lambda size: r.integers(-2, 3, size)
+    hidden = x.affine(draw(size=(6, 2)), draw(size=6)).apply(exactnn.activations.relu)
+    pooled = hidden[[0, 1, 2, 2, 3, 4, 4, 5, 0]].apply(Maximum((3, 3, 3)))
+    network = exactnn.Network(
+        x, pooled.affine(draw(size=(3, 3)), draw(size=3)).apply(exactnn.activations.relu)
+    )
+    [plan] = plans(network, exactnn.domain((-2, 2), inputs=2), Job())
+    found = [*batches(plan, Job())]
+    points = [point for batch in found for cell in range(len(batch)) for point in batch.region(cell).vertices]
+    firsts = originals(found)
+    assert [points[first] for first in firsts] == points
+    assert seed >= 2 or len(set(firsts)) < 1.25 * len(set(points))

@@ -42,10 +42,14 @@ def confirm_arrays(regions):
         )
         exact = match(arrays, own, region.vertices)
         numbers.setdefault(region.domain.corners, []).append((set(own), set(exact)))
-        if region.dimension == 2 and not region.lines:
+        gaps = (
+            np.abs(arrays.vertices[a] - arrays.vertices[b]).max() - 2 * arrays.radii[[a, b]].sum()
+            for a, b in combinations(own, 2)
+        )
+        if region.dimension == 2 and not region.lines and min(gaps, default=1) > 0:  # or `match` cannot tell
             points = [[point[k] for k in region.free] for point in exact]
             for (a, b), (c, d), (e, f) in combinations(points, 3):
-                assert (c - a) * (f - b) > (d - b) * (e - a) or arrays.volumes[i] < 1e-12
+                assert (c - a) * (f - b) > (d - b) * (e - a)
         assert arrays.volumes[i] == pytest.approx(rounded(region.volume), 1e-5, 1e-300)
         table = np.array([[*map(rounded, (b, *w))] for w, b in zip(*region.map)])
         found = np.column_stack([arrays.bias[i], arrays.weights[i, :, :size]])

@@ -10,7 +10,7 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 
 from exactnn.analysis.complexes.cell_complex import CellComplex
-from exactnn.engine import first_alike, signed_volumes, triangulation
+from exactnn.engine import Plan, first_alike, signed_volumes, triangulation
 from exactnn.geometry.polytope import box_of
 from exactnn.geometry.simplex import Simplex, Vertex, affine
 from exactnn.numbers.floats import Array
@@ -61,11 +61,7 @@ def boundary_of(cells: CellComplex, labels: Array, rim: bool = True) -> Boundary
     A cell with the label OUTSIDE counts as absent. The `rim` adds the facets that no other cell has.
     """
     free, facets = cells.batches[0].plan.chart.free, [batch.all_facets for batch in cells.batches]
-    sizes = np.concatenate([faces.sizes for faces, _, _ in facets])
-    owners = np.concatenate([own + first for (_, own, _), first in zip(facets, cells.first_cells)])
-    twins = _twins(
-        sizes, np.concatenate([ids[faces.members] for (faces, _, _), ids in zip(facets, cells.members)])
-    )
+    owners, twins = _facet_twins(cells, range(len(facets)))
     across = np.where((twins < 0) | (labels[owners[twins]] == OUTSIDE), OUTSIDE, owners[twins])
     wanted = np.where(across == OUTSIDE, rim, labels[owners] < labels[across]) & (labels[owners] != OUTSIDE)
     firsts = np.cumsum([0, *(len(slots) for _, _, slots in facets)])
@@ -75,6 +71,21 @@ def boundary_of(cells: CellComplex, labels: Array, rim: bool = True) -> Boundary
     vectors, corners = cells.exact(used)[:, [0, *(1 + index for index in free)]], corners.reshape(cones.shape)
     signs = np.array([1 if volume > 0 else -1 for volume in signed_volumes(vectors, corners)], np.int64)
     return Boundary(vectors, corners[:, 1:], signs, owners[facet_of], across[facet_of])
+
+
+def whole_neighbours(cells: CellComplex, plan: Plan) -> Array:
+    """The pairs i < j of cells of one part of the domain whose facets have the same vertices."""
+    owners, twins = _facet_twins(cells, [k for k, batch in enumerate(cells.batches) if batch.plan is plan])
+    later = twins > np.arange(len(twins))
+    return np.column_stack([owners[later], owners[twins[later]]])
+
+
+def _facet_twins(cells: CellComplex, numbers: Sequence[int]) -> tuple[Array, Array]:
+    """For each facet of these batches: its cell, and the facet with the same vertices or −1."""
+    facets = {k: cells.batches[k].all_facets for k in numbers}
+    owners = np.concatenate([own + cells.first_cells[k] for k, (_, own, _) in facets.items()])
+    members = np.concatenate([cells.members[k][faces.members] for k, (faces, _, _) in facets.items()])
+    return owners, _twins(np.concatenate([faces.sizes for faces, _, _ in facets.values()]), members)
 
 
 def _cones(cells: CellComplex, number: int, chosen: Array, first: int) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from exactnn.analysis.complexes.boundaries import whole_neighbours
 from exactnn.analysis.complexes.cell_complex import COARSE, CellComplex
 from exactnn.analysis.complexes.frames import Frame, quotients
 from exactnn.analysis.complexes.shapes import ordered_with_volumes
@@ -20,6 +21,7 @@ from exactnn.formats.outputs import ARRAYS
 from exactnn.geometry.polytope import Domain
 from exactnn.network.graph import Network
 from exactnn.numbers.floats import Array
+from exactnn.numbers.matrix import ranges
 from exactnn.numbers.rational import nearest_float
 from exactnn.runtime.job import Job
 from exactnn.runtime.pool import results_of
@@ -101,7 +103,6 @@ def region_arrays(
         **_geometry(batches, width, job),
         weights=table[:, :, 1:].copy(),
         bias=table[:, :, 0].copy(),
-        neighbours=neighbouring_cells(batches, job),
         parts=np.repeat(np.array([part_number(domain, b.plan) for b in batches], np.int64), sizes),
     )
     if walls:
@@ -133,6 +134,7 @@ def _geometry(batches: Sequence[Batch], width: int, job: Job) -> dict[str, Array
         [(np.zeros((0, width)), np.zeros(0), none.astype(bool))],
         {-1: (none, none, np.zeros(0))},
     )
+    firsts, pairs = np.cumsum([0, *map(len, batches)]), dict[Plan, Array]()
     for corners in dict.fromkeys(batch.plan.chart.polytope.corners for batch in batches):
         own = [k for k, batch in enumerate(batches) if batch.plan.chart.polytope.corners == corners]
         cells, first = CellComplex([batches[k] for k in own], job), sum(len(radii) for _, radii, _ in tables)
@@ -140,6 +142,8 @@ def _geometry(batches: Sequence[Batch], width: int, job: Job) -> dict[str, Array
             job.check_time()
             order, volumes = ordered_with_volumes(cells, number)
             columns[k] = first + cells.members[number][order], np.diff(batches[k].starts), volumes
+        numbers = ranges(firsts[own], np.diff(firsts)[own])
+        pairs |= {plan: numbers[whole_neighbours(cells, plan)] for plan in _face_to_face(cells.batches)}
         tables.append((_widened(cells.vertices, width), cells.radii, cells.is_direction))
     points, radii, is_ray = map(np.concatenate, zip(*tables))
     members, sizes, volumes = map(np.concatenate, zip(*(columns[k] for k in sorted(columns))))
@@ -151,10 +155,17 @@ def _geometry(batches: Sequence[Batch], width: int, job: Job) -> dict[str, Array
         "offsets": ends - ray_offsets,
         "members": (np.cumsum(~is_ray) - 1)[members[~rays]],
         "volumes": volumes,
+        "neighbours": neighbouring_cells(batches, pairs, job),
         "rays": points[is_ray],
         "ray_offsets": ray_offsets,
         "ray_members": (np.cumsum(is_ray) - 1)[members[rays]],
     }
+
+
+def _face_to_face(batches: Sequence[Batch]) -> set[Plan]:
+    """The parts of the domain in which two cells that share part of a facet share its vertices."""
+    continuous = {batch.plan for batch in batches if batch.plan.program.continuous}
+    return continuous - {batch.plan for batch in batches if batch.gauges.any()}
 
 
 @np.errstate(all="ignore")

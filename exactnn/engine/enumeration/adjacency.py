@@ -8,7 +8,7 @@ With jumps that fails, and the facets on each wall are intersected in pairs.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import compress, product
 from typing import NamedTuple
@@ -53,11 +53,15 @@ def _with_regions(batch: Batch, cells: Array, slots: Array) -> list[tuple[Region
     return [(regions[cell], slot) for cell, slot in zip(cells.tolist(), slots.tolist())]
 
 
-def neighbouring_cells(batches: Sequence[Batch], job: Job) -> Array:
-    """Sorted pairs i < j among the cells of all parts of a domain. Two parts can only meet if they are in one flat."""
+def neighbouring_cells(batches: Sequence[Batch], known: Mapping[Plan, Array], job: Job) -> Array:
+    """Sorted pairs i < j among the cells of all parts of a domain. Two parts can only meet if they are in one flat.
+
+    Those within some parts are `known`.
+    """
     firsts, found = np.cumsum([0, *map(len, batches)]), [np.zeros((0, 2), np.int64)]
     plans = [batch.plan for batch in batches]
-    for plan in dict.fromkeys(plans):
+    found += known.values()
+    for plan in (plan for plan in dict.fromkeys(plans) if plan not in known):
         own = [borders(batch) for batch in batches if batch.plan is plan]
         found.append(neighbours(plan, own, job) + firsts[plans.index(plan)])
     for flat in dict.fromkeys(map(flat_of, dict.fromkeys(plans))):
@@ -67,7 +71,7 @@ def neighbouring_cells(batches: Sequence[Batch], job: Job) -> Array:
             walls = [wall for (_, own), _ in near for wall in own]
             pairs = _overlapping_facets(cells, np.zeros(firsts[-1], np.int64), walls, job)
             found.append(np.array([*pairs], np.int64).reshape(-1, 2))
-    return found[1] if len(found) == 2 else np.unique(np.sort(np.concatenate(found)), axis=0)
+    return _sorted(np.concatenate(found), firsts[-1])
 
 
 def flat_of(plan: Plan) -> Hashable:
@@ -100,8 +104,13 @@ def neighbours(plan: Plan, parts: Sequence[Borders], job: Job, kinds: Array | No
     else:
         walls = [wall for part in parts for wall in part.walls]
         pairs = np.array([*_overlapping_facets(cells, kinds, walls, job)], np.int64).reshape(-1, 2)
-    pairs = pairs[kinds[pairs[:, 0]] == kinds[pairs[:, 1]]]
-    return np.column_stack(np.divmod(np.unique(np.sort(pairs) @ [len(patterns), 1]), len(patterns)))
+    return _sorted(pairs[kinds[pairs[:, 0]] == kinds[pairs[:, 1]]], len(patterns))
+
+
+def _sorted(pairs: Array, cells: int) -> Array:
+    """Each once."""
+    keys = np.sort(pairs.min(axis=1) * cells + pairs.max(axis=1))
+    return np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], cells))
 
 
 def patterns_of(plan: Plan, sides: Array) -> Array:

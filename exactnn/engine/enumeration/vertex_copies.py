@@ -4,15 +4,21 @@ Let two cells of a continuous network differ only in units that vanish at a vert
 the second cell's forms then have the true values at v. If a vertex of the second is defined by those very units,
 it is v. At a maximum, read "the candidates that tie" for "units that vanish". The converse fails where more
 walls meet than must, so this finds most copies and never a false one.
+
+Pooled ReLUs tie at 0 all the time. A winner that only repeats a ReLU which is off, or which vanishes at v, is 0 there,
+so it does not matter which of those wins.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from exactnn.engine.enumeration.cells import Batch
 from exactnn.engine.lowering.plan import Plan
+from exactnn.engine.lowering.stages import CANDIDATE, Rule, Stage
 from exactnn.numbers.floats import Array
+from exactnn.numbers.structured import Structured
 
 _BYTES = 2**22  # of patterns that are compared at once
 
@@ -22,17 +28,20 @@ def originals(batches: Sequence[Batch]) -> Array:
     plan, every = batches[0].plan, np.arange(sum(len(batch.points) for batch in batches))
     if not plan.program.continuous:
         return every
-    patterns = np.concatenate([np.packbits(batch.sides > 0, axis=1) for batch in batches])
+    repeaters, repeated = _repeated_relus(plan)
+    patterns = np.concatenate([_patterns(batch, repeaters, repeated) for batch in batches])
     firsts, marked = np.cumsum([0, *map(len, batches)]), _marked_units(plan)
     cells = np.concatenate([batch.owners + first for batch, first in zip(batches, firsts)])
-    tables = [_marks(batch, marked) for batch in batches]
-    width = max(table.shape[1] for table in tables)
-    marks = np.concatenate([np.pad(table, ((0, 0), (0, width - table.shape[1]))) for table in tables])
-    bits = patterns[cells[:, None], marks >> 3] & (128 >> (marks & 7)).astype(np.uint8)
+    ignored = marks = _marks(batches, marked)
+    if len(repeaters):
+        ignored = _marks(batches, np.hstack([marked, _table(repeated, repeaters, len(marked))]))
+    bits = patterns[cells[:, None], ignored >> 3] & (128 >> (ignored & 7)).astype(np.uint8)
     # A hash proposes, and a comparison decides.
     factors = np.random.default_rng(0).integers(-(2**63), 2**63, 9 * patterns.shape[1])
     hashes = np.einsum("cb,b->c", patterns, factors[: patterns.shape[1]])[cells]
-    hashes += (factors[patterns.shape[1] + marks] - bits * factors[marks >> 3]) @ np.ones(width, np.int64)
+    hashes += np.einsum("vk->v", factors[patterns.shape[1] + marks]) - np.einsum(
+        "vk,vk->v", bits, factors[ignored >> 3]
+    )
     found = first_alike(hashes)
     is_copy = (marks == marks[found]).all(axis=1) & ~np.concatenate([batch.at_infinity for batch in batches])
     is_copy &= _distances(patterns, cells, cells[found]) == np.count_nonzero(bits != bits[found], axis=1)
@@ -57,13 +66,47 @@ def _marked_units(plan: Plan) -> Array:
     return marked
 
 
-def _marks(batch: Batch, marked: Array) -> Array:
-    """[vertex, k]: its marked units, ascending. Unit 0, the wall at infinity, fills the rows up."""
-    rows, decisions = batch.walls_at(np.arange(len(batch.points)))
-    keys = np.sort(rows[:, None] * len(marked) + marked[np.abs(decisions) - 1], axis=None)
-    rows, units = np.divmod(keys[np.diff(keys, prepend=-1) != 0], len(marked))
-    counts = np.bincount(rows, minlength=len(batch.points))
-    table = np.zeros((len(counts), counts.max()), np.int32)
+def _repeated_relus(plan: Plan) -> tuple[Array, Array]:
+    """The candidates that are a multiple of one unit which gives 0 unless it is positive, and those units."""
+    tops, found = np.cumsum([0, *(stage.width for stage in plan.stages)]), [np.zeros((2, 0), np.int64)]
+    for (first, before), (top, stage) in pairwise(zip(tops, plan.stages)):
+        if stage.groups and not isinstance(weights := stage.weights, Structured):
+            is_alone = (np.diff(weights.row_starts) == 1) & _has_rule(stage, lambda rule: rule == CANDIDATE)
+            is_alone[stage.bias.rows] = False
+            rows, sources = np.flatnonzero(is_alone), weights.columns[weights.row_starts[:-1][is_alone]]
+            is_relu = _has_rule(before, lambda rule: rule.tested and not any(map(any, rule.lines[:2])))[
+                sources
+            ]
+            found.append(np.array([top + rows, first + sources])[:, is_relu])
+    repeaters, repeated = np.hstack(found)
+    return repeaters[order := np.argsort(repeated)], repeated[order]
+
+
+def _has_rule(stage: Stage, test: Callable[[Rule], bool]) -> Array:
+    return np.array([*map(test, stage.rules)])[stage.rule_of]
+
+
+def _patterns(batch: Batch, repeaters: Array, repeated: Array) -> Array:
+    positive = batch.sides > 0
+    positive[:, repeaters] &= positive[:, repeated]
+    return np.packbits(positive, axis=1)
+
+
+def _marks(batches: Sequence[Batch], marked: Array) -> Array:
+    """[vertex, k]: the units that its walls mark, each once and ascending."""
+    keys, first = [], 0
+    for batch in batches:
+        rows, decisions = batch.walls_at(np.arange(len(batch.points)))
+        own = np.sort((first + rows[:, None]) * len(marked) + marked[np.abs(decisions) - 1], axis=None)
+        keys.append(own[(np.diff(own, prepend=-1) != 0) & (own % len(marked) != 0)])
+        first += len(batch.points)
+    return _table(*np.divmod(np.concatenate(keys), len(marked)), first)
+
+
+def _table(rows: Array, units: Array, count: int) -> Array:
+    """The units of each of the ascending rows. Unit 0, the wall at infinity, is never positive and fills them up."""
+    counts = np.bincount(rows, minlength=count)
+    table = np.zeros((count, counts.max()), np.int32)
     table[np.arange(table.shape[1]) < counts[:, None]] = units
     return table
 
