@@ -7,7 +7,7 @@ import pytest
 from samples import TENT
 
 import exactnn
-from exactnn import InputError, Network, Signal, UnsupportedError, verify
+from exactnn import InputError, Network, Signal, verify
 from exactnn.branching.tree.node_batch import NodeBatch
 from exactnn.network.activations import absolute, relu, smooth, threshold
 from exactnn.network.operations import Softmax
@@ -203,14 +203,13 @@ def test_a_sigmoid_never_changes_the_meaning():
     assert verify(net, robust([-1], 1)).counterexample.input == (0,)
     assert verify(net, monotone()).verdict == "proved"
     for claim in ("y < 1", "y > 0", "y < x"):
-        with pytest.raises(UnsupportedError, match="logits"):
-            verify(net, claim, (2, 3))
+        assert verify(net, claim, (2, 3)).verdict == "proved"
 
 
 @pytest.mark.parametrize("claim", ["y0 < y2", "y0 < y1 + 1", "y0 < 2*y1", "y0 < 1/2"])
 def test_a_softmax_orders_only_its_own_group(claim):
-    with pytest.raises(UnsupportedError, match="logits"):
-        verify(network(4, lambda x: x.apply(Softmax((2, 2)))), claim, (0, 1))
+    result = verify(network(4, lambda x: x.apply(Softmax((2, 2)))), claim, (0, 1))
+    assert not result.question.logits and result.verdict == ("proved" if "+" in claim else "refuted")
 
 
 def test_equivalence(route):
