@@ -68,7 +68,8 @@ class Setting(NamedTuple):
             cube = Polytope.box([(c - power, c + power) for c in self.centre])
             return self._within([Inequality(row.terms, row.constant, True) for row in cube.constraints])
         cube_rows = Ball(self.centre, power ** (2 // int(self.norm)), True).box()
-        reach = cube_rows[0].slack(self.centre)
+        # With some room, so that no step ends where the budget does: that would spoil a solver's basis.
+        reach = cube_rows[0].slack(self.centre) * Fraction(257, 256)
         ways = [
             (k, sign, reach if end is None else min(reach, sign * (end - self.centre[k])))
             for k, ends in enumerate(self.box)
