@@ -51,7 +51,6 @@ class _Robust(ReadyMade):
         [network] = _counted(networks, 1, "Robustness")
         names, point = class_names(network), network.point(self.point)
         logits = without_final_squashing(network)
-        logits.require_piecewise_linear()
         label = self._winner(logits) if self.label is None else position(self.label, network)
         rows = tuple(defeats(network, label).values())
         bad = rows[0] if network.outputs == 1 else Or(rows)
