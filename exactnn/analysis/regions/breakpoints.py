@@ -57,7 +57,7 @@ def swept_regions(network: Network, domain: Domain, job: Job) -> dict[Chart, int
     for chart in filter(None, (chart_of(part, job) for part in domain.parts)):
         is_listed = chart.dimension == 1 and counting_method(network) == Method.ENUMERATION
         segment = segment_of(network, chart, job) if is_listed else None
-        count = segment and segment.count(True, lambda _, plan: count_cells([plan], job)[0])
+        count = segment and segment.count(True, lambda _, plan: count_cells([plan], job.aside())[0])
         if not count:
             return {}
         counts[chart] = count

@@ -20,8 +20,8 @@ _prepared: WeakKeyDictionary[Network, Layers | None] = WeakKeyDictionary()
 
 
 def segment_of(network: Network, chart: Chart, job: Job) -> Segment | None:
-    """For a wide, continuous network on a bounded line. The kernel alone can resume, or use a cluster."""
-    if chart.dimension != 1 or job.checkpoint or job.scheduler:
+    """For a wide, continuous network on a bounded line. The kernel alone can resume."""
+    if chart.dimension != 1 or job.checkpoint:
         return None
     polytope = chart.polytope
     low, high = Polytope(polytope.dimension, chart.constraints).bounds[chart.free[0]]
