@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from exactnn.errors import InputError, LimitError
+from exactnn.network.graph import Network
 from exactnn.numbers.convolution import Convolution
 from exactnn.numbers.rational import check_digits, parse_number
 
@@ -13,6 +14,7 @@ MAX_WEIGHTS = 20_000_000  # in one linear map, where a convolution has only its 
 MAX_STORED = 2**27  # values in a tensor of a file, zeros included; and in the patches of one convolution
 MAX_TAPS = 2**16  # of a kernel
 MAX_PRODUCTS = 2**32  # multiplications in one convolution
+MAX_COST = 2**35  # and in a whole network
 MAX_DEGREE = 64  # of an activation in a file
 MAX_NESTING = 100  # of brackets and operators in text
 MAX_FILE_EXPONENT = 1000  # of ten, in a number in a file; every double is within it
@@ -40,6 +42,20 @@ def check_convolution(convolution: Convolution) -> None:
         check_shape([groups * channels, taps, math.prod(places)], MAX_STORED)
     if convolution.cost > MAX_PRODUCTS:
         raise LimitError(f"A convolution is past the limit of {MAX_PRODUCTS:,} products; use a smaller one.")
+
+
+def check_maps(network: Network) -> None:
+    """Maps that are each within the limits take only a line of a file, so their sums have limits too."""
+    parts = [part for node in network.nodes for weights in node.weights.values() for part in weights.parts]
+    windows = (part.windows for part in parts if isinstance(part, Convolution))
+    places = sum(math.prod(w.kernel) * max(math.prod(w.inputs), math.prod(w.outputs)) for w in windows)
+    for count, limit, words in (
+        (sum(part.shape[0] for part in parts), MAX_STORED, "rows in its maps"),
+        (places, MAX_STORED, "places in its windows"),
+        (network.cost, MAX_COST, "multiplications"),
+    ):
+        if count > limit:
+            raise LimitError(f"The network is past the limit of {limit:,} {words}; use a smaller one.")
 
 
 def check_nesting(depth: int) -> None:

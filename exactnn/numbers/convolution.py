@@ -53,7 +53,8 @@ class Convolution(Structured):
 
     @cached_property
     def nonzeros(self) -> int:
-        return self.samples * int(self._used.sum((0, 1, 2)) @ (self.windows.reading >= 0).sum(0))
+        used, places = self._used.sum((0, 1, 2)).tolist(), np.broadcast_to(0, self.windows.outputs)
+        return self.samples * sum(used[tap] * places[outputs].size for tap, outputs, _ in self.windows.taps)
 
     @cached_property
     def _used(self) -> Array:

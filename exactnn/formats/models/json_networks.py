@@ -10,13 +10,14 @@ from msgspec import Meta
 
 from exactnn.errors import InputError
 from exactnn.formats.files import naming, printable, read_text
-from exactnn.formats.limits import check_weights
+from exactnn.formats.limits import check_maps, check_weights
 from exactnn.formats.models.json_matrices import Formula, Parameters
 from exactnn.formats.models.json_values import STORED, AnyOperation, Size, Strict, decoded_as
 from exactnn.formats.models.nnet import settled_notes
 from exactnn.network.graph import INPUT, Network, Node
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Matrix
+from exactnn.numbers.structured import Structured
 
 FORMAT, VERSION = "exactnn-network", 3  # a network is written in the lowest version that holds it
 _SYMBOLIC = 2  # the version whose entries may be formulas in parameters
@@ -94,6 +95,8 @@ def from_json(text: str | bytes) -> Network:
                 node, signals, file.parameters if file.version == _SYMBOLIC else None
             )
     network = Network(signals[INPUT], signals[node.name])
+    if file.version == VERSION:
+        check_maps(network)
     return network.annotated(*map(printable, file.notes), classes=[*map(printable, file.classes)])
 
 
@@ -104,10 +107,8 @@ def _signal(node: _Node, signals: dict[str, Signal], parameters: Parameters) -> 
             raise InputError(f"{parent!r} is no earlier node; list parents first, and without cycles.")
         [layer] = signals[parent].weights
         weights[layer] = entries.matrix(node.arguments, layer.size, parameters)
-    total = Signal(
-        weights,
-        node.bias.matrix(node.arguments, 1, parameters).written
-        if node.bias
-        else Matrix.zeros(node.arguments, 1),
-    )
+    bias = node.bias.matrix(node.arguments, 1, parameters) if node.bias else Matrix.zeros(node.arguments, 1)
+    if isinstance(bias, Structured):
+        raise InputError("A bias is no convolution, product or sum; list its entries.")
+    total = Signal(weights, bias)
     return total.apply(node.operation.operation(), node.name) if node.operation else total

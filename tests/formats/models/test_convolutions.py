@@ -246,3 +246,26 @@ def test_evidence_about_the_written_out_network_still_checks(tmp_path, monkeypat
     assert digests.digest(network) != digests.digest(network.written)
     exactnn.verify(network.written, "y0 >= 100", (0, 1), workers=1).save(path := tmp_path / "old.json")
     assert exactnn.check(path, network).valid and not exactnn.check(path, network + 1).valid
+
+
+@pytest.mark.parametrize(
+    ("place", "words"), [("weights", "places in its windows"), ("bias", "list its entries")]
+)
+def test_a_short_file_of_many_large_convolutions_is_refused(place, words):
+    sizes = {
+        "inputs": [10**5],
+        "outputs": [10**5],
+        "kernel": [99],
+        "strides": [1],
+        "dilations": [1],
+        "before": [0],
+    }
+    wide = {
+        "convolution": sizes | {"groups": 1, "channels": [1, 1], "weights": {"values": [1], "repeat": 99}}
+    }
+    first = {"places": [0], "values": [1]}
+    chain = {"product": [first, *[wide] * 20, first], "sizes": [10**5] * 21}
+    node = {"name": "y", "arguments": 1, "weights": {"input": chain if place == "weights" else first}}
+    node["bias"] = chain if place == "bias" else first
+    with pytest.raises(InputError, match=words):
+        from_json(json.dumps({"format": "exactnn-network", "version": 3, "inputs": 1, "nodes": [node]}))

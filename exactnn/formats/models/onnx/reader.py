@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from exactnn.errors import InputError, LimitError, UnsupportedError
 from exactnn.formats.files import naming, printable, read_bytes
-from exactnn.formats.limits import check_shape
+from exactnn.formats.limits import check_maps, check_shape
 from exactnn.formats.models.onnx.batches import one_sample
 from exactnn.formats.models.onnx.interpreter import Interpreter, Scope
 from exactnn.formats.models.onnx.runtime import compare_with_onnxruntime
@@ -81,6 +81,7 @@ def _network(
     model: onnx.ModelProto, folder: Path | None, inputs: list[onnx.ValueInfoProto], shapes: list[list[int]]
 ) -> Network:
     network = _interpreted(interpreter := Interpreter(model, folder), inputs, shapes)
+    check_maps(network)
     try:
         compare_with_onnxruntime(model, network, interpreter.arithmetic)
     except UnsupportedError:
