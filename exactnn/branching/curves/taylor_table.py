@@ -127,7 +127,10 @@ def _above(value: arb) -> float:
 
 def _rough(low: float, high: float, values: arb) -> _Cell:
     middle = float(values.mid()) if values.is_finite() else math.nan
-    return _Cell(low, high, [middle] + [0.0] * (_TERMS - 1), [_above(values.rad())] + [0.0] * _TERMS, True)
+    doubt = _above(values.rad()) * (
+        1 + 2.0**-20
+    )  # Arb's radii are coarse, and the checker's must be within this
+    return _Cell(low, high, [middle] + [0.0] * (_TERMS - 1), [doubt] + [0.0] * _TERMS, True)
 
 
 def _joined(cells: list[_Cell]) -> list[_Cell]:
