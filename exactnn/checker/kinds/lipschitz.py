@@ -1,13 +1,14 @@
 """The Lipschitz constant of a piecewise-linear network. See docs/format/lipschitz.md."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from fractions import Fraction
 from functools import cache, partial
 
 from flint import fmpq, fmpq_mat, fmpq_poly
 
 from .. import evidence
-from ..cases import _is_empty as is_plainly_empty
+from ..cases import case_obligations
 from ..cell import Cell, dot, whole
 from ..counting.chains import Arc, chain, summaries
 from ..counting.limits import limit
@@ -72,10 +73,11 @@ class Claim(evidence.Claim):
         ]
 
     def _by_trees(self, part: Part, stored: Json) -> Iterator[evidence.Obligation]:
-        proof, inner = fields(stored, "tree", inner=None)
-        if proof is None:
-            require(is_plainly_empty(part), "A part of the domain has no tree.")
-            return iter(())
+        if type(stored) is dict and "empty" in stored:
+            alone = copy(self.evidence)
+            alone.domain = [part]
+            return case_obligations(alone, self.layered, ("and",), stored["empty"])
+        proof, inner = fields(stored, "tree", "inner")
         merged = fields(proof, "shared", "trees", merged=False)[2]
         network = self.layered(2 if merged == 2 else flag(merged))
         limit = (self.upper if self.square is None else self.lower) ** self.power

@@ -74,7 +74,9 @@ class Trees:
 
     def obligations(self, proof: Json, inner: Json) -> Iterator[Obligation]:
         """Flat leaves can be ignored only if the part itself is not flat, which the inner point shows."""
-        self.has_interior = inner is not None and is_interior(self.part, numbers(inner, self.part.dimension))
+        require(
+            is_interior(self.part, numbers(inner, self.part.dimension)), "The inner point is not interior."
+        )
         _, trees, *_ = fields(proof, "shared", "trees", merged=False, units=[])
         marked = [
             [["leaf", goal, *step[1:]] if items(step)[:1] == ["leaf"] else step for step in items(tree)]
@@ -91,7 +93,6 @@ class Trees:
             self._check_slopes(*self.waiting.popitem())
 
     def _leaf(self, box: Box, step: Json) -> None:
-        require(self.has_interior, "No inner point of a part is shown.")
         is_below = box.ends <= 0
         for (side, variable), end in box.rationals.items():
             is_below[side, variable] = end <= 0

@@ -49,27 +49,29 @@ class Writer(Record):
         if result.method == Method.BRANCH_AND_BOUND and (
             "square" in self.claim or result.lipschitz.upper < rough_ceiling(self.searched, self.jointly)
         ):
-            proof["parts"] = self._trees(Job(**self.options))
+            job = Job(**self.options)
+            proof["parts"] = [self._part_proof(part, job) for part in self.domain.parts]
         return proof
 
-    def _trees(self, job: Job) -> Json:
-        """The search again, now that it knows the level."""
-        parts, count = self.domain.parts, 1 if self.jointly else self.searched.outputs
-        inners = [inner_point(part, job) for part in parts]
-        proofs = tuple(self._tree(*own, count, job) for own in zip(parts, inners))
-        proved = Decision(Verdict.PROVED, tuple(Case(part, ((),) * count) for part in parts), "", proofs)
-        stored = cases(self, proved, None, self.searched)["cases"]
-        return [{"tree": case["tree"] or None, "inner": x and spelled(x)} for case, x in zip(stored, inners)]
-
-    def _tree(self, part: Polytope, inner: Point | None, count: int, job: Job) -> Proof | None:
-        result = self.result
-        if inner is None:  # the part is empty
-            return (
-                None if part.is_plainly_empty else decide(self.searched, part, [()] * count, job, True).proof
-            )
-        tree = SlopeTree(self.searched, part, inner, result.norm, self.jointly, job, True)
+    def _part_proof(self, part: Polytope, job: Job) -> Json:
+        if (inner := inner_point(part, job)) is None:  # the part is empty
+            if part.is_plainly_empty:
+                return {"empty": {"kind": "cases", "cases": []}}
+            return {"empty": self._cases(part, 1, decide(self.searched, part, [()], job, True).proof)}
+        result, tree = (
+            self.result,
+            SlopeTree(self.searched, part, inner, self.result.norm, self.jointly, job, True),
+        )
         upper = result.lipschitz.upper ** (2 if result.norm == "2" else 1)
         tree.raise_level(upper if result.out_of_time else result.power or Fraction())
-        while tree.upper >= 0:
+        while tree.upper >= 0:  # the search again, now that it knows the level
             tree.step(job)
-        return tree.proof()
+        [case] = self._cases(part, len(tree.goals), tree.proof())["cases"]
+        return {"tree": case["tree"], "inner": spelled(inner)}
+
+    def _cases(self, part: Polytope, trees: int, proof: Proof | None) -> Json:
+        proved = Decision(Verdict.PROVED, (Case(part, ((),) * trees),), "", (proof,))
+        stored = cases(self, proved, None, self.searched)
+        return stored | {
+            "cases": [case | {"part": 0} for case in stored["cases"]]
+        }  # the checker takes it alone

@@ -81,7 +81,9 @@ def test_fixed_inputs_unions_and_the_region():
     network = Network(x, x.sum() + 3 * x[1].apply(relu))
     assert checked(network, [(2, 2), *[(-1, 0)] * 19]).exact == 19
     assert (
-        checked(network, exactnn.domain((-2, 2), inputs=20, where="x1 <= -1 or x1 >= 1 or x0 + x1 > 9")).exact
+        checked(
+            network, exactnn.domain((-2, 2), inputs=20, where="x1 <= -1 or x1 >= 1 or x0 + x1 > 9 or x0 > 3")
+        ).exact
         == 23
     )
     assert checked(network, (-1, 1)).region is None
@@ -131,7 +133,11 @@ def test_the_checker_rejects_forgeries():
     forged = [data | {"claim": claim | {"lower": end, "upper": end}} for end in other]
     leaves = [["leaf", "slope"], ["leaf", "flat", [[0], [1], [], []]], ["leaf", "flat", [[], [], [9], [1]]]]
     parts = [part | {"tree": part["tree"] | {"trees": [[leaf]]}} for leaf in leaves]
-    parts += [part | {"tree": None}, part | {"inner": [0] * 9}, part | {"tree": part["tree"] | {"trees": []}}]
+    parts += [
+        {"empty": {"kind": "cases", "cases": []}},
+        part | {"inner": [0] * 9},
+        part | {"tree": part["tree"] | {"trees": []}},
+    ]
     for each in forged + [data | {"proof": proof | {"parts": [own]}} for own in parts]:
         with pytest.raises((Invalid, exactnn.InputError)):
             run_checker(each)
