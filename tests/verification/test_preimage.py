@@ -120,6 +120,8 @@ def test_the_command_its_files_and_damaged_evidence(tmp_path, monkeypatch, capsy
 
 
 def test_refusals():
+    with pytest.raises(exactnn.UnsupportedError, match="needs the values"):
+        exactnn.preimage(Network(X, X[0].apply(smooth("sigmoid"))), "y > 1/3")
     with pytest.raises(exactnn.UnsupportedError, match="unbounded"):
         exactnn.preimage(CROSS, "y > 0").mesh()
     with pytest.raises(exactnn.UnsupportedError, match="two or three"):

@@ -14,14 +14,17 @@ from exactnn.numbers.integers import Integers
 from exactnn.runtime.job import Job
 from exactnn.runtime.pool import results_of
 
-MAX_BYTES = 2**31  # of the cells that are held at once
-_CELL_BYTES = 400  # at least
+MAX_BYTES = 2**32  # of the cells that are held at once, and the work on them
+_CELL_BYTES = 800  # at least
+_INCIDENCE_BYTES = 64  # for each vertex of each facet, while facets are matched
 COARSE = 2.0**-18  # a ball that is wider, for its scale, is replaced by the exact value
 _PROBES = 4  # projections, by which most vertices are told apart
 
 
 def require_room(batches: Sequence[Batch], further_cells: int = 0) -> None:
-    if sum(batch.nbytes for batch in batches) + _CELL_BYTES * further_cells > MAX_BYTES:
+    incidences = sum(len(batch.points) * batch.plan.chart.dimension for batch in batches)
+    held = sum(batch.nbytes for batch in batches) + _CELL_BYTES * further_cells
+    if held + _INCIDENCE_BYTES * incidences > MAX_BYTES:
         raise LimitError(
             f"The regions take more than {MAX_BYTES >> 30} GB in memory; take a smaller domain, or iterate over them."
         )

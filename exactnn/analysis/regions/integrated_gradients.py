@@ -3,7 +3,6 @@
 from fractions import Fraction
 from typing import Any, Unpack
 
-import numpy as np
 from flint import fmpq_mat, fmpz_mat
 
 from exactnn.engine import Batch, ExactCells, exact_jacobians, map_batches, plans
@@ -48,7 +47,7 @@ def integrated_gradients(
     if start == end:
         return (Fraction(0),) * len(end)
     [plan] = plans(network, segment(start, end), job)
-    means = np.sum([*map_batches(_integral, plan, job)], axis=0)
+    means = [sum(column, Fraction(0)) for column in zip(*map_batches(_integral, plan, job))]
     return tuple(mean * (b - a) for mean, a, b in zip(means, start, end))
 
 

@@ -199,7 +199,8 @@ class Batch:
         """Some of the cells."""
         output, sizes = self._output, np.diff(self.starts)[cells]
         vertices = ranges(self.starts[cells], sizes)
-        by_cell = {name: getattr(output, name)[cells] for name in _BY_CELL} | {"ends": np.cumsum(sizes)}
+        by_cell = {name: getattr(output, name)[cells] for name in _BY_CELL}
+        by_cell["ends"] = np.cumsum(sizes)
         by_vertex = {name: getattr(output, name)[vertices] for name in _BY_VERTEX}
         return Batch(self.plan, output._replace(**by_cell, **by_vertex))
 

@@ -34,7 +34,7 @@ class Conjunction(NamedTuple):
 
     def holds(self, signs: Array) -> Array:
         """For signs[…, form]."""
-        return (signs[..., self.forms] * self.factors >= self.strict).all(axis=-1)
+        return np.logical_and.reduce(signs[..., self.forms] * self.factors >= self.strict, axis=-1)
 
     def closure(self) -> "Conjunction":
         return self._replace(strict=np.zeros_like(self.strict))
@@ -47,7 +47,7 @@ class Conjunction(NamedTuple):
         """
         kept = self.closure().holds(signs)
         needs = np.column_stack([is_finite, signs[:, self.forms[self.strict]] != 0]) & kept[:, None]
-        return np.logical_or.reduceat(needs, starts).all(axis=1), kept
+        return np.logical_and.reduce(np.logical_or.reduceat(needs, starts), axis=1), kept
 
 
 class ClaimCells:

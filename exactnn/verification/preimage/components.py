@@ -68,6 +68,8 @@ class _Pieces(NamedTuple):
         number, labels = _connected(count, self.pieces[shared], some_piece[self.vertices[shared]])
         disputed = np.zeros(len(self.signs), bool)
         disputed[self.vertices[labels[self.pieces] != labels[some_piece[self.vertices]]]] = True
+        if not disputed.any():
+            return number, labels
         around, chosen = defaultdict(list), (disputed & self.is_finite)[self.vertices]
         for piece, vertex in zip(self.pieces[chosen].tolist(), self.vertices[chosen].tolist()):
             around[vertex].append(piece)

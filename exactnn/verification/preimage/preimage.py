@@ -35,7 +35,7 @@ from exactnn.runtime.pool import results_of
 from exactnn.runtime.supervision import analysis
 from exactnn.verification.preimage.claim_cells import ClaimCells
 from exactnn.verification.preimage.components import Components, components_by_vertices, components_by_walls
-from exactnn.verification.squashing import in_logits
+from exactnn.verification.squashing import has_logits, in_logits
 
 _EXACT_BITS = 2**17  # in the distinct denominators of a volume's terms, up to which it is summed exactly
 
@@ -124,10 +124,8 @@ def preimage(
     job, network = Job(**options), load(network)
     check_digits(digits)
     stated, domain = _formula(network, claim), as_domain(domain, network)
-    [bare], bad = (
-        ([network], ~stated) if network.is_piecewise_linear else in_logits([network], ~stated, network.inputs)
-    )
-    solid, components = _solid(bare, ClaimCells(bare, ~bad, domain, job), job)
+    bare, formula = _piecewise_linear(network, stated)
+    solid, components = _solid(bare, ClaimCells(bare, formula, domain, job), job)
     names = variable_names(network.inputs, network.outputs)
     return Preimage(
         volume=_volume(solid, digits, job),
@@ -135,7 +133,7 @@ def preimage(
         regions=len(solid.labels),
         claim=" ".join(claim.split()) if isinstance(claim, str) else stated.text(names),
         network=network,
-        formula=~bad,
+        formula=formula,
         solid=solid,
         domain=domain,
         method=Method.ENUMERATION,
@@ -152,6 +150,19 @@ def _formula(network: Network, claim: str | Formula) -> Formula:
     ):
         raise InputError("The claim has a variable past the network's inputs and outputs; correct it.")
     return claim
+
+
+def _piecewise_linear(network: Network, claim: Formula) -> tuple[Network, Formula]:
+    """The same set, in the logits if the network ends in a softmax or sigmoid."""
+    if network.is_piecewise_linear or not has_logits(network):
+        network.require_piecewise_linear()
+        return network, claim
+    if (restated := in_logits([network], claim, network.inputs)) is None:
+        raise UnsupportedError(
+            "The claim needs the values of a final softmax or sigmoid, which is not piecewise linear; "
+            "compare two of its outputs, or a sigmoid with 1/2, or state the claim for the logits (`logits=True`)."
+        )
+    return restated[0][0], restated[1]
 
 
 def _solid(network: Network, claim: ClaimCells, job: Job) -> tuple[_Solid, int]:
