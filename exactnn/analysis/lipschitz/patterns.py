@@ -71,6 +71,7 @@ class Patterns:
         self.signs[layers.ends] = 1
         self.units = np.flatnonzero(self.signs == 0)
         self._lower, self._upper = bounds.lower[self.units], bounds.upper[self.units]
+        self._float_box = float_box(self.box)
         self._cuts = {k: row for k, row in enumerate(part.constraints) if len(row.terms) > 1}
         self._conflicts, self._table = list[Conflict](), np.zeros((0, len(self.units)), np.float32)
 
@@ -91,7 +92,7 @@ class Patterns:
     def examine(self, pattern: Signs, job: Job) -> Conflict | Floats | None:
         """A conflict; or inputs that seem to have room for the pattern; or None if doubles show neither."""
         lower, upper = np.where(pattern > 0, 0, self._lower), np.where(pattern < 0, 0, self._upper)
-        (arguments, cuts), box = self._forms, float_box(self.box)
+        (arguments, cuts), box = self._forms, self._float_box
         with np.errstate(all="ignore"):
             program = Program(arguments, cuts, lower, upper)
             if (hint := program.hint(*box, None, 0.0, job.check_time)) is None:

@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 
+from exactnn.branching.curves import enclosed_outputs
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.formats.models.scikit import MULTILABEL
 from exactnn.geometry.inequalities import Inequality
@@ -27,8 +28,11 @@ def position(label: int | str, network: Network) -> int:
 
 
 def winners(logits: Network, point: Point) -> list[int]:
-    """The positions of the classes with the highest score."""
-    scores = [threshold(logits)] * (logits.outputs == 1) + list(logits(point))
+    """The positions of the classes with the highest score; with smooth units, as far as their lower bounds tell."""
+    values = (
+        logits(point) if logits.is_piecewise_linear else [low for low, _ in enclosed_outputs(logits, point)]
+    )
+    scores = [threshold(logits)] * (logits.outputs == 1) + list(values)
     best = max(scores)
     return [k for k, score in enumerate(scores) if score == best]
 

@@ -107,7 +107,9 @@ class Narrowing:
 
     def _bisect(self, job: Job) -> None:
         phase = job.share(_BISECTION)
-        while (phase.remaining > 0 or not self.lower) and self.lower < (top := min(self.upper, self._too_hard)) * _CLOSE:
+        while phase.remaining > 0 or not self.lower:
+            if self.lower >= (top := min(self.upper, self._too_hard)) * _CLOSE:
+                return
             goal = self._probe(top)
             try:
                 self._exclude(goal, job.share(_PROBE))
