@@ -11,6 +11,7 @@ from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 from flint import ctx, fmpq, fmpz
 
 from exactnn.checker.network import read_network
@@ -64,6 +65,7 @@ def assignment(
         yield variable, [*islice(values[variable.role], math.prod(variable.shape))]
 
 
+@np.errstate(over="ignore")
 def save_tensors(tensors: Iterable[tuple[Variable, list[Fraction]]], folder: Path) -> None:
     """As ONNX tensors of the declared types, in which the inputs must be exact. Reals are written as doubles."""
     import onnx
@@ -72,12 +74,13 @@ def save_tensors(tensors: Iterable[tuple[Variable, list[Fraction]]], folder: Pat
     for (role, name, kind, shape), values in tensors:
         kind = "float64" if kind == "real" else kind
         nearest = [rounded(value, kind) for value in values]
-        if not name.isidentifier() or (role == "input" and nearest != values):
-            raise UnsupportedError(f"No file of {kind} values can hold {name!r}; have it printed instead.")
         element = {"float32": "FLOAT", "float64": "DOUBLE"}.get(kind, kind.upper())
         files[name] = onnx.helper.make_tensor(
-            name, getattr(onnx.TensorProto, element), shape, [*map(float, nearest)]
+            name, getattr(onnx.TensorProto, element), shape, [*map(nearest_float, nearest)]
         )
+        held = onnx.numpy_helper.to_array(files[name]).astype(float).ravel().tolist()
+        if not name.isidentifier() or (role == "input" and held != values):
+            raise UnsupportedError(f"No file of {kind} values can hold {name!r}; have it printed instead.")
     for name, tensor in files.items():
         _TENSOR.write(folder / f"{name}.pb", tensor.SerializeToString())
 
@@ -118,7 +121,7 @@ def read_witness(text: str, specification: Specification) -> list[list[Fraction]
 
     The stated outputs are not needed, and not read.
     """
-    text = re.sub(r";.*", "", text.replace("−", "-"))
+    text = re.sub(r";.*", "", text.replace("−", "-").replace("\r", "\n"))
     first, *_ = [*text.lower().split(maxsplit=1), ""]
     if first in _WITHOUT_WITNESS:
         raise InputError(f"It says {first}, and holds no evidence; give a counterexample or a certificate.")

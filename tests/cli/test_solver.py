@@ -62,8 +62,10 @@ def test_an_assignment_lists_the_tensors_in_the_declared_order(capsys):
     ("x0", "kind", "status"),
     [("0.7", "float32", 0), ("0.70000001", "float32", 0), ("0.70000001", "real", 1), ("0.7 0", "real", 2)],
 )
-def test_another_tools_assignment_counts_as_spelled_or_as_its_type_holds_it(x0, kind, status):
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_another_tools_assignment_counts_as_spelled_or_as_its_type_holds_it(x0, kind, status, end):
     lines = [
+        "sat ; from another tool",
         f"X {kind} [1, 2]",
         x0,
         "1e0",
@@ -75,8 +77,13 @@ def test_another_tools_assignment_counts_as_spelled_or_as_its_type_holds_it(x0, 
         "V Real [1,1]",
         "0",
     ]
-    Path("w.txt").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    Path("w.txt").write_bytes(end.join(lines).encode("utf-8-sig"))
     assert run(["check", "w.txt", "f.onnx", "g.onnx", query(1.5, kind)]) == status
+
+
+def test_an_input_that_overflows_its_type_is_not_serialised():
+    Path("q.vnnlib").write_text(QUERY.format(gap=70000, kind="float16", twin="").replace("0.7", "131072"))
+    assert run(["verify", "q.vnnlib", *NAMED, "--over-reals", "--serialise-assignments", "out"]) == 2
 
 
 def test_tensors_are_serialised(capsys):
