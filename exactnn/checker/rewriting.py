@@ -293,7 +293,7 @@ class _Blocks:
     def of(
         self, networks: Sequence[Network], wiring: Sequence[Sequence[int]], merged: int
     ) -> Rewritten | None:
-        """None where units might have to be merged, or the vectors grow long."""
+        """None where units might have to be merged, levels might be lower, or the vectors grow long."""
         outputs: list[tuple[int, Vector]] = []
         for network, wires in zip(networks, wiring, strict=True):
             values: dict[int, Vector] = {0: [(None, np.zeros(1, int))], 1: [(None, 1 + np.array(wires))]}
@@ -307,7 +307,10 @@ class _Blocks:
                     values[start] = self._maximum(z, node.groups) if node.groups else self._units(z, node)
                     start += node.size
             outputs.append((node.size, z))
-        return None if merged and self._may_repeat(merged) else self._in_layers(outputs)
+        cost = sum(Forms.of(node.arguments).cost for network in networks for node in network.nodes)
+        if (merged and self._may_repeat(merged)) or (cost <= MAX_TERMS // 4 and self._may_cancel()):
+            return None
+        return self._in_layers(outputs)
 
     def _reserved(self, count: int) -> int:
         self.levels = np.concatenate([self.levels, np.ones(count, np.int64)])
@@ -349,6 +352,18 @@ class _Blocks:
         marks = abs(marks) if merged == 2 else marks
         marks = marks[np.argsort(marks[:, 0])]
         return not (abs(np.diff(marks, axis=0)) > 1e-9 * abs(marks[1:])).any(1).all()
+
+    def _may_cancel(self) -> bool:
+        """Whether, at a random place, the terms that give an argument its level add up to nearly 0."""
+        place = np.random.default_rng(0).normal(size=(len(self.levels), 1))
+        for variables, z in self.blocks:
+            forms, below = _forms([(len(variables), z)], np.arange(len(place))), self.levels[variables] - 1
+            levels, column = np.unique(below, return_inverse=True)
+            masked, own = place * (self.levels[:, None] == levels), (np.arange(len(below)), column)
+            sums, sizes = forms.times(masked)[own], forms.times(abs(masked), "magnitudes")[own]
+            if not ((abs(sums) > forms.terms * 2.0**-52 * sizes) | (below == 0)).all():
+                return True
+        return False
 
     def _in_layers(self, outputs: list[tuple[int, Vector]]) -> Rewritten:
         functions = {repr(function): function for _, function in self.curves}

@@ -48,7 +48,14 @@ def to_model(network: Network, round: bool = False) -> onnx.ModelProto:
         sum(p.stored if isinstance(p, Convolution) or _is_sparse(p) else math.prod(p.shape) for p in parts)
         // 3
     )
-    writer = _Writer(network, round)
+    try:
+        writer = _Writer(network, round)
+    except InputError:
+        # The product of the parts may be floats though a part is not, as where a mean is multiplied back.
+        has_float_biases = all(node.bias.holds_floats for node in network.nodes)
+        if not (network.is_structured and has_float_biases and network.cost <= MAX_WEIGHTS):
+            raise
+        return to_model(network.written, round)
     with np.errstate(over="ignore"):
         singles = {name: array.astype(np.float32) for name, array in writer.weights.items()}
     single = all((singles[name] == array).all() for name, array in writer.weights.items())
