@@ -44,6 +44,7 @@ from .search.feasibility import find_point as find_point
 from .search.float_filter import FloatFilter as FloatFilter
 from .search.float_filter import candidates as candidates
 from .search.maxima import maxima as maxima
+from .search.proof_trees import FoldedTree as FoldedTree
 from .search.suitability import has_box as has_box
 from .search.suitability import inhabited as inhabited
 from .search.suitability import suits_cells as suits_cells

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
 from itertools import chain, cycle
+from math import inf
 from random import Random
 
 import numpy as np
@@ -18,6 +19,7 @@ from exactnn.checker.network import Network as Read
 from exactnn.checker.network import read_network
 from exactnn.checker.reading import Json, Malformed
 from exactnn.checker.rewriting import rewritten
+from exactnn.engine import FoldedTree
 from exactnn.errors import OutOfTime
 from exactnn.evidence.records import Record, neutral, translated
 from exactnn.network.duplicate_units import without_duplicate_units
@@ -62,11 +64,7 @@ def cases(
             "part": parts[case.polytope.dimension, case.polytope.corners],
             "rows": record.rows(case.polytope.constraints),
             "alternatives": [*map(record.rows, case.alternatives)],
-            "tree": _dual_proof(proof)
-            if isinstance(proof, Proof)
-            else [*map(int, proof)]
-            if isinstance(proof, list)
-            else [],
+            "tree": _dual_proof(proof) if isinstance(proof, Proof) else _cell_tree(proof),
         }
         for case, proof in zip(proved.cases, proved.proofs, strict=True)
     ]
@@ -107,11 +105,14 @@ def _renumbered(
     numbers_of = cache(partial(_numbers, searched, networks, wiring, logits, read))
     for case in () if searched.is_piecewise_linear and has_jumps(searched) else stored:
         tree = case["tree"]
-        if type(tree) is list and SPLIT in tree and (numbers := numbers_of(False)):
-            _renumber_tree(
-                tree, case["alternatives"], [k - searched.inputs for k in numbers[searched.inputs :]]
-            )
-        elif type(tree) is dict and (numbers := numbers_of(tree.get("merged", False))):
+        cells, merged = (
+            (tree.get("cells"), tree.get("merged", False)) if type(tree) is dict else (tree, False)
+        )
+        if type(cells) is list:
+            if SPLIT in cells and (numbers := numbers_of(merged)):
+                units = [k - searched.inputs for k in numbers[searched.inputs :]]
+                _renumber_tree(cells, case["alternatives"], units)
+        elif type(tree) is dict and (numbers := numbers_of(merged)):
             tree |= {"units": [numbers[unit] for unit in tree["units"]]} if "units" in tree else {}
             tree["shared"] = [_renumbered_step(step, numbers) for step in tree["shared"]]
             tree["trees"] = [[_renumbered_step(step, numbers) for step in steps] for steps in tree["trees"]]
@@ -138,7 +139,7 @@ def _numbers(
     is_plain = len(networks) == 1 and networks[0] is searched and is_chain and not merged
     if is_plain and all(_has_no_empty_row(searched, k) for k in range(1, len(hidden))):
         return None
-    relus = prepared((merged == FOLDED and without_opposite_units(searched)) or searched)
+    relus = prepared((merged == FOLDED and without_opposite_units(searched, inf)) or searched)
     relus = without_duplicate_units(relus) if merged else relus
     read = read or [read_network(neutral(network)) for network in networks]
     ours = rewritten([*map(in_logits, read)] if logits else read, wiring, merged, curves=True)
@@ -206,6 +207,11 @@ def _renumbered_step(step: Json, numbers: list[int]) -> Json:
         case ["only" | "end", *_]:
             return step
     return [step[0], reason(*step[1])]
+
+
+def _cell_tree(proof: object) -> Json:
+    cells = [*map(int, proof)] if isinstance(proof, list) else []
+    return {"cells": cells, "merged": FOLDED} if isinstance(proof, FoldedTree) else cells
 
 
 def _dual_proof(proof: Proof) -> Json:

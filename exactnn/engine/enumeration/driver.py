@@ -61,7 +61,7 @@ class Search(NamedTuple):
 class Walk:
     """One thread's walk, with goals, a target or neither. One that only counts stops at the last layer that cuts.
 
-    To prune, by goals or by a target, the network must have ReLU units only.
+    To prune, by goals or by a target, the network must have only ReLUs and maxima.
     """
 
     def __init__(
@@ -164,10 +164,12 @@ class Walk:
         return required
 
     def _set_few_open(self) -> None:
-        if not self._handovers and self.plan.is_whole and not self.target:
-            self.stack.few_open[:-1] = self.plan.restrictor.few_open
-        elif self._handovers and self.program.is_partial:
-            self.stack.few_open[1] = self.plan.restrictor.few_open[self._stage_of(1)]
+        restrictor = self.plan.restrictor
+        is_wanted = self.mode is Mode.CELLS or (self.mode is Mode.SEARCH and restrictor.suits_searches)
+        if self._handovers and self.program.is_partial:
+            self.stack.few_open[1] = restrictor.few_open[self._stage_of(1)]
+        elif not self._handovers and self.plan.is_whole and is_wanted:
+            self.stack.few_open[:-1] = restrictor.few_open
 
     def _stage_of(self, layer: int) -> int:
         return int(self.plan.program.layer_of[self.program.names[self.program.layers[layer, FIRST]]])

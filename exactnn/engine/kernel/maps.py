@@ -29,24 +29,23 @@ def start_sum(program: Program, stack: Stack, layer: int, start: int) -> None:
     """Begin the map of the layer after this one."""
     for index in range(start, start + (coordinates(stack) + 1) * program.layers[layer + 1, STRIDE]):
         stack.arena[at(index)] = 0.0
-    if program.layers[layer, TAIL]:
-        _pass_tail(program, stack, layer, start)
-    else:
+    if not program.layers[at(layer), TAIL]:
         add_biases(program, layer, stack.arena, start, coordinates(stack))
+        return
+    source, relative = stack.arena[stack.maps[layer] :], summation_error(program, layer)
+    _pass_tail(program.layers[layer:], source, stack.arena[start:], coordinates(stack), relative)
 
 
 @compiled
-def _pass_tail(program: Program, stack: Stack, layer: int, start: int) -> None:
-    """As `queue_shares` and `add_weighted` would, for rows that each have one weight of 1."""
-    size, tail, relative = coordinates(stack), program.layers[layer, TAIL], summation_error(program, layer)
-    stride, next_stride = program.layers[layer, STRIDE], program.layers[layer + 1, STRIDE]
-    source = stack.maps[layer] + program.layers[layer, WIDTH] - tail
+def _pass_tail(layers: Array, source: Array, total: Array, size: int, relative: float) -> None:
+    """From the first of these layers to the second: as `add_weighted` would, for rows with one weight of 1."""
+    tail, stride, next_stride = layers[0, TAIL], layers[0, STRIDE], layers[1, STRIDE]
+    first = layers[0, WIDTH] - tail
     for line in range(size + 1):
         for row in range(tail):
-            stack.arena[at(start + line * next_stride + row)] = stack.arena[at(source + line * stride + row)]
-    errors, norms = stack.arena[start + size * next_stride :], stack.arena[source + (size + 1) * stride :]
+            total[at(line * next_stride + row)] = source[at(line * stride + first + row)]
     for row in range(tail):
-        errors[row] += relative * norms[row]
+        total[at(size * next_stride + row)] += relative * source[at((size + 1) * stride + first + row)]
 
 
 @inlined

@@ -7,9 +7,23 @@ That set is convex, but the winners do not partition a cell by successive cuts. 
 from exactnn.engine.kernel.bits import bit
 from exactnn.engine.kernel.decorators import compiled, inlined
 from exactnn.engine.kernel.signs import NOT_KNOWN, sign_of
+from exactnn.engine.kernel.state import FIRST_GROUP, Program
+from exactnn.engine.kernel.vectors import at
 from exactnn.numbers.floats import Array
 
 WINS, LOSES = -1, -2
+
+
+@inlined
+def group_range(program: Program, layer: int) -> tuple[int, int]:
+    return program.layers[at(layer), FIRST_GROUP], program.layers[at(layer + 1), FIRST_GROUP]
+
+
+@inlined
+def comparison(first: int, candidates: int, one: int, other: int) -> int:
+    """The rows z_i − z_j for i < j follow the candidates, ordered by j and then by i."""
+    low, high = min(one, other), max(one, other)
+    return first + candidates + high * (high - 1) // 2 + low
 
 
 @inlined
@@ -29,9 +43,7 @@ def standing(signs: Array, first: int, candidates: int, candidate: int) -> tuple
     verdict, winning_side = WINS, 0
     for rival in range(candidates):
         if rival != candidate:
-            # The rows z_i − z_j for i < j follow the candidates, ordered by j and then by i.
-            low, high, side = min(rival, candidate), max(rival, candidate), 1 if candidate < rival else -1
-            row = first + candidates + high * (high - 1) // 2 + low
+            row, side = comparison(first, candidates, candidate, rival), 1 if candidate < rival else -1
             sign = sign_of(signs, 0, row)
             if sign == NOT_KNOWN:
                 verdict, winning_side = row, side

@@ -25,7 +25,7 @@ from exactnn.engine.kernel.maps import (
     snap_map,
     start_sum,
 )
-from exactnn.engine.kernel.max_units import close, next_contest, settle_groups, standing
+from exactnn.engine.kernel.max_units import close, group_range, next_contest, settle_groups, standing
 from exactnn.engine.kernel.output import emit
 from exactnn.engine.kernel.signs import sign_again, sign_layer, sign_of
 from exactnn.engine.kernel.state import (
@@ -37,7 +37,6 @@ from exactnn.engine.kernel.state import (
     CULPRIT,
     DONE,
     FIRST,
-    FIRST_GROUP,
     FIRST_WORD,
     FULL,
     GO,
@@ -142,28 +141,28 @@ def _step(
 ) -> int:
     """Settle what is stable on the top cell; then cut it, move it to the next layer, or finish it."""
     opens = stack.opens[at(stack.registers[TOP])]
-    layers, layer = program.layers, cell[LAYER]
-    groups = program.groups[layers[at(layer), FIRST_GROUP] : layers[at(layer + 1), FIRST_GROUP]]
+    first, stop = group_range(program, cell[LAYER])
+    layer, groups = cell[LAYER], program.groups[first:stop]
     if not _settle(program, stack, scratch, cell, opens, groups):
         pop(stack)
         return GO
     row, keep, remaining = _choose(program, stack, cell, opens)
-    is_small = stack.few_open[at(layer), 1] > 0 and not keep and _is_small(program, stack, cell, opens)
-    if len(groups) and not keep and not is_small:
-        group, leader, candidates = next_contest(groups, opens)
-        if candidates > 1:
-            _branch_on_winner(program, stack, cell, leader, groups[group, 0] + groups[group, 1])
-            return GO
-        if candidates:
-            row, keep = standing(scratch.signs, groups[group, 0], groups[group, 1], leader - groups[group, 0])
-    if not keep and not program.is_partial and (row >= 0 or layer == program.last - 1):
+    group, leader, candidates = next_contest(groups, opens) if len(groups) and not keep else (-1, 0, 0)
+    if candidates == 1:
+        row, keep = standing(scratch.signs, groups[group, 0], groups[group, 1], leader - groups[group, 0])
+    if not keep and not program.is_partial and (row >= 0 or candidates or layer == program.last - 1):
         advice = _advice(program, stack, scratch, goals, target, zonotope, cell, opens)
         if advice == PRUNED:
             pop(stack)
             return GO
         row = row if advice == ANY_ROW else advice
-    if is_small or (program.is_partial and layer == program.last):
-        return SMALL
+    if (row >= 0 or candidates) and not keep and stack.few_open[at(layer), 1]:
+        members, words = stack.members[cell[START] : cell[START] + cell[COUNT]], program.layers[layer, WORDS]
+        if _is_small(stack.few_open[layer], opens[:words], members, stack.points):
+            return SMALL
+    if candidates > 1:
+        _branch_on_winner(program, stack, cell, leader, groups[group, 0] + groups[group, 1])
+        return GO
     if row >= 0:
         is_final = remaining == 1 and not keep and cell[LAYER] == program.last
         return _split(program, modular, stack, scratch, cell, row, keep, is_final)
@@ -173,15 +172,15 @@ def _step(
     return _finish(program, modular, stack, scratch, output, target, zonotope, cell)
 
 
-@inlined
-def _is_small(program: Program, stack: Stack, cell: Array, opens: Array) -> bool:
+@compiled
+def _is_small(few_open: Array, opens: Array, members: Array, points: Array) -> bool:
     """Whether the cell is bounded, and so few rows cut it that most units of later layers may be stable too."""
-    rows, layer = 0, at(cell[LAYER])
-    for word in range(program.layers[layer, WORDS]):
-        rows += size(opens[word])
-    is_small = stack.few_open[layer, 0] <= rows <= stack.few_open[layer, 1]
-    for member in range(cell[START], cell[START] + cell[COUNT] * is_small):
-        is_small &= stack.points[at(stack.members[at(member)]), 0] > _NEAR
+    rows = 0
+    for word in opens:
+        rows += size(word)
+    is_small = few_open[0] <= rows <= few_open[1]
+    for member in range(len(members) * is_small):
+        is_small &= points[at(members[member]), 0] > _NEAR
     return is_small
 
 
@@ -216,6 +215,8 @@ def _finish(
     cell: Array,
 ) -> int:
     """Count the cell and hand it out, unless a search finds its error too small."""
+    if program.is_partial:
+        return SMALL
     if target is not None:
         status = bound_cell(program, modular, stack, scratch, target, zonotope)
         if status != GO:

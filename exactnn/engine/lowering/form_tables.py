@@ -5,6 +5,7 @@ docs/internals/restrictions.md derives the errors.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from exactnn.engine.lowering.stages import Stage
 from exactnn.numbers.doubled import Doubled
 from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY
 from exactnn.numbers.matrix import Floats, Indices
+from exactnn.numbers.spectral import lengths
 
 _HUGE = 2.0**60  # a symbol with a greater norm would magnify underflow beyond TINY
 _BLOCK = 2**16  # terms that go through a doubled product at once, so that its slices stay in the cache
@@ -27,16 +29,17 @@ class FormTable:
     In doubled precision a term is the sum of its entries in `terms` and `tails`.
     """
 
+    coordinates: int
     terms: Floats
     tails: Floats | None
-    errors: Floats
     norms: Floats
+    errors: Floats
+    frobenius: float  # bounds the errors of all coefficients of all forms together, in that norm
 
     @classmethod
     def of_coordinates(cls, size: int, doubled: bool) -> FormTable:
-        return cls(
-            np.identity(size), np.zeros((size, size)) if doubled else None, np.zeros(size), np.ones(size)
-        )
+        tails = np.zeros((size, size)) if doubled else None
+        return cls(size, np.identity(size), tails, np.ones(size), np.zeros(size), 0.0)
 
     @cached_property
     def magnitudes(self) -> Floats:
@@ -54,21 +57,28 @@ class FormTable:
     def next(self, stage: Stage, lines: Floats, symbols: Indices, norms: Floats) -> FormTable:
         """Each row passes on a line of `Stage.float_lines`, and those in `symbols` a new symbol of such a norm."""
         used, (slopes, offsets, is_rounded) = stage.weights.shape[1], lines.T.copy()
-        outputs = _scaled(self.terms, slopes, len(symbols))
+        outputs, steepness = _scaled(self.terms, slopes, len(symbols)), np.abs(slopes)
         outputs[0] += offsets
         outputs[len(self.terms) + np.arange(len(symbols)), symbols] = 1
-        sizes = np.abs(slopes) * self.sizes + np.abs(offsets)
-        errors = np.abs(slopes) * self.errors + 4 * ROUNDOFF * sizes * is_rounded
+        sizes = steepness * self.sizes + np.abs(offsets)
+        before = (
+            4 * ROUNDOFF * sizes * is_rounded
+        )  # the rounding before the weights; `after` is that after them
         sizes[symbols] += norms
         norms = np.concatenate([self.norms, np.where(norms < _HUGE, norms, np.inf)])
         if self.tails is None:
-            errors += stage.weights.rounding * sizes
-            terms, tails, rounding = _product(stage, outputs[:, :used])
+            before += stage.weights.rounding * sizes
+            terms, tails, after = _product(stage, outputs[:, :used])
         else:
             tails = _scaled(self.tails, slopes * (1 - is_rounded), len(symbols))
-            terms, tails, rounding = _doubled_product(stage, outputs[:, :used], tails[:, :used], norms)
-        errors = stage.weights.forward_abs(errors[:used] * SAFETY + TINY) + rounding
-        return FormTable(terms, tails, errors * SAFETY + TINY, norms)
+            terms, tails, after = _doubled_product(stage, outputs[:, :used], tails[:, :used], norms)
+        passed = (steepness * self.errors + before) * SAFETY + TINY
+        errors, frobenius = (stage.weights.forward_abs(passed[:used]) + after) * SAFETY + TINY, np.inf
+        if tails is not None:
+            length = np.minimum(steepness.max() * self.frobenius + lengths(before), lengths(passed))
+            frobenius = (stage.spectral_norm * length + after[0] * math.sqrt(stage.width)) * SAFETY + TINY
+            errors = np.minimum(errors, frobenius * math.sqrt(self.coordinates) * SAFETY)
+        return FormTable(self.coordinates, terms, tails, norms, errors, frobenius)
 
 
 def _scaled(table: Floats, slopes: Floats, added: int) -> Floats:

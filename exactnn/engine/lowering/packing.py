@@ -96,7 +96,7 @@ def _ties(stages: Sequence[Stage], firsts: list[int]) -> Indices:
         return np.zeros((0, 2), np.int64)
     ties = np.arange(firsts[-1]).repeat(2).reshape(-1, 2)
     for before, first, stage in zip(firsts, firsts[1:], stages[1:]):
-        vanishes = ~stage.float_rules[:, :, 1].any(axis=1)[stage.rule_of] & ~stage.marks[4]
+        vanishes = ~stage.float_rules[stage.rule_of, :, 1].any(axis=1) & ~stage.marks[4]
         ties[first + np.flatnonzero(vanishes), 1] = ZERO
         if stage.groups:
             sources, (rows, *pairs) = _copied_rows(stage), stage.comparisons

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -10,20 +11,22 @@ import numpy as np
 from exactnn.engine.kernel.state import FIRST, TESTS, Program
 from exactnn.engine.lowering import residues
 from exactnn.engine.lowering.chart import Chart
+from exactnn.engine.lowering.constants import tie_constants
 from exactnn.engine.lowering.exact_maps import PathForms
 from exactnn.engine.lowering.packing import pack
 from exactnn.engine.lowering.restrictor import Restrictor
 from exactnn.engine.lowering.settling import OPEN
-from exactnn.engine.lowering.stages import Stage, lower
+from exactnn.engine.lowering.stages import Stage, lower, written_size
 from exactnn.network.graph import Network
 from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import Matrix, ranges
 from exactnn.numbers.rational import exact_text
-from exactnn.numbers.structured import Structured
 
 MAX_PRIMES = 256
 _MAX_RESIDUES = 2**25  # weights times primes
 _MAX_WRITTEN = 2**21  # multiplications in the convolutions of a network that is packed whole
+_FEW_MAXIMA = 16  # among so few, equal constants are left to the proofs of zero
+_MAX_SPELLED = 2**23  # the same, for a checkpoint that knows its network by all entries
 
 
 class Plan:
@@ -44,12 +47,14 @@ class Plan:
     @cached_property
     def is_whole(self) -> bool:
         """Whether the kernel has all the weights. Otherwise it walks only restrictions of the network to cells."""
-        formulas = (stage.weights for stage in self.network_stages if isinstance(stage.weights, Structured))
-        return sum(weights.cost for weights in formulas) <= _MAX_WRITTEN
+        return written_size(self.network_stages) <= _MAX_WRITTEN
 
     @cached_property
     def program(self) -> Program:
-        return pack(self.stages, None if self.is_whole else len(self.chart.stages))
+        program = pack(self.stages, None if self.is_whole else len(self.chart.stages))
+        if len(program.groups) > _FEW_MAXIMA:
+            tie_constants(program.ties, self.stages, len(self.chart.stages))
+        return program
 
     @cached_property
     def domain_program(self) -> Program:
@@ -66,8 +71,9 @@ class Plan:
 
     def identity(self) -> Iterator[object]:
         """For checkpoints: the stages in full, since tasks name units by their place in them."""
+        text = _matrix_text if written_size(self.stages) <= _MAX_SPELLED else _fingerprint
         for stage in self.stages:
-            yield from (_matrix_text(m) for m in (stage.weights, stage.bias, stage.integer_rules.matrix))
+            yield from (text(m) for m in (stage.weights, stage.bias, stage.integer_rules.matrix))
             yield stage.rule_of.tolist(), stage.groups
         yield self.chart.polytope.text(exact=True)
 
@@ -124,6 +130,14 @@ class Plan:
         units = int(np.bitwise_count(self.program.tested.view(np.uint64)).sum())
         cells = sum(math.comb(units // 2 + 1, k) for k in range(min(dimension, 8) + 1))
         return min(cells, 10**9) * 2.0 ** min(dimension, 8) * 2e-4
+
+
+def _fingerprint(matrix: Matrix) -> str:
+    """Its exact product with a fixed vector of random words."""
+    words = Random(0).getrandbits
+    vector = np.array([[words(64) for _ in range(matrix.shape[1])]], object)
+    numerators, denominator = matrix.exact_times(vector)
+    return f"{matrix.shape} " + " ".join(map(hex, [denominator, *numerators[0]]))
 
 
 def _matrix_text(matrix: Matrix) -> str:

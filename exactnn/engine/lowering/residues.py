@@ -13,13 +13,14 @@ from flint import fmpz
 from exactnn.engine.kernel.state import FIRST, Program
 from exactnn.engine.kernel.zeros import PRIME_BITS
 from exactnn.engine.lowering.packing import weight_places
-from exactnn.engine.lowering.stages import Stage
+from exactnn.engine.lowering.stages import Stage, written_size
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import IntegerMatrix, binary_parts
 from exactnn.numbers.matrix import Floats, Matrix
 
 _NO_TERMS = -(2**40)  # the power of two in the denominator of a form that is zero
 _SHORT_PRIME_BITS = 20  # doubles then hold the sums of a layer of a few thousand units
+_MAX_WRITTEN = 2**21  # entries of convolutions; beyond, exact maps cost less than writing them out
 
 
 class Residues(NamedTuple):
@@ -80,7 +81,7 @@ def residues(stages: Sequence[Stage], program: Program, wanted: int) -> Residues
     rules = []
     for layer, (incoming, bias, rule) in enumerate(parts):
         start = program.starts[program.layers[max(layer - 1, 0), FIRST]]
-        weights[start + weight_places(incoming.matrix.written)] = _reduced(incoming, primes)
+        weights[start + weight_places(incoming.matrix)] = _reduced(incoming, primes)
         biases[program.layers[layer, FIRST] + bias.matrix.rows] = _reduced(bias, primes)
         rules.append(np.zeros((*rule.matrix.shape, wanted)))
         rules[-1][rule.matrix.rows, rule.matrix.columns] = _reduced(rule, primes)
@@ -90,7 +91,9 @@ def residues(stages: Sequence[Stage], program: Program, wanted: int) -> Residues
 
 
 def modulo_one_prime(stages: Sequence[Stage]) -> tuple[list[Stage], int]:
-    """The stages with short weights and biases, whose maps are the same modulo the prime."""
+    """The stages with short weights and biases, whose maps are the same modulo the prime; or as they are, and 0."""
+    if written_size(stages) > _MAX_WRITTEN:
+        return list(stages), 0
     prime = next(_usable_primes(stages, _SHORT_PRIME_BITS))
 
     def reduced(integers: IntegerMatrix) -> Matrix:

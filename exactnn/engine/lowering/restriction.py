@@ -97,7 +97,7 @@ def _layer_table(slots: int, counts: list[int]) -> Array:
     """For layers with so many rows of their own."""
     layers = np.zeros((len(counts) + 2, TAIL + 1), np.int64)
     widths = np.array([slots, *np.cumsum(counts[::-1])[::-1], 0])
-    layers[:, WIDTH], layers[:, STRIDE], layers[:, WORDS] = widths, stride(widths), -(-widths // 64)
+    layers[:, WIDTH], layers[:, STRIDE], layers[:, WORDS] = widths, [*map(stride, widths)], -(-widths // 64)
     layers[1:, FIRST], layers[1:, FIRST_WORD] = np.cumsum(widths[:-1]), np.cumsum(layers[:-1, WORDS])
     layers[:, TARGETS], layers[1:-2, TESTS], layers[1:-1, TAIL] = -1, 1, widths[2:]
     return layers
@@ -110,16 +110,17 @@ def _groups(symbols: Indices, is_candidate: Array) -> Indices:
 
 
 def _weights(layers: Array, terms: Floats, remainders: Sequence[Remainder]) -> tuple[Indices, Floats]:
-    """Dense. Those of the tails serve only the zonotopes of a search."""
-    lengths = layers[1:, STRIDE].repeat(layers[:-1, WIDTH])
-    lengths[: layers[1, FIRST]] = 0
+    """Dense, from each open row to all later ones."""
+    lengths = np.zeros(layers[-1, FIRST], np.int64)
+    for number, part in enumerate(remainders, 1):
+        lengths[layers[number, FIRST] :][: len(part.rows)] = layers[number + 1, STRIDE]
     starts = np.append(0, np.cumsum(lengths))
     weights = aligned_zeros(starts[-1])
     for number, part in enumerate(remainders, 1):
         (first, stop), tail = layers[number : number + 2, FIRST], layers[number, TAIL]
-        table = weights[starts[first] : starts[stop]].reshape(stop - first, -1)
-        table[:-tail, :tail] = terms[part.symbols, -tail:]
-        np.fill_diagonal(table[-tail:], 1)
+        weights[starts[first] : starts[stop]].reshape(len(part.rows), -1)[:, :tail] = terms[
+            part.symbols, -tail:
+        ]
     return starts, weights
 
 

@@ -14,11 +14,11 @@ from exactnn.engine.lowering.settling import Cell, Remainder, Settling
 from exactnn.engine.lowering.stages import Stage
 
 _LARGE = 2**17  # the cost of a whole program, in dense weights, from which restrictions repay their making
-_SPARSE_COST = 8
+_SPARSE_COST, _LARGER_TO_SEARCH = 8, 8  # a search prunes most small cells before a restriction has paid
 _LEAST_OPEN = 4  # rows that cut a cell; with fewer, a whole program finishes it sooner
 _ROWS, _MORE_ROWS = 512, 1024  # at most in a restriction; the second if the network is not packed whole
 _MAX_TABLE = 2**24  # symbols times the rows of a stage
-_CREDIT = 2  # exact signs that restrictions may need, and one more for each that is made
+_CREDIT, _ROWS_PER_SIGN = 32, 16  # exact signs that restrictions may need; so many open rows earn one more
 _COARSE = 2.0**-30  # errors, as a share of the slopes, from which precision is doubled
 
 
@@ -28,6 +28,7 @@ class Restrictor:
         self._rows, self._doubled, self._credit = _ROWS if is_whole else _MORE_ROWS, False, _CREDIT
         self.few_open = np.zeros((len(stages), 2), np.int64)  # as in the kernel's stack
         cost = len(program.weights) + _SPARSE_COST * len(program.targets)
+        self.suits_searches = cost >= _LARGER_TO_SEARCH * _LARGE
         if not is_whole or (cost >= _LARGE and stages[0].width > 2):
             self.few_open[2:] = _LEAST_OPEN if is_whole else 1, self._rows // 4
 
@@ -42,7 +43,7 @@ class Restrictor:
             self._learn(remainders, is_complete)
         if not is_complete:
             return None if cell.open_rows else self._partial(cell, last)
-        self._credit += 1
+        self._credit += sum(len(remainder.rows) for remainder in remainders) // _ROWS_PER_SIGN
         table, rows = settling.table, np.arange(self._stages[last].width)
         outputs = Remainder(last, rows, table.terms, table.rounded_errors(), np.full(len(rows), -1))
         restriction = packed(
@@ -76,7 +77,7 @@ class Restrictor:
         return settling, remainders, True
 
     def _is_coarse(self, table: FormTable) -> bool:
-        return bool(table.errors.sum() > _COARSE * table.magnitudes[1 : self._stages[0].width].sum() > 0)
+        return bool(table.errors.sum() > _COARSE * table.magnitudes[1 : table.coordinates].sum() > 0)
 
     def _is_too_much(self, cell: Cell, settling: Settling, remainders: list[Remainder], stage: int) -> bool:
         first = remainders[0]

@@ -86,6 +86,8 @@ class Settling:
     def _settle(self, stage: Stage, units: slice) -> _Ranges | None:
         sides, required, (tested, grouped) = self.sides[units], self.required[units], stage.marks[3:]
         sides[~tested & ~grouped] = 0
+        if len(ties := self._program.ties):
+            sides[~grouped & (ties[units, 0] == ZERO)] = 0
         if not (was_open := sides == OPEN).any():
             return None
         ranges = self._ranges()
@@ -102,12 +104,12 @@ class Settling:
         sides, required = self.sides[units], self.required[units]
         rows, earlier, later = stage.comparisons.compress(sides[stage.comparisons[0]] == OPEN, axis=1)
         values = self._program.ties[units][rows]
-        is_zero = (values > ZERO) & self.is_silent[np.maximum(values, 0)]
+        values[(values > ZERO) & self.is_silent[np.maximum(values, 0)]] = ZERO
         survives = np.zeros(stage.width, bool)
         survives[earlier] = survives[later] = True
         required[survives & (sides < 0)] = -1  # closed by a choice of the walk, perhaps
         sides[survives] = -1
-        survives[later[(ranges.low[rows] > 0) | (is_zero[:, 0] & is_zero[:, 1])]] = False
+        survives[later[(ranges.low[rows] > 0) | (values[:, 0] == values[:, 1])]] = False
         survives[earlier[ranges.high[rows] < 0]] = False
         sides[survives], sides[rows] = 1, 0
         kept = survives[earlier] & survives[later]

@@ -8,6 +8,7 @@ A convolution stays a formula.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property, lru_cache
@@ -24,6 +25,7 @@ from exactnn.numbers.floats import SMALLEST, Array
 from exactnn.numbers.integers import IntegerMatrix
 from exactnn.numbers.matrix import Floats, Indices, Matrix, ranges
 from exactnn.numbers.rational import nearest_float
+from exactnn.numbers.spectral import spectral_norm
 from exactnn.numbers.structured import Structured, placed
 from exactnn.piecewise.piecewise import Piecewise
 
@@ -117,12 +119,24 @@ class Stage:
         return DoubledMatrix(self.weights), Doubled.nearest(self.bias.to_exact()[:, 0])
 
     @cached_property
+    def spectral_norm(self) -> float:
+        """At least that of the weights."""
+        return spectral_norm(self.weights, squarings=2)
+
+    @cached_property
     def float_bias(self) -> Floats:
         return self.bias.to_floats()[:, 0]
 
     @cached_property
     def integer_weights(self) -> IntegerMatrix:
-        return IntegerMatrix(self.weights)
+        return IntegerMatrix(self.weights.written)
+
+    @cached_property
+    def denominator(self) -> int:
+        """A common one of the weights, for which no convolution is written out."""
+        if isinstance(self.weights, Structured):
+            return self.weights.exact_times(np.zeros((1, self.weights.shape[1]), object))[1]
+        return self.integer_weights.denominator
 
     @cached_property
     def integer_bias(self) -> IntegerMatrix:
@@ -163,6 +177,11 @@ def _stages(network: Network) -> tuple[Stage, ...]:
         stages.append(joined(blocks))
         readout = stages[-1].readout
     return tuple(stages)
+
+
+def written_size(stages: Iterable[Stage]) -> int:
+    """About how many entries it takes to write out their convolutions."""
+    return sum(stage.weights.cost for stage in stages if isinstance(stage.weights, Structured))
 
 
 def joined(blocks: list[Stage]) -> Stage:

@@ -41,7 +41,7 @@ class SearchWalk(Listing):
 
 
 class BestFirstSearch(WalkReduction[Total]):
-    """Each plan's network has ReLU units only, and its goals are lists of its outputs."""
+    """Each plan's network has only ReLUs and maxima, and its goals are lists of its outputs."""
 
     mode = Mode.SEARCH
     name: str  # in the identity of stored checkpoints

@@ -17,7 +17,8 @@ from exactnn.engine.lowering.chart import Chart, Form
 from exactnn.engine.lowering.plan import Plan
 from exactnn.engine.lowering.stages import Stage, lower
 from exactnn.engine.search.best_first import BestFirstSearch, SearchWalk, root_tasks
-from exactnn.engine.search.proof_trees import Fragment, tree
+from exactnn.engine.search.forms import folded, keeps_maxima
+from exactnn.engine.search.proof_trees import FoldedTree, Fragment, tree
 from exactnn.engine.search.suitability import suits_listing
 from exactnn.engine.search.ties import may_hold
 from exactnn.errors import OutOfTime
@@ -54,7 +55,9 @@ def find_point(
     """Raises OutOfTime unless it finds a point or shows that there is none."""
     jumps = has_jumps(network)
     is_listed = not job.checkpoint and all(suits_listing(network, case.polytope) for case in cases)
-    network = network if jumps or is_listed else rectified(network)
+    stays = jumps or is_listed or (not record and keeps_maxima(network, job))
+    smaller = None if stays else folded(network, job)
+    network = network if stays else rectified(smaller or network)
     parts, variables = {}, _Variables(network, cases)
     for number, case in enumerate(cases):
         job.check_time()
@@ -75,7 +78,8 @@ def find_point(
     if point is None and record:
         by_root = {(fragment.part, fragment.subtree): fragment for fragment in fragments}
         for index, (number, part) in enumerate(parts.items()):
-            trees[number] = tree(by_root, index, network, part.plan, part.goals)
+            log = tree(by_root, index, network, part.plan, part.goals)
+            trees[number] = FoldedTree(log) if smaller else log
     return Outcome(point, trees if record else [])
 
 

@@ -13,6 +13,7 @@ from exactnn.engine.kernel.state import MAXIMISE, Goals
 from exactnn.engine.lowering.chart import Chart
 from exactnn.engine.lowering.plan import Plan
 from exactnn.engine.search.best_first import BestFirstSearch, SearchWalk, excess_of, root_tasks
+from exactnn.engine.search.forms import folded, keeps_maxima
 from exactnn.engine.search.vertex_maxima import (
     NO_PEAK,
     Peak,
@@ -50,7 +51,8 @@ def maxima(network: Network, domain: Domain, job: Job, jointly: bool = False) ->
     Out of time, a supremum that is not known by then is an enclosure, with `exact` None.
     """
     jumps, outputs = has_jumps(network), range(network.outputs)
-    network = network if jumps else without_duplicate_units(rectified(network))
+    if not jumps and not keeps_maxima(network, job):
+        network = without_duplicate_units(rectified(folded(network, job) or network))
     reduction = _Maxima([Plan.of(network, chart) for chart in charts(domain, job)], network.outputs, jointly)
     peaks = (NO_PEAK,) * (1 if jointly else network.outputs)
     if jumps:

@@ -10,6 +10,10 @@ from exactnn.engine.lowering.plan import Plan
 from exactnn.network.graph import Network
 
 
+class FoldedTree(list[int]):
+    """A tree that numbers the units of the network without its opposite ones."""
+
+
 class Fragment(NamedTuple):
     """The start of a subtree's log, and the subtrees whose logs continue it, in order."""
 

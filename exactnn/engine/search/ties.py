@@ -79,7 +79,7 @@ def _denominator(stages: Sequence[Stage]) -> int:
     """A common one for the outputs' maps on all cells."""
     common = 1
     for before, stage in pairwise(stages):
-        common *= before.integer_rules.denominator * stage.integer_weights.denominator
+        common *= before.integer_rules.denominator * stage.denominator
         common = math.lcm(common, stage.integer_bias.denominator)
     return common
 

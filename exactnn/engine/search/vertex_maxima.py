@@ -71,7 +71,9 @@ def _silent_at(batch: Batch, vertices: Array) -> Array:
     """The last stage whose ReLUs all give 0 at each vertex. Where it is the same, so are the outputs."""
     passing = passing_rows(batch.plan.stages, batch.sides)[batch.owners[vertices]]
     rows, decisions = batch.walls_at(vertices)
-    np.subtract.at(passing, (rows, batch.plan.program.layer_of[np.abs(decisions) - 1]), decisions > 0)
+    units = np.abs(decisions) - 1
+    falls_silent = (decisions > 0) & (batch.plan.candidate_ends[units] == 0)
+    np.subtract.at(passing, (rows, batch.plan.program.layer_of[units]), falls_silent)
     passing[:, : len(batch.plan.chart.stages)] = 1
     return last_silent(passing)
 

@@ -5,6 +5,7 @@ import numpy as np
 from exactnn.engine.kernel.bits import bit
 from exactnn.engine.kernel.decorators import compiled, inlined
 from exactnn.engine.kernel.maps import add_weighted, enqueue
+from exactnn.engine.kernel.max_units import group_range, is_open
 from exactnn.engine.kernel.state import (
     COUNT,
     FIRST,
@@ -12,6 +13,7 @@ from exactnn.engine.kernel.state import (
     LAYER,
     STRIDE,
     SUM,
+    TAIL,
     WIDTH,
     Goals,
     Program,
@@ -45,8 +47,11 @@ def try_point(
         is_own, first = layer == cell[LAYER], program.layers[layer + 1, FIRST]
         if is_own:
             _evaluate(stack.arena[cell[SUM] :], program.layers[layer + 1, STRIDE], point, following)
+        tail = program.layers[layer, TAIL]
         for row in range(0 if is_own else program.layers[layer + 1, WIDTH]):
-            following[row] = program.biases[at(first + row)]
+            following[row] = (
+                values[program.layers[layer, WIDTH] - tail + row] if tail else program.biases[at(first + row)]
+            )
         queued = _queue_outputs(program, scratch, layer, values, opens, is_own)
         add_weighted(program, scratch, layer, following, 1, 0, queued, False)
         values, following = following, values
@@ -80,11 +85,21 @@ def _evaluate(table: Array, stride: int, point: Array, values: Array) -> None:
 def _queue_outputs(
     program: Program, scratch: Scratch, layer: int, values: Array, opens: Array, is_own: bool
 ) -> int:
-    queued = 0
-    for row in range(program.layers[layer, WIDTH]):
-        is_relu = program.tested[at(program.layers[layer, FIRST_WORD] + (row >> 6))] & bit(row)
-        if (values[row] > 0 or not is_relu) and (not is_own or opens[at(row >> 6)] & bit(row)):
-            enqueue(program, scratch, program.layers[layer, FIRST] + row, queued)
-            scratch.shares[0, at(queued)] = values[row]
-            queued += 1
+    queued, groups, (first, last) = 0, program.groups, group_range(program, layer)
+    for row in range(program.layers[layer, WIDTH] - program.layers[layer, TAIL]):
+        word = at(program.layers[layer, FIRST_WORD] + (row >> 6))
+        passes = (values[row] > 0 or not program.tested[word] & bit(row)) and not program.grouped[word] & bit(
+            row
+        )
+        if passes and (not is_own or is_open(opens, row)):
+            scratch.rows[at(queued)], queued = row, queued + 1
+    for group in range(first, last):
+        winner, stop = groups[group, 0], groups[group, 0] + groups[group, 1]
+        if not is_own or is_open(opens, stop):
+            for row in range(winner + 1, stop):
+                winner = row if values[row] > values[winner] else winner
+            scratch.rows[at(queued)], queued = winner, queued + 1
+    for index in range(queued):
+        enqueue(program, scratch, program.layers[layer, FIRST] + scratch.rows[index], index)
+        scratch.shares[0, index] = values[at(scratch.rows[index])]
     return queued

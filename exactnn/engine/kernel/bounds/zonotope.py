@@ -1,12 +1,15 @@
-"""Bounds the outputs on a cell of a ReLU network, as a zonotope over the cell's vertices.
+"""Bounds the outputs on a cell of a network of ReLUs and maxima, as a zonotope over the cell's vertices.
 
 Each row is an affine function of the point, plus multiples of noise symbols that range over [−1, 1], plus an
 error. A ReLU whose argument z ranges over [low, high] around 0 becomes slope · z + shift · (1 + a new symbol).
+A maximum is one of its candidates, plus shift · (1 + a new symbol) for the most by which another exceeds it.
 A table has the layout of a map: coordinates, then the error, then (in place of the norm) one line per symbol.
 """
 
+import numpy as np
+
 from exactnn.engine.kernel.bits import bit
-from exactnn.engine.kernel.decorators import inlined
+from exactnn.engine.kernel.decorators import compiled, inlined
 from exactnn.engine.kernel.maps import (
     add_biases,
     add_lines,
@@ -15,6 +18,7 @@ from exactnn.engine.kernel.maps import (
     enqueue,
     summation_error,
 )
+from exactnn.engine.kernel.max_units import comparison, group_range, is_open
 from exactnn.engine.kernel.state import (
     COUNT,
     FIRST,
@@ -25,6 +29,7 @@ from exactnn.engine.kernel.state import (
     START,
     STRIDE,
     SUM,
+    TAIL,
     WIDTH,
     Program,
     Scratch,
@@ -59,13 +64,18 @@ def relax(
             break
         following = zonotope.tables[(program.last - layer - 1) & 1]
         queued, added = _queue_units(program, scratch, zonotope, layer, opens, is_own)
-        if not queued and not is_own:
+        if added >= 0:
+            queued, added = _queue_maxima(program, scratch, zonotope, layer, opens, is_own, queued, added)
+        has_tail = not is_own and program.layers[at(layer), TAIL] > 0
+        if not queued and not is_own and not has_tail:
             zonotope.facts[SILENT] = layer
         if added < 0 or (size + 1 + symbols + added) * program.layers[at(layer + 1), STRIDE] > len(following):
             return -1
         _start_table(
             program, stack, following, layer, size + 1 + symbols + added, cell[SUM] if is_own else -1, reach
         )
+        if has_tail:
+            _copy_tail(program, zonotope, table, following, layer, size, symbols)
         _add_units(program, scratch, zonotope, table, following, layer, size, symbols, queued)
         table, symbols = following, symbols + added
     return symbols
@@ -135,11 +145,13 @@ def _queue_units(
     """Queue the rows that may be positive, with their slopes and shifts; counts them, and those that get a symbol."""
     bounds, queued, added = zonotope.bounds, 0, 0
     first, first_word = program.layers[at(layer), FIRST], program.layers[at(layer), FIRST_WORD]
-    for row in range(program.layers[at(layer), WIDTH]):
+    for row in range(program.layers[at(layer), WIDTH] - program.layers[at(layer), TAIL]):
         if is_own and not opens[at(row >> 6)] & bit(row):
             continue
         if not bounds[MAGNITUDE, row] < _HUGE:
             return 0, -1
+        if program.grouped[at(first_word + (row >> 6))] & bit(row):
+            continue
         low, high, slope, shift = bounds[LOW, row], bounds[HIGH, row], 1.0, 0.0
         if program.tested[at(first_word + (row >> 6))] & bit(row) and low < 0:
             if high <= 0:
@@ -156,6 +168,60 @@ def _queue_units(
     if is_own:
         zonotope.facts[ORIGINS] = added
     return queued, added
+
+
+@inlined
+def _queue_maxima(
+    program: Program,
+    scratch: Scratch,
+    zonotope: Zonotope,
+    layer: int,
+    opens: Array,
+    is_own: bool,
+    queued: int,
+    added: int,
+) -> tuple[int, int]:
+    """Go on with one candidate of each maximum."""
+    groups, (first, stop) = program.groups, group_range(program, layer)
+    for group in range(first, stop):
+        if not is_own or is_open(opens, groups[group, 0] + groups[group, 1]):
+            row, gap = _leader(zonotope.bounds, groups[group, 0], groups[group, 1])
+            enqueue(program, scratch, program.layers[layer, FIRST] + row, queued)
+            scratch.rows[queued], scratch.slopes[queued] = row, 1.0
+            zonotope.shifts[queued] = gap * (SAFETY / 2) + TINY if gap > 0 else 0.0
+            queued, added = queued + 1, added + (gap > 0)
+    return queued, added
+
+
+@compiled
+def _leader(bounds: Array, first: int, candidates: int) -> tuple[int, float]:
+    """The row of the candidate that the others exceed by least, and by how much at most."""
+    leader, least = first, np.inf
+    for candidate in range(candidates):
+        gap = 0.0
+        for rival in range(candidates):
+            if rival != candidate:
+                row = comparison(first, candidates, candidate, rival)
+                gap = max(gap, -bounds[LOW, row] if candidate < rival else bounds[HIGH, row])
+        if gap < least:
+            leader, least = first + candidate, gap
+    return leader, least
+
+
+@compiled
+def _copy_tail(
+    program: Program, zonotope: Zonotope, table: Array, following: Array, layer: int, size: int, symbols: int
+) -> None:
+    """Begin the next layer's rows with their partial sums."""
+    stride, next_stride = program.layers[layer, STRIDE], program.layers[layer + 1, STRIDE]
+    tail, bounds, relative = program.layers[layer, TAIL], zonotope.bounds, summation_error(program, layer)
+    own = program.layers[layer, WIDTH] - tail
+    for line in range(size + 1 + symbols):
+        for row in range(tail):
+            following[at(line * next_stride + row)] = table[at(line * stride + own + row)]
+    for row in range(tail):
+        error = bounds[ERROR, at(own + row)] + relative * bounds[MAGNITUDE, at(own + row)]
+        following[at(size * next_stride + row)] = error * SAFETY + TINY
 
 
 @inlined
