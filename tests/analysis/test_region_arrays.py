@@ -55,8 +55,9 @@ def test_volumes_in_five_dimensions():
     assert regions.arrays().volumes == pytest.approx([float(region.volume) for region in regions], 1e-9)
 
 
-def test_regions_thinner_than_doubles():
-    x, gap = Signal.input(2), Fraction(1, 10**30)
+@pytest.mark.parametrize("digits", [13, 30])
+def test_regions_too_thin_for_doubles(digits):
+    x, gap = Signal.input(2), Fraction(1, 10**digits)
     network = Network(x, x.affine([[3, 1]] * 3, [-1, -1 - gap, -1 - 2 * gap]).apply(activations.relu))
     confirm_arrays(regions := exactnn.regions(network, (-1, 1)))
     assert len(regions.arrays().vertices) == 10

@@ -12,7 +12,8 @@ from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY, Array
 from exactnn.numbers.integers import Integers
 from exactnn.numbers.rational import nearest_float
 
-_THIN = 4  # radii: the volume of a cell that is no wider comes from its exact vertices
+# A cell is measured exactly if it is no wider than so many radii, or this share of its coordinates.
+_THIN_RADII, _THIN_SHARE = 2**8, 2.0**-30
 
 
 @np.errstate(all="ignore")
@@ -25,12 +26,14 @@ def by_angle(batch: Batch, points: Array) -> Array:
     return np.argsort(8.0 * batch.owners + angles, kind="stable")
 
 
+@np.errstate(all="ignore")
 def ordered_with_volumes(cells: CellComplex, number: int) -> tuple[Array, Array]:
     """For one batch: its corners, anticlockwise in a plane and ascending on a line, and the volumes of its cells."""
     batch, members = cells.batches[number], cells.members[number]
     free, bounded = list(batch.plan.chart.free), batch.is_bounded
     points = cells.vertices[members[:, None], free]
-    radii = np.maximum.reduceat(cells.radii[members], batch.starts[:-1])
+    margins = _THIN_RADII * cells.radii[members] + _THIN_SHARE * np.abs(points).max(axis=1, initial=0)
+    radii = np.maximum.reduceat(margins, batch.starts[:-1])
     order, volumes, is_sure = np.arange(len(members)), np.full(len(batch), np.inf), ~bounded
     if len(free) == 2:
         order = by_angle(batch, points)
@@ -39,7 +42,7 @@ def ordered_with_volumes(cells: CellComplex, number: int) -> tuple[Array, Array]
         _order_exactly(cells, number, np.flatnonzero(~(is_proven & bounded)), order)
     elif bounded.any():
         volumes[bounded], surfaces = _volumes(batch.faces.take(bounded), points)
-        is_sure[bounded] = volumes[bounded] > _THIN * radii[bounded] * surfaces
+        is_sure[bounded] = volumes[bounded] > radii[bounded] * surfaces
         is_sure[bounded] &= np.isfinite(volumes[bounded])
     if len(free) == 1:
         _order_exactly(
