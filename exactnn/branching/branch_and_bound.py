@@ -14,7 +14,7 @@ import numpy as np
 from exactnn.branching.alpha_beta_crown import Pace
 from exactnn.branching.back_substitution import layers_of
 from exactnn.branching.case_bounds import CaseBounds
-from exactnn.branching.constraint_rows import Alternative, Rows, clamped
+from exactnn.branching.constraint_rows import MAX_JOINT, Alternative, Rows, clamped
 from exactnn.branching.opposite_units import without_opposite_units
 from exactnn.branching.proof import FOLDED, ONLY, Proof, joint_tree, turn
 from exactnn.branching.root_bounds import BATCH_ENTRIES, Effort, bounds_of, enclosing_box
@@ -34,7 +34,6 @@ from exactnn.parallel.reduction import SideTask, Standing, bound_of, key_of, run
 from exactnn.runtime.job import Job
 
 _STEP = 0.1  # seconds that a rival aims to take at a time
-_MAX_JOINT = 32  # alternatives that start in one node
 _LARGE = 5_000_000  # variables times inputs, from which plain intervals are tried first
 _GLANCE = Pace(4, 0.5, 0.5, 0.2, 0.7)
 
@@ -216,6 +215,8 @@ def _opening(
     def problem(effort: Effort) -> Problem:
         return Problem(CaseBounds(layers, rows, job, effort), record, best is not None, tolerance)
 
+    if rows.bounds:
+        return problem(Effort.LINES), Standing(Findings(), [(key_of(math.inf),)])
     is_large = layers.size * (polytope.dimension - len(polytope.fixed)) >= _LARGE
     for effort in (Effort.INTERVALS, Effort.LINES)[not is_large :]:
         standing = _roots(search := problem(effort), best, job, None if effort else _GLANCE)
@@ -231,7 +232,7 @@ def _opening(
 def _roots(search: Problem, best: Find | None, job: Job, pace: Pace | None) -> Standing[Findings]:
     """If the bounds do not close all, every root stays open, under the key of its ceiling."""
     count = len(search.case.rows.alternatives)
-    is_joint, size = count <= _MAX_JOINT, min(256, max(1, BATCH_ENTRIES // search.case.folded.width))
+    is_joint, size = count <= MAX_JOINT, min(256, max(1, BATCH_ENTRIES // search.case.folded.width))
     paths = [()] if is_joint else [turn(ONLY, number) for number in range(count)]
     first = [((), ["only", number]) for number in range(count) if search.record and not is_joint]
     notes, tasks, is_open = [first], list[Task](), False

@@ -11,13 +11,18 @@ from exactnn.branching.back_substitution import TAME, is_tame, table_of
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Bounds, Point, Polytope
 from exactnn.numbers.matrix import Floats, Indices, Matrix
-from exactnn.numbers.rational import nearest_float
+from exactnn.numbers.rational import float_above, nearest_float
 
 Alternative = Sequence[Inequality]
 
+MAX_JOINT = 32  # alternatives that are bounded together in one node
+
 
 class Rows:
-    """The distinct inequalities over inputs and outputs. The first are the `cuts`, which no box expresses."""
+    """The distinct inequalities over inputs and outputs. The first are the `cuts`, which no box expresses.
+
+    Where there are many alternatives, their rows on single inputs are `bounds`, which give each a box.
+    """
 
     def __init__(self, polytope: Polytope, alternatives: Sequence[Alternative], outputs: int) -> None:
         self.polytope, self.alternatives = polytope, alternatives
@@ -30,6 +35,11 @@ class Rows:
             for alternative in alternatives
         ]
         self.inequalities = [*(polytope.constraints[i] for i in self.cuts), *numbers]
+        self.bounds = {
+            k for row, k in numbers.items() if len(row.terms) == 1 and row.terms[0][0] < polytope.dimension
+        }
+        self.bounds = {len(self.cuts) + k for k in self.bounds if len(alternatives) > MAX_JOINT}
+        self.is_conjunctive = any(len({*own} - self.bounds) > 1 for own in self.members)
         matrix = _matrix_of(self.inequalities, polytope.dimension + outputs)
         self.table = table_of(matrix)
         self.constants = np.array([nearest_float(row.constant) for row in self.inequalities])
@@ -43,13 +53,30 @@ class Rows:
         """The rows that hold in an alternative, cuts first."""
         return [*range(len(self.cuts)), *dict.fromkeys(self.members[alternative])]
 
-    def used(self, alternatives: Sequence[int]) -> tuple[Indices, NDArray[np.bool_]]:
-        """The rows but strict bounds that any of these alternatives has, and for each row which ones have it."""
+    def used(self, alternatives: Sequence[int], with_boxes: bool = True) -> tuple[Indices, NDArray[np.bool_]]:
+        """The rows that any of these alternatives has, and for each row which ones have it.
+
+        The polytope's strict bounds are left out; so are the alternatives' own bounds, unless `with_boxes`.
+        """
         lists = [[*range(self.planes), *self.members[alternative]] for alternative in alternatives]
+        if self.bounds and not with_boxes:
+            lists = [[row for row in own if row not in self.bounds] for own in lists]
         rows, places = np.unique(np.array([row for own in lists for row in own], int), return_inverse=True)
         mask = np.zeros((len(rows), len(lists)), bool)
         mask[places, np.repeat(np.arange(len(lists)), list(map(len, lists)))] = True
         return rows, mask
+
+    def boxes(self) -> Floats:
+        """The ends that each alternative's own bounds give each input, rounded outwards."""
+        boxes = np.full((2, len(self.members), self.polytope.dimension), np.inf)
+        ends = {}
+        for row in self.bounds:
+            [(index, factor)], constant = self.inequalities[row].terms, self.inequalities[row].constant
+            ends[row] = int(factor < 0), index, float_above(constant / abs(factor))
+        for number, own in enumerate(self.members):
+            for side, index, end in (ends[row] for row in own if row in ends):
+                boxes[side, number, index] = min(boxes[side, number, index], end)
+        return boxes * [[[-1]], [[1]]]
 
     def number_in_proof(self, row: int, alternative: int) -> int:
         if row < len(self.cuts):

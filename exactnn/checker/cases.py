@@ -19,6 +19,7 @@ def case_obligations(
         type(proof) is dict and proof.get("kind") == "cases", "A proof of this kind cannot settle that claim."
     )
     network_of, covered = cache(network_of), dict[object, set[frozenset[Row]]]()
+    joined: list[tuple[frozenset[Row], set[frozenset[Row]]]] = []
     for case in items(fields(proof, "kind", "cases")[1]):
         number, rows, stored, tree = fields(case, "part", "rows", "alternatives", "tree")
         dimension, _, corners = evidence.domain[integer(number, 0, len(evidence.domain))]
@@ -28,6 +29,8 @@ def case_obligations(
         network = network_of(2 if merged == 2 else flag(merged))
         excluded = [evidence.rows(rows, network.inputs + len(network.outputs)) for rows in items(stored)]
         covered.setdefault((corners, frozenset(part.rows)), set()).update(map(frozenset, excluded))
+        if corners is None and any(row.is_within(dimension) for rows in excluded for row in rows):
+            joined.append((frozenset(part.rows), covered[None, frozenset(part.rows)]))
         if type(tree) is dict and "cells" in tree:
             tree = items(fields(tree, "cells", "merged")[0])
         if type(tree) is dict:
@@ -40,8 +43,20 @@ def case_obligations(
             require(not network.is_curved, "The network is not piecewise linear, as this proof needs.")
             yield from tree_obligations(network, part, excluded, tree)
     for part, needed in _needed(evidence, bad):
-        if not covered.get((part.corners, frozenset(part.rows)), set()) >= needed and not _is_empty(part):
+        missing = needed - covered.get((part.corners, frozenset(part.rows)), set())
+        for rows, excluded in joined if missing and part.corners is None else ():
+            evidence.spend(len(rows) + len(part.rows))
+            if _implies(part, rows):
+                missing = {rest for rest in missing if rest | ({*part.rows} - rows) not in excluded}
+        if missing and not _is_empty(part):
             raise Invalid(f"The cases do not cover the claim on {domain_text([part], False)}.")
+
+
+def _implies(part: Part, rows: frozenset[Row]) -> bool:
+    """Each is one of its own, or holds wherever its bounds do."""
+    bounds, others = part.bounds(), rows - {*part.rows}
+    worst = ((row, {k: bounds[k][c < 0] for k, c in row.terms}) for row in others)
+    return all(all(end is not None for end in ends.values()) and row.holds(ends) for row, ends in worst)  # type: ignore[arg-type]
 
 
 def _needed(evidence: Evidence, bad: Formula) -> Iterator[tuple[Part, set[frozenset[Row]]]]:

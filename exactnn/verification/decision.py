@@ -19,6 +19,7 @@ from exactnn.results import Method, Verdict, methods_text
 from exactnn.runtime.job import Job
 from exactnn.verification.attack import Attack
 from exactnn.verification.cases import cases_of
+from exactnn.verification.joined_cases import MANY_CASES, joined
 from exactnn.verification.questions import Question, ShapeProof
 
 _FIRST_ROUNDS = 4  # of the attack, one for each case, before any search
@@ -62,6 +63,7 @@ def decision(question: Question, record: bool, job: Job) -> Decision:
     network = question.network
     try:
         cases, proofs = _with_tautologies_apart(network, cases_of(question, job), job)
+        cases, proofs, forced = _with_boxes_joined(network, cases, proofs)
         settled = question.shortcut and question.shortcut(job)
     except OutOfTime:
         return Decision(Verdict.UNKNOWN, (), methods_text([]))
@@ -70,7 +72,7 @@ def decision(question: Question, record: bool, job: Job) -> Decision:
         return Decision(Verdict.PROVED, (), method, (settled,))
     if settled:
         return Decision(Verdict.REFUTED, cases, settled.method, point=settled.point)
-    methods = {k: method_for(network, case) for k, case in enumerate(cases) if k not in proofs}
+    methods = {k: method_for(network, case) for k, case in enumerate(cases) if k not in proofs} | forced
     attack, used = Attack(network, [cases[k] for k in methods], job), [Method.BRANCH_AND_BOUND] * bool(proofs)
     with suppress(OutOfTime):  # a search that the attack has overtaken ends as if out of time
         for _ in attack.cases[:_FIRST_ROUNDS]:
@@ -118,13 +120,27 @@ def _with_tautologies_apart(
     return (*left, *settled), dict(enumerate(proofs, len(left)))
 
 
+def _with_boxes_joined(
+    network: Network, cases: tuple[Case, ...], proofs: dict[int, CaseProof]
+) -> tuple[tuple[Case, ...], dict[int, CaseProof], dict[int, Method]]:
+    """A long disjunction of boxes is one case for branch and bound. The cases with proofs come last."""
+    count = len(cases) - len(proofs)
+    if has_jumps(network) or (whole := joined(cases[:count])) is None:
+        return cases, proofs, {}
+    return (whole, *cases[count:]), dict(enumerate(proofs.values(), 1)), {0: Method.BRANCH_AND_BOUND}
+
+
 def _searches(
     network: Network, cases: Sequence[Case], methods: dict[int, Method], job: Job
 ) -> list[tuple[Search, list[int]]]:
     """One through the cells of all cases that suit only that, and then one for each other case."""
     can_race = len(methods) <= _MAX_RACES and not (job.checkpoint or job.scheduler or has_jumps(network))
     can_race = can_race and network.is_piecewise_linear
-    raced = [k for k in methods if can_race and _suits_both(cases[k].polytope)]
+    raced = [
+        k
+        for k in methods
+        if can_race and _suits_both(cases[k].polytope) and len(cases[k].alternatives) < MANY_CASES
+    ]
     few = [k for k, method in methods.items() if method == Method.CELL_SEARCH and k not in raced]
     others = [(_race if k in raced else _by_branching, [k]) for k in sorted(methods.keys() - few)]
     return [(_by_cells, few), *others] if few else [*others]

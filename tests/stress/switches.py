@@ -46,10 +46,18 @@ SWITCHES = {
         BRANCHING
         | {
             "branching.root_bounds.BATCH_ENTRIES": 1,
-            "branching.branch_and_bound._MAX_JOINT": 0,
+            "branching.branch_and_bound.MAX_JOINT": 0,
             "branching.tree.scheduler._LARGEST_BATCH": 1,
             "branching.tree.scheduler._WIDE_FRONT": 0,
             "checker.linear.duality._BATCH": 1,
+        },
+    ),
+    "cases joined": (
+        0.08,
+        {
+            "verification.joined_cases.MANY_CASES": 2,
+            "branching.constraint_rows.MAX_JOINT": 1,
+            "branching.tree.sorting._FEW": 1,
         },
     ),
     "a race with a head start": (0.08, RACING | {"verification.decision._NO_HEAD_START": 0}),

@@ -32,17 +32,14 @@ class NodeBatch:
     ) -> None:
         self.search, self.case, self.tick, self.tasks, self.best = search, search.case, tick, tasks, best
         self.closed, self.notes, self.children = 0, list[Note](), dict[Task, Node]()
-        self.nodes = [search.kept.get(task) or self._rebuilt(task[1:]) for task in tasks]
+        self.nodes, steps = zip(*map(search.node_of, tasks))
+        for task, own in zip(tasks, steps):
+            self._note(task[1:], *own)
         self.batch, self._bounded_at = NodeBounds(search, self.nodes, self.level, tick), self.level
 
     @property
     def level(self) -> Fraction:
         return self.search.level(self.best)
-
-    def _rebuilt(self, path: Path) -> Node:
-        node, steps = self.search.node_at(path)
-        self._note(path, *steps)
-        return node
 
     def _note(self, path: Path, *steps: Step) -> None:
         if self.search.record:
@@ -166,6 +163,8 @@ class NodeBatch:
             reason, place = program.solve(self._try, self._confirm)
             if reason is not None:
                 self._close(path, self.search.record and spelled_reason(reason))
+            elif place is not None and node.tightens and self.scores.splits[k, column].max() > 0:
+                self._split(path, node, k, [column], self.scores.splits[k, column].argmax())
             elif place is not None:
                 self._split(path, node, k, [column], self.scores.splits.shape[-1] - len(node.sides) + place)
             else:
@@ -216,11 +215,11 @@ class NodeBatch:
 
     def _try(self, points: Floats) -> bool:
         """Test exactly the point that looks best in doubles, if it looks good."""
-        layers, rows, used, level = self.case.layers, self.case.rows, self.batch.rows, float_below(self.level)
+        layers, rows, level = self.case.layers, self.case.rows, float_below(self.level)
+        used, masks = rows.used(sorted({number for node in self.nodes for number in node.alternatives}))
         slacks = rows.table[used] @ layers.values(points)[layers.ends] + rows.constants[used, None]
         slacks -= level * (used >= len(rows.cuts))[:, None]
-        masks = {mask.tobytes(): mask for masks in self.batch.mask for mask in masks}
-        margins = np.max([slacks[mask].min(axis=0, initial=np.inf) for mask in masks.values()], axis=0)
+        margins = np.max([slacks[mask].min(axis=0, initial=np.inf) for mask in masks.T], axis=0)
         if not margins.max() > NEGLIGIBLE * abs(level) * (not self.search.tolerance) - float(
             self.search.tolerance
         ):

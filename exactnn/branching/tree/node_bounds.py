@@ -53,7 +53,7 @@ class NodeBounds:
             node.alternatives + node.alternatives[:1] * (most - len(node.alternatives)) for node in nodes
         ]
         alternatives, copies = np.unique(padded, return_inverse=True)
-        self.rows, mask = self.case.rows.used(alternatives.tolist())
+        self.rows, mask = self.case.rows.used(alternatives.tolist(), False)
         self.mask, self.forms = mask.T[copies.reshape(len(nodes), most)], self.case.forms(self.rows, level)
 
     def gaps(self) -> Floats:
@@ -74,10 +74,16 @@ class NodeBounds:
             is_open = (lower < 0) & (upper > 0) | ~self.search.is_relu[block.places]
             sides = self.sides[:, 0, block.places]
             # The far end of a split unit may show that no point is left.
+            if block is self.folded.blocks[-1] and not any(node.is_joint for node in self.nodes):
+                is_open &= self._is_rising(block) | ~self.search.is_relu[block.places]
             wanted = np.hstack([is_open | (sides > 0), is_open | (sides < 0)])
             if count := wanted.sum(axis=1).max():
                 order = np.argsort(~wanted, axis=1, kind="stable")[:, :count]
                 self._tighten(block, cuts, order, np.take_along_axis(wanted, order, 1))
+
+    def _is_rising(self, block: Block) -> Floats:
+        """Whether a row has a positive weight on a unit of the last block. If not, its chord is never used."""
+        return self.mask[:, 0] @ (self.forms[0][:, self.folded.span(block)] > 0)
 
     def _cuts(self) -> Cuts:
         """The domain's; the last split; and for a single alternative, the bound that its parent had on it."""
@@ -138,6 +144,11 @@ class NodeBounds:
         folded, (forms, _) = self.folded, self.forms
         judged = self.mask & (self.rows >= len(self.case.rows.cuts))
         sizes = np.abs(forms[:, 1:]) @ np.nan_to_num(folded.reach[1:], posinf=1)
+        # Rows that share their multipliers must be of one size.
+        factors = single(
+            np.where((sizes > 1e-20) & (sizes < 1e20) & self.case.rows.is_conjunctive, 1 / sizes, 1)
+        )
+        forms, sizes = forms * factors[:, None], sizes * factors
         ratios = np.nan_to_num((judged * sizes).max(axis=-1, keepdims=True, initial=0) / sizes, posinf=0)
         scales = np.where(judged, 1, self.mask * ratios)
         goal = Goal(np.zeros((*judged.shape[:2], folded.width), np.float32), forms, scales, judged)
@@ -147,11 +158,13 @@ class NodeBounds:
             for column, start in enumerate(node.starts or ()):
                 theta[k, column], mu[k, column, self.mask[k, column]] = start[:2]
             theta[k, len(node.alternatives) :], mu[k, len(node.alternatives) :] = theta[k, 0], mu[k, 0]
+        mu[[bool(node.starts) for node in self.nodes]] /= factors
         pace = pace or (_WARM if all(node.starts for node in self.nodes) else _COLD)
         self.settings = descent.run(settings, pace, 0.0, self.tick)
         if self.search.rising:  # with μ = 1 for its one row, a ceiling is one on the output itself
             self.settings.mu[judged] = 1
         self.reached = descent.backward(Settings(*self.settings))
+        self.settings = Settings(self.settings.theta, self.settings.mu * factors)
         self.multipliers = np.nan_to_num(self.reached.multipliers, posinf=0, neginf=0)
         lowered, self.weights = self.case.substituted(
             self.settings.mu, self.forms, self.multipliers, self.ranges

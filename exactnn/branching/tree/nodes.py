@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactnn.branching.case_bounds import CaseBounds
+from exactnn.branching.constraint_rows import MAX_JOINT
 from exactnn.branching.lp_relaxation import Forms, float_arguments
 from exactnn.branching.proof import ABOVE, ONLY, Path, Step, packed, turns
 from exactnn.branching.relaxations import RELU
@@ -97,24 +98,43 @@ class Problem:
         blocks = self.case.folded.blocks
         return np.repeat([b.relaxation is RELU for b in blocks], [len(b.doubts) for b in blocks]).astype(bool)
 
-    def node_at(self, path: Path) -> tuple[Node, list[Step]]:
+    @cached_property
+    def _boxes(self) -> Floats:
+        return self.case.rows.boxes()[:, :, self.case.folded.free]
+
+    def boxes_in(self, box: Floats, alternatives: list[int]) -> Floats:
+        """The part of a node's box that each alternative allows."""
+        low, high = self._boxes[:, alternatives]
+        return np.stack([np.maximum(low, box[0]), np.minimum(high, box[1])])
+
+    def node_of(self, task: Task) -> tuple[Node, list[Step]]:
+        """And the steps that it must take first."""
+        return (self.kept[task], []) if task in self.kept else self._rebuilt(task[1:])
+
+    def _rebuilt(self, path: Path) -> tuple[Node, list[Step]]:
         """From the root's bounds and the splits alone; the steps take a proof back to these bounds."""
-        folded, everything = self.case.folded, [*range(len(self.case.rows.alternatives))]
+        folded, count = self.case.folded, len(self.case.rows.alternatives)
         box, bounds, sides = (
             folded.box[:, folded.free],
             folded.bounds.copy(),
             np.zeros(len(folded.units), "f4"),
         )
-        node, is_split = Node(everything, True, box, bounds, sides, self.can_tighten), False
+        ways = [way for way, _, _ in turns(path)]
+        node = Node([] if ONLY in ways else [*range(count)], True, box, bounds, sides, self.can_tighten)
         for way, subject, at in turns(path):
             if way == ONLY:
                 node = node._replace(alternatives=[subject], is_joint=False)
             elif subject < folded.layers.inputs:
-                box[int(way != ABOVE), np.searchsorted(folded.free, subject)], is_split = at, True
+                box[int(way != ABOVE), np.searchsorted(folded.free, subject)] = at
             else:
-                place, is_split = np.searchsorted(folded.units, subject), True
+                place = np.searchsorted(folded.units, subject)
                 bounds[int(way != ABOVE), place] = at
                 sides[place] = self.is_relu[place] * (1 if way == ABOVE else -1)
-        if len(path) == 2 and not is_split:  # there are too many alternatives to keep them together
+        if self.case.rows.bounds:
+            boxes = self.boxes_in(box, node.alternatives)
+            is_there = (boxes[0] <= boxes[1]).all(axis=1) | (not node.is_joint)
+            node = node._replace(alternatives=np.array(node.alternatives)[is_there].tolist())
+            node = node if node.is_joint else node._replace(box=boxes[:, 0])
+        elif len(path) == 2 and count > MAX_JOINT:
             return node._replace(tightens=False), []
         return node, [["bounds", folded.units.tolist(), *map(packed, bounds)]] if path and bounds.size else []

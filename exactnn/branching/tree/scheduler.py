@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactnn.branching.constraint_rows import MAX_JOINT
 from exactnn.branching.proof import Note
 from exactnn.branching.root_bounds import BATCH_ENTRIES
 from exactnn.branching.tree.node_batch import NodeBatch
 from exactnn.branching.tree.nodes import Find, Problem
+from exactnn.branching.tree.sorting import Sorting
 from exactnn.errors import OutOfTime
 from exactnn.network.digest import digest
 from exactnn.numbers.rational import exact_text, parse_number
@@ -55,7 +57,10 @@ class Branching(Reduction[Findings]):
             tasks.sort(key=len)
         places = self._next(tasks)
         with np.errstate(all="ignore"):
-            done = NodeBatch(self.search, [tasks[place] for place in places], best, tick)
+            is_sorted = self.search.case.rows.bounds and self._kind(tasks[-1])[1]
+            done = (Sorting if is_sorted else NodeBatch)(
+                self.search, [tasks[place] for place in places], best, tick
+            )
             done.run()
         for place in places:
             kept.pop(tasks.pop(place), None)
@@ -64,15 +69,17 @@ class Branching(Reduction[Findings]):
         return Findings(done.best, done.closed, (done.notes,) * bool(done.notes))
 
     def _kind(self, task: Task) -> tuple[bool, bool]:
-        node = self.search.kept.get(task) or self.search.node_at(task[1:])[0]
+        node = self.search.node_of(task)[0]
         return node.tightens, node.is_joint
 
     def _next(self, tasks: list[Task]) -> list[int]:
         """The places of the last tasks of one kind, backwards."""
         case, (tightens, is_joint) = self.search.case, (kind := self._kind(tasks[-1]))
-        widest = max((len(block.doubts) for block in case.folded.blocks), default=0)
-        columns = max(len(case.rows.alternatives) if is_joint else 1, widest * tightens)
-        size = min(self.batch, max(1, BATCH_ENTRIES // 2 // (columns * case.folded.width)))
+        folded = case.folded
+        entries = folded.width * (min(MAX_JOINT, len(case.rows.alternatives)) if is_joint else 1) * 2
+        for block in folded.blocks if tightens else ():
+            entries = max(entries, len(block.doubts) * (folded.first + block.places.start) * 2)
+        size = min(self.batch, max(1, BATCH_ENTRIES // entries))
         last = range(len(tasks) - 1, max(-1, len(tasks) - 1 - 3 * size), -1)
         return [place for place in last if self._kind(tasks[place]) == kind][:size]
 

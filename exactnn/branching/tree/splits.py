@@ -34,6 +34,8 @@ def scores_of(batch: NodeBounds) -> Scores:
     folded, ranges, is_relu, gaps = batch.folded, batch.ranges, batch.search.is_relu, batch.gaps()
     own = np.nan_to_num(batch.weights[..., folded.first :], posinf=0, neginf=0)
     direct = np.where(is_relu, worth(own), np.abs(own) / 2)
+    if len(folded.blocks) == 1:  # the descent is exact for these, and nothing depends on them
+        direct = np.where(is_relu, np.maximum(own, -_FALLING * own), direct)
     losses = np.where(is_relu, np.maximum(own, 0), direct) * gaps
     weights = (
         direct.copy() if batch.influences else np.where(is_relu, np.maximum(own, -_FALLING * own), direct)

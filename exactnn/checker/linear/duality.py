@@ -10,7 +10,7 @@ from flint import fmpq
 
 from ..domain import Part, Row
 from ..evidence import Obligation
-from ..reading import Invalid, Json, fields, flag, integer, items, require
+from ..reading import Array, Invalid, Json, fields, flag, integer, items, require
 from ..rewriting import Rewritten
 from .ceilings import Box, above
 from .goals import BATCH_ENTRIES, FAILURE, Judge, judge_exactly
@@ -21,12 +21,15 @@ _BATCH = 256
 Leaf = Callable[[Box, Json], None]  # judges a step ["leaf", …], which another kind of claim defines
 
 
+Chain = tuple[int, "Chain"] | None
+
+
 class Node(NamedTuple):
-    """What holds at each point that matters here. Without an `alternative`, all that are `open` matter."""
+    """What holds at each point that matters here. Without an `alternative`, all matter that are not `closed`."""
 
     box: Box
     alternative: int | None = None
-    open: frozenset[int] = frozenset()
+    closed: Chain = None
     cuts: tuple[Goal, ...] = ()
 
 
@@ -43,7 +46,7 @@ def dual_obligations(
     walk.share(items(shared), sum(len(items(tree)) for tree in trees))
     yield walk.check_shared
     for number, tree in enumerate(trees):
-        root = Node(walk.root, None, frozenset(range(len(excluded)))) if joint else Node(walk.root, number)
+        root = Node(walk.root, None if joint else number)
         yield partial(walk.check, root, tree)
 
 
@@ -96,26 +99,59 @@ class _Walk:
     def judge(self) -> Judge:
         return Judge(self.network, self._known, self._claimed, self._hints, self._work)
 
+    @cached_property
+    def _batch(self) -> int:
+        return max(
+            1, min(_BATCH, BATCH_ENTRIES // len(self.judge.folded.kept), 2**22 // self.network.variables)
+        )
+
+    def _bounds_of(self, alternative: int) -> Iterator[tuple[int, int, fmpq]]:
+        """Its rows on single inputs, as ends of a box."""
+        for row in self.excluded[alternative]:
+            if len(row.terms) == 1 and row.is_within(self.network.inputs):
+                [(k, factor)] = row.terms
+                yield int(factor < 0), k + 1, row.constant / abs(factor)
+
+    @cached_property
+    def _own_bounds(self) -> Array:
+        """Rows of: an alternative, a side, a variable, and an end that is rounded up."""
+        own = [
+            (n, side, k, above(end)) for n in range(len(self.excluded)) for side, k, end in self._bounds_of(n)
+        ]
+        return np.array(own).reshape(-1, 4).T
+
+    def _is_open(self, node: Node) -> Array:
+        """For each alternative: unless it is closed, or one of its own bounds misses the box."""
+        numbers, sides, variables = self._own_bounds[:3].astype(int)
+        is_open, chain = np.ones(len(self.excluded), bool), node.closed
+        is_open[numbers[self._own_bounds[3] < -node.box.ends[1 - sides, variables]]] = False
+        while chain:
+            is_open[chain[0]], chain = False, chain[1]
+        return is_open
+
     def check_shared(self) -> None:
         for goal in self._first:
             judge_exactly(self.network, goal)
-        self.check(Node(self._claimed), [*self._later, ["end"]])
+        node, self._goals, self._tightenings = Node(self._claimed), [], []
+        for step in self._later:
+            node = self._after(node, step)
+            self._flush(self._batch)
+        self._flush()
 
     def check(self, root: Node, tree: list[Json]) -> None:
         pending, self._goals, self._tightenings = [root], [], []
-        size = max(
-            1, min(_BATCH, BATCH_ENTRIES // len(self.judge.folded.kept), 2**22 // self.network.variables)
-        )
         for number, step in enumerate(tree):
             require(pending, "A tree goes on after its last leaf.")
             pending += self._children(pending.pop(), step, number)
-            if len(self._goals) + len(self._tightenings) >= size:
-                self._flush(size)
-        self._flush(size)
+            self._flush(self._batch)
+        self._flush()
         require(not pending, "A branch of a tree is missing.")
 
-    def _flush(self, size: int) -> None:
-        """The goals go first, since tightenings use their cuts."""
+    def _flush(self, enough: int = 0) -> None:
+        """The goals go first, since tightenings use their cuts. The judge is asked even if there are none."""
+        size = self._batch
+        if len(self._goals) + len(self._tightenings) < enough:
+            return
         for start in range(0, len(self._goals), size):
             self.judge.goals(self._goals[start : start + size])
         for step, box in self._tightenings:
@@ -128,12 +164,14 @@ class _Walk:
             case ["split", variable, at]:
                 [variable], at = self.reader.variables([variable]).tolist(), one(at)
                 boxes = node.box.narrowed(0, variable, -at), node.box.narrowed(1, variable, at)
-                return [Node(box, node.alternative, node.open) for box in boxes]
+                return [Node(box, node.alternative, node.closed) for box in boxes]
             case ["only", alternative] if node.alternative is None:
-                rest = node._replace(open=node.open - {integer(alternative, 0, len(self.excluded))})
-                return [rest, Node(node.box, alternative)]
+                box, number = node.box, integer(alternative, 0, len(self.excluded))
+                for side, variable, end in self._bounds_of(number):
+                    box = box.narrowed(side, variable, end)
+                return [node._replace(closed=(number, node.closed)), Node(box, number)]
             case ["end"] if node.alternative is None:
-                require(not node.open, f"An alternative is still open at step {number}.")
+                require(not self._is_open(node).any(), f"An alternative is still open at step {number}.")
             case ["close", reason]:
                 reason = self.reader.reason(reason, self._rows_of(node))
                 failure = f"The leaf at step {number} does not close."
