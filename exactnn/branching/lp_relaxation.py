@@ -149,6 +149,8 @@ class Program:
             start = _start(simplex, point)
         point, duals = simplex.optimum(start, tick)
         is_strict = self._flags(strict)
+        if point[-1] == 0 and not duals[is_strict].any():
+            _charge_strict_bound(simplex, point, duals, is_strict)
         if point[-1] < 0 or (point[-1] == 0 and duals[is_strict].any()):
             return None, duals
         if (self.forms[is_strict, :-1] @ point[:-1] + self.forms[is_strict, -1] > 0).all():
@@ -163,6 +165,16 @@ class Program:
         ]
         table = np.column_stack([self.forms[:, :-1], as_fmpq(-1.0 * self._flags(judged))])
         return Simplex(table, self.forms[:, -1], ends)
+
+
+def _charge_strict_bound(simplex: Simplex, point: Exact, duals: Exact, is_strict: Flags) -> None:
+    """Where a variable presses on an end that a strict row repeats, that row takes the price of the end."""
+    prices = entries(flint_matrix(duals[None, :]) * flint_matrix(simplex.table))
+    for row in np.flatnonzero(is_strict & (simplex.slacks(point) == 0)).tolist():
+        column, *others = np.flatnonzero(simplex.table[row]).tolist() or [-1]
+        if not others and 0 <= column < len(point) - 1 and prices[column] * simplex.table[row, column] < 0:
+            duals[row] = -prices[column] / simplex.table[row, column]
+            return
 
 
 def _start(simplex: Simplex, point: Exact) -> Vertex:

@@ -28,7 +28,8 @@ class Attack(SideTask):
         super().__init__(job)
         self._network = network
         self.point: Point | None = None  # that breaks the claim
-        self.cases = [] if has_jumps(network) else [case for case in cases if case.polytope.corners is None]
+        is_stepped = network.is_piecewise_linear and has_jumps(network)
+        self.cases = [] if is_stepped else [case for case in cases if case.polytope.corners is None]
         self._random, self._rounds = np.random.default_rng(0), count()
         self._target = lru_cache(16)(lambda number: _Target(layers_of(network, False), self.cases[number]))
 

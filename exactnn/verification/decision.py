@@ -8,7 +8,7 @@ from typing import NamedTuple
 from exactnn.branching import Proof, Rival, contradiction, decide
 from exactnn.branching.proof import Leaf, trees_of
 from exactnn.engine import Case, find_point, free_inputs, has_box, suits_cells
-from exactnn.errors import OutOfTime
+from exactnn.errors import OutOfTime, UnsupportedError
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Point, Polytope
 from exactnn.network.graph import Network
@@ -55,6 +55,11 @@ class Decision(NamedTuple):
 def method_for(network: Network, case: Case) -> Method:
     """Beside either, the attack looks for a counterexample."""
     if not network.is_piecewise_linear:
+        if case.polytope.corners is not None or not has_box(case.polytope):
+            raise UnsupportedError(
+                "With units that are not piecewise linear, the domain needs bounds on every input; give them, "
+                "or for a segment or a triangle `restrict` the network to it."
+            )
         return Method.BRANCH_AND_BOUND
     return Method.CELL_SEARCH if suits_cells(case.polytope) or has_jumps(network) else Method.BRANCH_AND_BOUND
 

@@ -7,12 +7,12 @@ from fractions import Fraction
 import numpy as np
 
 from exactnn.branching.alpha_beta_crown import Pace
+from exactnn.branching.curves import TooClose
 from exactnn.branching.proof import ABOVE, BELOW, ONLY, Note, Path, Step, spelled_reason, turn
 from exactnn.branching.tree.node_bounds import NodeBounds
 from exactnn.branching.tree.node_program import NEGLIGIBLE, NodeProgram
 from exactnn.branching.tree.nodes import Find, Node, Problem
 from exactnn.branching.tree.splits import Gains, gains_of, scores_of, tightening_pays
-from exactnn.errors import LimitError
 from exactnn.geometry.polytope import Point
 from exactnn.numbers.matrix import Floats
 from exactnn.numbers.rational import float_above, float_below
@@ -157,7 +157,7 @@ class NodeBatch:
         elif self._is_explained[k, column]:
             self._split(path, node, k, [column], self.scores.splits[k, column].argmax())
         elif self.case.layers.is_curved:
-            raise LimitError("The claim is too close to call for smooth units in doubles; give it some room.")
+            raise TooClose("The claim is too close to call for smooth units in doubles; give it some room.")
         else:
             program = NodeProgram(self.search, node, self.level, self._cap(self.key(k, [column])), self.tick)
             reason, place = program.solve(self._try, self._confirm)

@@ -47,7 +47,7 @@ def scores_of(batch: NodeBounds) -> Scores:
             rates = np.concatenate([lower, upper], axis=-1) / np.tile(upper - lower, 2)
             rates = rates**2 * np.tile(gaps[..., places] > 0, 2)
         else:
-            rates = np.tile(2 * gaps[..., places] / (upper - lower), 2)
+            rates = np.tile(np.where(_is_wide(lower, upper), 2 * gaps[..., places] / (upper - lower), 0), 2)
         order = np.where(targets < 0, lower.shape[-1] + ~targets, targets)[:, None]
         costs = np.take_along_axis(np.tile(weights[..., places], 2) * rates, order, -1) * is_real[:, None]
         costs = np.nan_to_num(costs).astype(np.float32)

@@ -102,6 +102,8 @@ class Judge:
 
     @np.errstate(all="ignore")
     def tightening(self, step: Tightening, box: Box) -> None:
+        if (box.ends[1] < -box.ends[0]).any():
+            return  # the box has no point, so any bound holds on it
         folded = self.folded
         places = folded.places[step.variables]
         require(places.min() >= 0, "A tightening names a stable unit.")
