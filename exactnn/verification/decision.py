@@ -26,6 +26,7 @@ _FIRST_ROUNDS = 4  # of the attack, one for each case, before any search
 _RACED_INPUTS, _RACED_BOUNDED = 16, 10  # free inputs, and those with two bounds, up to which both methods run
 _MAX_RACES = 16  # cases; more are better served by one search through all their cells
 _NO_HEAD_START, _HEAD_START = 7, 0.5  # free inputs; seconds
+_MANY_UNITS = 2000  # from which branch and bound runs on a box of few inputs too
 _MAX_RIVAL_UNITS = 500  # with so few inputs; beyond, one exact linear program can outlast all the cells
 
 
@@ -144,19 +145,26 @@ def _searches(
     raced = [
         k
         for k in methods
-        if can_race and _suits_both(cases[k].polytope) and len(cases[k].alternatives) < MANY_CASES
+        if can_race and _suits_both(network, cases[k].polytope) and len(cases[k].alternatives) < MANY_CASES
     ]
     few = [k for k, method in methods.items() if method == Method.CELL_SEARCH and k not in raced]
     others = [(_race if k in raced else _by_branching, [k]) for k in sorted(methods.keys() - few)]
     return [(_by_cells, few), *others] if few else [*others]
 
 
-def _suits_both(polytope: Polytope) -> bool:
-    """Near the border between the methods either may be faster by far; so too where there is no box."""
+def _suits_both(network: Network, polytope: Polytope) -> bool:
+    """Near the border between the methods either may be faster by far; so too without a box, or with many units."""
     if polytope.corners is not None or free_inputs(polytope) > _RACED_INPUTS:
         return False
     bounded = sum(None not in ends for ends in polytope.bounds) - len(polytope.fixed)
-    return bounded <= _RACED_BOUNDED and not (suits_cells(polytope) and has_box(polytope))
+    is_for_cells = suits_cells(polytope) and has_box(polytope) and not _is_large(network, polytope)
+    return bounded <= _RACED_BOUNDED and not is_for_cells
+
+
+def _is_large(network: Network, polytope: Polytope) -> bool:
+    """On a line or a plane, cells stay cheap however many units there are."""
+    units = sum(node.size for node in network.nodes[:-1])
+    return units >= _MANY_UNITS and free_inputs(polytope) > 2 and has_box(polytope)
 
 
 def _by_cells(network: Network, cases: list[Case], job: Job, record: bool, side: SideTask) -> Found:
@@ -170,9 +178,9 @@ def _by_branching(network: Network, cases: list[Case], job: Job, record: bool, s
 
 
 def _race(network: Network, cases: list[Case], job: Job, record: bool, side: SideTask) -> Found:
-    """Both methods, on equal shares of the time. With many inputs, branch and bound has a head start."""
+    """Both methods, on equal shares of the time. With many inputs or units, branch and bound has a head start."""
     rival, started = Rival(network, *cases[0], job, record), job.seconds
-    if free_inputs(cases[0].polytope) > _NO_HEAD_START:
+    if free_inputs(cases[0].polytope) > _NO_HEAD_START or _is_large(network, cases[0].polytope):
         while job.seconds - started < _HEAD_START and rival.step():
             pass
     elif info(network).neurons > _MAX_RIVAL_UNITS:

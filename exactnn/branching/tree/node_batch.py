@@ -21,6 +21,7 @@ from exactnn.parallel.reduction import bound_of, key_of
 
 _EXPLAINED = 0.3  # the share of a bound that gaps must explain, for a split to come before a small program
 _BARELY_EXPLAINED = 1e-3  # the same before a larger one
+_PATIENCE = 3  # such splits in a row
 _TRIED = 16  # points in a round
 
 
@@ -118,9 +119,11 @@ class NodeBatch:
         share = 0 if self.case.layers.is_curved else _EXPLAINED if self.search.is_small else _BARELY_EXPLAINED
         self._is_explained = (explained > share * np.maximum(values, 0)) & ((values > 0) | (not share))
         for k, columns in rest.items():
-            if self.nodes[k].is_joint and len(columns) > 1 and self._is_explained[k, columns].any():
+            if self.nodes[k].is_joint and len(columns) > 1 and scores.splits[k, columns].any():
                 node = self._narrowed(k, columns, True)
-                if node.tightens:
+                is_explained = self._is_explained[k, columns].any()
+                if node.tightens and (is_explained or self._can_wait(node, k, columns[0])):
+                    node = node._replace(stalls=0 if is_explained else self.nodes[k].stalls + 1)
                     shares = np.maximum(values[k, columns], 0)
                     self._split(
                         self.tasks[k][1:], node, k, columns, (shares @ scores.splits[k, columns]).argmax()
@@ -156,6 +159,9 @@ class NodeBatch:
             self.children[self.key(k, [column]), *path] = node
         elif self._is_explained[k, column]:
             self._split(path, node, k, [column], self.scores.splits[k, column].argmax())
+        elif self._can_wait(node, k, column):
+            stalled = node._replace(stalls=self.nodes[k].stalls + 1)
+            self._split(path, stalled, k, [column], self.scores.splits[k, column].argmax())
         elif self.case.layers.is_curved:
             raise TooClose("The claim is too close to call for smooth units in doubles; give it some room.")
         else:
@@ -169,6 +175,11 @@ class NodeBatch:
                 self._split(path, node, k, [column], self.scores.splits.shape[-1] - len(node.sides) + place)
             else:
                 self.children[self.key(k, [column]), *path] = node
+
+    def _can_wait(self, node: Node, k: int, column: int) -> bool:
+        """A large program costs as much as several levels of tightening."""
+        is_dear = node.tightens and not self.search.is_small and self.nodes[k].stalls < _PATIENCE
+        return is_dear and self.scores.splits[k, column].max() > 0
 
     def _split(self, path: Path, node: Node, k: int, columns: list[int], choice: int) -> None:
         """Choices count through the inputs that may be split, and then the units."""

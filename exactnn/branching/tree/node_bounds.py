@@ -159,7 +159,10 @@ class NodeBounds:
                 theta[k, column], mu[k, column, self.mask[k, column]] = start[:2]
             theta[k, len(node.alternatives) :], mu[k, len(node.alternatives) :] = theta[k, 0], mu[k, 0]
         mu[[bool(node.starts) for node in self.nodes]] /= factors
-        pace = pace or (_WARM if all(node.starts for node in self.nodes) else _COLD)
+        is_dear = (
+            self.influences and not self.search.is_small
+        )  # beside that tightening, more steps cost little
+        pace = pace or (_WARM if all(node.starts for node in self.nodes) and not is_dear else _COLD)
         self.settings = descent.run(settings, pace, 0.0, self.tick)
         if self.search.rising:  # with μ = 1 for its one row, a ceiling is one on the output itself
             self.settings.mu[judged] = 1

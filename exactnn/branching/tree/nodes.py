@@ -49,6 +49,7 @@ class Node(NamedTuple):
     split: tuple[int, int] | None = None  # the unit that was split last, and the side
     slopes: dict[int, tuple[Indices, Floats]] | None = None  # by block: targets, and the θ of each
     gains: tuple[float, float] = (0.0, 0.0)  # lately, by tightening and by splitting
+    stalls: int = 0  # ancestors in a row whose bounds their chords did not explain
 
 
 @dataclass
