@@ -72,9 +72,8 @@ def main(words: list[str]) -> int:
         started = time.process_time()
         result = exactnn.verify(network, claim, domain, certify=True, workers=1)
         searched = time.process_time()
-        # The checker lists the pieces of max6 as a ReLU network, which has far more of them.
-        is_valid = name == "max6" or exactnn.check(result, workers=1).valid
-        checked = "not checked" if name == "max6" else f"check {time.process_time() - searched:6.2f}"
+        is_valid = exactnn.check(result, workers=1).valid
+        checked = f"check {time.process_time() - searched:6.2f}"
         print(
             f"{name:24} {result.verdict:8} {searched - started:6.2f}  {checked}  {result.method}", flush=True
         )

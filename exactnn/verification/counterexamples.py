@@ -57,7 +57,8 @@ class Counterexample:
         save_evidence(self, path)
 
     def lines(self, exact: bool = False) -> list[str]:
-        name = "the logits are" if self.question.logits else "y ="
+        is_exact = all(isinstance(y, Fraction) for y in self.output)
+        name = "the logits are" if self.question.logits else "y =" if is_exact else "y is"
         lines = [
             f"Counterexample: at x = {point_text(self.input, exact)}, {name} {self._output_text(exact)}."
         ]

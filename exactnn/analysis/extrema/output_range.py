@@ -70,7 +70,10 @@ def output_range(
     digits: int = 12,
     **options: Unpack[Options],
 ) -> Range:
-    """The infimum and supremum of each output, or of one: exact, or to `digits` where units are smooth."""
+    """The infimum and supremum of each output, or of one: exact, or to `digits` where units are smooth.
+
+    From three free inputs on, smooth units give at most 8 digits (docs/smooth.md).
+    """
     network = load(network)
     job, domain = Job(**options), as_domain(domain, network)
     chosen = network.output(output)
@@ -80,10 +83,15 @@ def output_range(
     bounds = cache(lambda: value_bounds(chosen, domain))
     fall_back_on(lambda: stopped(outputs=unknown))
     fall_back_on(lambda: stopped(outputs=tuple(map(_within, unknown, bounds()))))
-    peaks, methods = _peaks(chosen, domain, digits, job)
+    late = False
+    if suits_branching(chosen, domain):
+        peaks, late = curved_suprema(chosen, domain, digits, job)
+        methods = {Method.BRANCH_AND_BOUND}
+    else:
+        peaks, methods = _peaks(chosen, domain, digits, job)
     outputs = tuple(Extremes(negated(low), high) for high, low in zip(peaks, peaks[chosen.outputs :]))
     is_enclosed = any(end.exact is None for ends in outputs for end in ends)
-    late = is_enclosed and (job.remaining <= 0 or network.is_piecewise_linear)
+    late = is_enclosed and (late or job.remaining <= 0 or network.is_piecewise_linear)
     outputs = tuple(map(_within, outputs, bounds())) if late else outputs
     return result(outputs=outputs, method=methods_text(methods), out_of_time=late, seconds=job.seconds)
 
@@ -103,11 +111,6 @@ def _peaks(network: Network, domain: Domain, digits: int, job: Job) -> tuple[lis
         except OutOfTime:
             return [_UNKNOWN] * (2 * network.outputs), set()
     check_digits(digits)
-    if suits_branching(network, domain):
-        try:
-            return curved_suprema(network, domain, digits, job), {Method.BRANCH_AND_BOUND}
-        except OutOfTime:
-            return [_UNKNOWN] * (2 * network.outputs), set()
     with Job.start_up():
         from exactnn.analysis.approximation.methods import solvers_for
         from exactnn.formats.properties.typed_targets import as_target
