@@ -152,7 +152,8 @@ def _numbers(
     turns = {key: cycle(variables) for key, variables in places.items()}
     nodes = zip(read_network(neutral(relus)).nodes, relus.nodes[:-1])
     units = (
-        zip(own.arguments, cycle([None] if is_relu(node.operation) else own.functions)) for own, node in nodes
+        zip(own.arguments, cycle([None] if node.operation and is_relu(node.operation) else own.functions))
+        for own, node in nodes
     )
     theirs = _hashes(relus.inputs, chain.from_iterable(units))
     return [next(turns[key]) if key in places else ours.variables - 2 for key in theirs]
@@ -162,7 +163,11 @@ def _has_no_empty_row(network: Network, depth: int) -> bool:
     """Whether each unit reads the layer before, and so has the level of its node."""
     node = network.nodes[depth]
     weights = node.weights[network.nodes[depth - 1].name]
-    return bool(weights.multiplier(lambda w: 1.0 * (w != 0)).forward(np.ones(weights.shape[1])).all())
+    place = np.random.default_rng(0).normal(size=weights.shape[1])  # the terms of a product may cancel
+    with np.errstate(all="ignore"):
+        return bool(
+            (abs(weights.forward(place)) > 2 * weights.rounding * weights.forward_abs(abs(place))).all()
+        )
 
 
 def _hashes(inputs: int, units: Iterable[tuple[Json, object]]) -> list[int]:
