@@ -3,7 +3,9 @@
 import json
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,9 +49,12 @@ class Subjects:
     def matching(self, sources: list[Source], folder: Path, is_one_of_many: bool) -> list[Network]:
         """A network for each source: one of those given, or else the one that the evidence holds or names."""
         wanted = [source.digest for source in sources]
+        as_saved = partial(
+            _as_saved, digests=wanted, sources=() if is_one_of_many else sources, folder=folder
+        )
         if self.specification and self.networks:
-            return self._by_position(self.specification, sources, is_one_of_many)
-        networks = [_as_saved(network, wanted) for network in self.networks]
+            return self._by_position(self.specification, sources, is_one_of_many, as_saved)
+        networks = [*map(as_saved, self.networks)]
         if keys := [*map(digest, networks)]:
             # A network that occurs twice may be given once, but one given twice must occur twice.
             in_order = keys in (wanted[: len(keys)], [*dict.fromkeys(wanted)][: len(keys)])
@@ -62,7 +67,11 @@ class Subjects:
         return [given[source.digest] for source in sources]
 
     def _by_position(
-        self, specification: Specification, sources: list[Source], is_one_of_many: bool
+        self,
+        specification: Specification,
+        sources: list[Source],
+        is_one_of_many: bool,
+        as_saved: Callable[[Network], Network],
     ) -> list[Network]:
         """As `verify` binds them. In a folder, a property of one network is a claim about each that is given."""
         is_of_one = sum(declared.equal_to is None for declared in specification.networks) == 1
@@ -73,9 +82,8 @@ class Subjects:
             except InputError as error:
                 reason = f"The evidence is about another network or another property: {error}"
                 continue
-            wanted = [source.digest for source in sources]
-            networks = [_as_saved(f.shaped(f.input_tensors, f.output_tensors), wanted) for f in networks]
-            if [*map(digest, networks)] == wanted:
+            networks = [as_saved(f.shaped(f.input_tensors, f.output_tensors)) for f in networks]
+            if [*map(digest, networks)] == [source.digest for source in sources]:
                 return networks
         raise Invalid(reason)
 
@@ -134,17 +142,30 @@ def _units(network: Network) -> str | None:
     return "normalised" if NORMALIZED in network.notes else "raw"
 
 
-def _as_saved(network: Network, digests: Collection[str]) -> Network:
-    """Evidence may be about all samples of a model's fixed batch, or about its convolutions written out."""
+def _as_saved(
+    network: Network, digests: Collection[str], sources: Sequence[Source] = (), folder: Path = Path()
+) -> Network:
+    """Evidence may be about all samples of a model's fixed batch, or about the same layers in another form."""
     forms = [*filter(None, [network.whole_batch, network])]
-    if any(form.is_structured for form in forms) or len(forms) > 1:
-        for form in forms:
-            if digest(form) in digests:
-                return form
-        for form in forms:
-            if form.is_structured and written_digest(form) in digests:
-                return form.written
+    for form in forms:
+        if digest(form) in digests:
+            return form
+    for source in sources:
+        with suppress(InputError):
+            own = _found(source, folder)
+            if own.is_structured and _has_entries_of(network, own):
+                own = own.annotated(*network.notes, path=network.path, classes=network.classes)
+                return own.shaped(network.input_tensors, network.output_tensors)
+    for form in forms:
+        if form.is_structured and written_digest(form) in digests:
+            return form.written
     return network
+
+
+def _has_entries_of(network: Network, other: Network) -> bool:
+    """The biases tell most networks apart before anything is written out."""
+    first, second = ([node.bias for node in each.nodes] for each in (network, other))
+    return first == second and written_digest(network) == written_digest(other)
 
 
 def _name(source: Source) -> str:

@@ -246,6 +246,9 @@ def test_evidence_about_the_written_out_network_still_checks(tmp_path, monkeypat
     assert digests.digest(network) != digests.digest(network.written)
     exactnn.verify(network.written, "y0 >= 100", (0, 1), workers=1).save(path := tmp_path / "old.json")
     assert exactnn.check(path, network).valid and not exactnn.check(path, network + 1).valid
+    exactnn.verify(network, "y0 >= 100", (0, 1), workers=1).save(path := tmp_path / "new.json")
+    other = exactnn.compose(network.written, 2 * exactnn.dense([(np.eye(network.inputs), 0)]))
+    assert exactnn.check(path, network.written).valid and not exactnn.check(path, other).valid
 
 
 @pytest.mark.parametrize(
