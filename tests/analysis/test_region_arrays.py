@@ -63,6 +63,12 @@ def test_regions_too_thin_for_doubles(digits):
     assert len(regions.arrays().vertices) == 10
 
 
+def test_a_thin_wedge_keeps_its_digits():
+    x = Signal.input(3)
+    wedge = x.affine([[3, 1, 1], [3 + Fraction(1, 10**14), 1, 1]], ["1/7", "1/7"]).apply(activations.relu)
+    confirm_arrays(exactnn.regions(Network(x, wedge), (-1, 1)))
+
+
 def test_parts_that_abut_or_overlap():
     boxes = [[(0, 1), (0, 2)], [(1, 2), (1, 3)], [(1, 2), (-1, 0)], [(0, 2), (1, 2)]]
     domain = exactnn.Domain(tuple(exactnn.domain(box, inputs=2).parts[0] for box in boxes))

@@ -14,6 +14,7 @@ from stress.cases import Condition, small_form, value_of
 
 import exactnn
 from exactnn.geometry.inequalities import And, Inequality, Or
+from exactnn.numbers.rational import nearest_float
 
 
 def forms_of(region):
@@ -63,7 +64,7 @@ def confirm_arrays(regions):
 
 
 def rounded(value):
-    return float(value) if abs(value) < 1e308 else np.inf if value > 0 else -np.inf
+    return value if isinstance(value, float) else nearest_float(value)
 
 
 def match(arrays, numbers, vertices):

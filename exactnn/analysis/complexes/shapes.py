@@ -41,8 +41,8 @@ def ordered_with_volumes(cells: CellComplex, number: int) -> tuple[Array, Array]
         volumes[bounded], is_sure[bounded] = areas[bounded], is_proven[bounded]
         _order_exactly(cells, number, np.flatnonzero(~(is_proven & bounded)), order)
     elif bounded.any():
-        volumes[bounded], surfaces = _volumes(batch.faces.take(bounded), points)
-        is_sure[bounded] = volumes[bounded] > radii[bounded] * surfaces
+        volumes[bounded], rates = _volumes(batch.faces.take(bounded), points)
+        is_sure[bounded] = volumes[bounded] > radii[bounded] * rates
         is_sure[bounded] &= np.isfinite(volumes[bounded])
     if len(free) == 1:
         _order_exactly(
@@ -99,24 +99,26 @@ def _turning(vectors: list[list[int]]) -> list[int]:
 
 @np.errstate(all="ignore")
 def _volumes(faces: Faces, points: Array) -> tuple[Array, Array]:
-    """And the sizes of the bases that they stand on. A pyramid of dimension k has height · base / k.
+    """And how fast each changes if all heights do. A pyramid of dimension k has height · base / k.
 
     Going up, each face keeps an orthonormal basis of its directions: that of its largest base, and the height there.
     """
     levels, corners = pyramids(faces, points.shape[1])
-    volumes = surfaces = np.ones(len(corners))
+    volumes, rates = np.ones(len(corners)), np.zeros(len(corners))
     axes = np.zeros((len(corners), 0, points.shape[1]))
     for dimension, (apexes, parents, bases) in enumerate(reversed(levels), 1):
         rise, axes = points[apexes[parents]] - points[corners[bases]], axes[bases]
         for _ in range(2):  # once more restores what cancellation has lost
             rise -= np.einsum("pak,pa->pk", axes, np.einsum("pak,pk->pa", axes, rise))
-        heights = np.sqrt(np.einsum("pk,pk->p", rise, rise))
+        heights = np.hypot.reduce(rise, axis=1, initial=0)  # squares could underflow
         shares, firsts = heights * volumes[bases] / dimension, np.flatnonzero(np.diff(parents, prepend=-1))
-        volumes, surfaces = np.add.reduceat(shares, firsts), np.add.reduceat(volumes[bases], firsts)
-        largest = np.lexsort((-shares, parents))[firsts]
+        rates = np.add.reduceat(volumes[bases] + heights * rates[bases], firsts) / dimension
+        volumes = np.add.reduceat(shares, firsts)
+        is_largest = ~(shares < np.maximum.reduceat(shares, firsts)[parents])
+        largest = np.maximum.reduceat(np.arange(len(shares)) * is_largest, firsts)
         upward = np.nan_to_num(rise[largest] / heights[largest, None])
         axes, corners = np.concatenate([axes[largest], upward[:, None]], axis=1), apexes
-    return volumes, surfaces
+    return volumes, rates
 
 
 def _exact_volumes(cells: CellComplex, number: int, chosen: Array) -> Array:

@@ -89,8 +89,10 @@ def walls_and_outputs(
     """In one pass: the numerators of the form of each unit in the cell beside it, and the maps of all cells."""
     walls, first = np.zeros((len(units), stages[0].width), object), 0
     order, in_limbs = np.argsort(units), len(sides) >= _MANY_FOR_LIMBS and suits_limbs(stages)
-    found: Iterator[tuple[Forms | LimbForms, Array]]
-    found = _limb_forms(stages, sides) if in_limbs else stage_forms(stages, sides)
+    found: Iterator[tuple[Forms | LimbForms, Array]] = stage_forms(stages, sides)
+    if in_limbs:
+        found = _limb_forms(stages, sides)
+    forms: Forms | LimbForms
     for stage, (forms, owner) in zip(stages, found):
         here = order[slice(*np.searchsorted(units, [first, first + stage.width], sorter=order))]
         count = stage.width
