@@ -276,8 +276,8 @@ def test_a_short_file_of_many_large_convolutions_is_refused(place, words):
 
 def cancelling_network():
     """Differences of neighbours, of which one is repeated: that argument does not depend on the layer before."""
-    random, x = np.random.default_rng(1), Signal.input(5)
-    hidden = x.affine(random.integers(-4, 5, (6, 5)), 1).apply(activations.relu)
+    random, x = np.random.default_rng(1), Signal.input(30)
+    hidden = x.affine(random.integers(-4, 5, (6, 30)), 1).apply(activations.relu)
     differences = Convolution(Windows((7,), (6,), (2,), (1,), (1,), (0,)), np.array([[[[3.0, -3]]]]))
     last = hidden[[1, 0, 2, 2, 3, 4, 5]].affine(differences, 1).apply(activations.relu)
     return Network(x, last.affine([[1, -2, 3, 1, -1, 2]]))
@@ -287,6 +287,7 @@ def test_terms_that_cancel_give_no_level(monkeypatch):
     monkeypatch.setattr(rewriting, "_LARGE", 0)
     layered = rewriting.rewritten([read_network(neutral(cancelling_network()))])
     assert [layer.size for layer in layered.layers] == [7, 5]
+    assert exactnn.check(exactnn.verify(cancelling_network(), "y <= 350", (0, 1), workers=1)).valid
 
 
 def test_parts_that_are_no_floats_are_multiplied_out():
