@@ -181,7 +181,8 @@ def _race(network: Network, cases: list[Case], job: Job, record: bool, side: Sid
     """Both methods, on equal shares of the time. With many inputs or units, branch and bound has a head start."""
     rival, started = Rival(network, *cases[0], job, record), job.seconds
     if free_inputs(cases[0].polytope) > _NO_HEAD_START or _is_large(network, cases[0].polytope):
-        while job.seconds - started < _HEAD_START and rival.step():
+        units = sum(node.size for node in network.nodes)  # the cells take long to start on many
+        while job.seconds - started < _HEAD_START * (1 + units / _MANY_UNITS) and rival.step():
             pass
     elif info(network).neurons > _MAX_RIVAL_UNITS:
         return _by_cells(network, cases, job, record, side)

@@ -21,7 +21,7 @@ from exactnn.parallel.reduction import bound_of, key_of
 
 _EXPLAINED = 0.3  # the share of a bound that gaps must explain, for a split to come before a small program
 _BARELY_EXPLAINED = 1e-3  # the same before a larger one
-_PATIENCE = 3  # such splits in a row
+_PATIENCE = 8  # such splits in a row
 _TRIED = 16  # points in a round
 
 

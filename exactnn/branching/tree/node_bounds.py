@@ -16,6 +16,7 @@ from exactnn.numbers.matrix import Floats, Indices
 _COLD, _WARM = Pace(40, 0.25, 0.5, 0.1, 0.93), Pace(12, 0.25, 0.5, 0.1, 0.9)
 _TIGHTENING, _FIRST_TIGHTENING = Pace(4, 0.5, 0.5, 0.25, 0.7), Pace(8, 0.5, 0.5, 0.25, 0.8)
 _AT_ROOT = _TIGHTENING._replace(steps=2)  # whose bounds are tight already; this only weighs the splits
+_ONE_PASS = 2e10  # work, beyond which the first slopes must do
 _WORTH_KEEPING = 0.003  # share of its width, by which a bound must improve
 FALLING = 0.25  # what a negative weight counts for, beside a positive one, in the worth of a unit's gap
 
@@ -123,7 +124,9 @@ class NodeBounds:
                 if node.split and node.split[0] < start:
                     settings.theta[k, :, node.split[0]] = 0
         pace = _TIGHTENING if is_warm else _FIRST_TIGHTENING if self.nodes[0].starts else _AT_ROOT
-        found = work.run(settings, pace, self.tick)
+        found = work.run(
+            settings, pace._replace(steps=1) if self.search.work > _ONE_PASS else pace, self.tick
+        )
         is_gain = is_real & ((found < ends - _WORTH_KEEPING * widths) | ((found <= 0) & (ends > 0)))
         nodes, columns = np.nonzero(is_gain)
         is_upper = order[nodes, columns] < size

@@ -20,7 +20,7 @@ from exactnn.parallel.checkpoint import Task
 _SMALL_PROGRAM = 100_000  # entries, up to which a linear program costs less than splitting blindly
 _LARGEST_PROGRAM = 200_000_000  # entries in the exact forms of all units
 _SPLIT_INPUTS = 32  # free ones, up to which they are split too
-_TIGHTENED_WORK = 3e10  # units² · variables, up to which nodes may be tightened
+_TIGHTENED_WORK = 3e10  # up to which nodes may be tightened; more where they split inputs
 
 
 class Find(NamedTuple):
@@ -88,10 +88,15 @@ class Problem:
     def splits_inputs(self) -> bool:
         return len(self.case.folded.free) <= _SPLIT_INPUTS
 
+    @property
+    def work(self) -> int:
+        """About that of one pass for every unit."""
+        return len(self.case.folded.units) ** 2 * self.case.folded.width
+
     @cached_property
     def can_tighten(self) -> bool:
         folded = self.case.folded
-        is_affordable = 0 < len(folded.units) ** 2 * folded.width <= _TIGHTENED_WORK
+        is_affordable = 0 < self.work <= _TIGHTENED_WORK * (8 if self.splits_inputs else 1)
         return self.case.is_tame and folded.folds and is_affordable and bool(np.isfinite(folded.floor))
 
     @cached_property

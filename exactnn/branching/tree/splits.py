@@ -41,6 +41,7 @@ def scores_of(batch: NodeBounds) -> Scores:
         direct.copy() if batch.influences else np.where(is_relu, np.maximum(own, -_FALLING * own), direct)
     )
     inputs = np.zeros((*own.shape[:2], len(folded.free) * batch.search.splits_inputs))
+    doubted = _towards_empty(batch) * np.maximum(batch.reached.value - losses.sum(axis=-1), 0)[..., None]
     for block, targets, is_real, of_units, of_inputs in reversed(batch.influences):
         (lower, upper), places = ranges.ends(block), block.places
         if is_relu[places.start]:  # the gap −l·u/(u − l) changes with u by (l/(u − l))², and likewise with l
@@ -49,7 +50,10 @@ def scores_of(batch: NodeBounds) -> Scores:
         else:
             rates = np.tile(np.where(_is_wide(lower, upper), 2 * gaps[..., places] / (upper - lower), 0), 2)
         order = np.where(targets < 0, lower.shape[-1] + ~targets, targets)[:, None]
-        costs = np.take_along_axis(np.tile(weights[..., places], 2) * rates, order, -1) * is_real[:, None]
+        sides, own_doubt = batch.sides[..., places], doubted[..., places]
+        far_ends = np.concatenate([own_doubt * (sides > 0), own_doubt * (sides < 0)], axis=-1)
+        costs = np.nan_to_num(np.tile(weights[..., places], 2) * rates) + far_ends
+        costs = np.take_along_axis(costs, order, -1) * is_real[:, None]
         costs = np.nan_to_num(costs).astype(np.float32)
         weights[..., : places.start] += costs @ of_units
         if of_inputs is not None:
@@ -62,6 +66,16 @@ def scores_of(batch: NodeBounds) -> Scores:
             inputs *= is_crowded & (high - low > _FINEST * np.diff(folded.box[:, folded.free], axis=0))
     units = weights * gaps * np.where(is_relu, 1, _CURVED * _is_wide(ranges.lower, ranges.upper))
     return Scores(np.nan_to_num(np.concatenate([inputs, units], axis=-1), posinf=0), losses, direct)
+
+
+def _towards_empty(batch: NodeBounds) -> Floats:
+    """A node also closes if the far end of a split unit reaches 0. The share of that which each unit of length makes.
+
+    The units that have come nearest count most.
+    """
+    lengths = np.abs(batch.ranges.lower + batch.ranges.upper)
+    nearness = np.where(batch.sides != 0, np.diff(batch.folded.bounds, axis=0) / lengths, 0) ** 4
+    return np.nan_to_num(nearness / nearness.sum(axis=-1, keepdims=True) / lengths, posinf=0)
 
 
 class Gains(NamedTuple):
@@ -86,11 +100,12 @@ def tightening_pays(search: Problem, node: Node, latest: Gains) -> tuple[bool, t
     """For its children; and the gains that they remember. Its share of the gains is that of the levels it saves."""
     folded, (tightened, split, levels, indirect) = search.case.folded, latest
     if node.starts is None:  # the root's bounds were tight already, so this is a guess
-        tightened = split * (_INDIRECT if search.splits_inputs else 1)
+        tightened = split
     gains = tightened, split = _MEMORY * node.gains[0] + tightened, _MEMORY * node.gains[1] + split
-    is_cheap = len(folded.units) ** 2 * folded.width <= _ALWAYS_TIGHTENED
+    is_cheap = search.work <= _ALWAYS_TIGHTENED
     saves = levels * tightened >= math.log2(len(folded.units) / _UNITS_PER_NODE) * (tightened + split)
-    return is_cheap or saves or not indirect < _INDIRECT or search.case.layers.is_curved, gains
+    is_needed = search.splits_inputs or search.case.layers.is_curved  # such splits act through it alone
+    return is_needed or is_cheap or saves or not indirect < _INDIRECT, gains
 
 
 def _is_wide(low: Floats, high: Floats) -> Floats:
