@@ -92,8 +92,8 @@ class Bow(NamedTuple):
     def support(self, g: Array, lam: Array, low: Array, high: Array) -> Array:
         """A convex function is largest at an end, and a concave one lies below each of its tangents."""
         bounds, bulges = np.empty(len(g)), self.way * g < 0
-        own = [array[~bulges] for array in (g, lam, low, high)]
-        bounds[~bulges] = np.maximum(self._above(*own[:3]), self._above(*own[:2], own[3]))
+        left, right = (self._above(g[~bulges], lam[~bulges], end[~bulges]) for end in (low, high))
+        bounds[~bulges] = np.maximum(left, right)
         bounds[bulges] = self._tangent(*(array[bulges] for array in (g, lam, low, high)))
         extra = np.abs(g) * self.slack * (high - low)
         return bounds + (extra * GENEROUS + 2.0**-51 * np.abs(bounds))

@@ -154,7 +154,8 @@ def _on_simplices(question: Question, job: Job) -> Verification | None:
         unknown = _verification(question, Decision(Verdict.UNKNOWN, cases, method), job.seconds)
         return replace(unknown, obstacle=_TIGHT * isinstance(stop, Undecidable))
     if isinstance(found, list):
-        return _verification(question, Decision(Verdict.PROVED, cases, method, tuple(found)), job.seconds)
+        proved = _verification(question, Decision(Verdict.PROVED, cases, method), job.seconds)
+        return replace(proved, proofs=tuple(found))
     return _verification(question, Decision(Verdict.REFUTED, cases, method, point=found), job.seconds)
 
 

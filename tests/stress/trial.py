@@ -35,6 +35,7 @@ ANALYSES = {
     deployment.Floats: 0.05,
     distances.Slopes: 0.1,
     polynomials.Polynomial: 0.15,
+    polynomials.Squashed: 0.05,
     region_data.Arrays: 0.03,
     region_data.Preimage: 0.03,
 }

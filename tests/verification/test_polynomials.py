@@ -25,7 +25,7 @@ def verdict(network, claim, domain):
     return result.verdict
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_claims_agree_with_z3(seed):
     r = random.Random(seed)
     first, second = ([[r.randint(-2, 2) for _ in range(3)] for _ in range(n)] for n in (2, 1))

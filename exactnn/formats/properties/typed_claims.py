@@ -71,22 +71,23 @@ class _Reader:
                 return self.formula(part)
             case "constant", [word] if word.lower() in ("true", "false"):
                 return affine_forms.TRUE if word.lower() == "true" else affine_forms.FALSE
-            case "comparison", [left, "=" | "==" | "!=" as relation, right] if self._vector(
-                left
-            ) or self._vector(right):
-                pairs = self._vector(left), self._vector(right)
-                if all(pairs) and self.inputs != self.outputs and pairs[0] != pairs[1]:
-                    raise InputError("x and y differ in length; compare their entries.")
-                sides = (
-                    own or [self.value(side)] * len(max(pairs, key=len))
-                    for own, side in zip(pairs, (left, right))
-                )
-                equal = connected(And, (_compared(a, "==", b) for a, b in zip(*sides)))
-                return ~equal if relation == "!=" else equal
+            case "comparison", [left, "=" | "==" | "!=" as sign, right] if self._vector(left) or self._vector(
+                right
+            ):
+                equal = self._equal_vectors(left, right)
+                return ~equal if sign == "!=" else equal
             case "comparison", chain:
                 sides = [self.value(side) for side in chain[::2]]
                 return connected(And, map(_compared, sides, chain[1::2], sides[1:]))
         raise InputError("A comparison is missing; write one like `y0 < 1`.")
+
+    def _equal_vectors(self, left: Tree, right: Tree) -> Formula:
+        """A side that is no vector is compared with each entry."""
+        size = len(self._vector(left) or self._vector(right))
+        first, second = (self._vector(side) or [self.value(side)] * size for side in (left, right))
+        if len(first) != len(second):
+            raise InputError("x and y differ in length; compare their entries.")
+        return connected(And, (_compared(a, "==", b) for a, b in zip(first, second)))
 
     def _vector(self, tree: Tree) -> list[Value]:
         """The entries, if it is a bare x or y that has several."""

@@ -1,0 +1,133 @@
+"""`verify` and `range` with curved units, against closed forms and NumPy on samples."""
+
+import math
+from fractions import Fraction
+from itertools import product
+
+import numpy as np
+import pytest
+
+import exactnn
+from exactnn import Network, Signal, activations
+from exactnn.checker.reading import Invalid
+from exactnn.evidence.records import record_of, run_checker
+from exactnn.network.operations import Maximum, Softmax
+from exactnn.piecewise.piecewise import Piecewise
+
+Z = Piecewise.identity()
+
+
+def softmax(z):
+    return np.exp(z) / np.exp(z).sum(axis=1, keepdims=True)
+
+
+# What a layer of four values does to a signal, and to rows of doubles.
+LAYERS = {
+    "sigmoid": (lambda s: s.apply(activations.smooth("sigmoid")), lambda z: 1 / (1 + np.exp(-z))),
+    "tanh": (lambda s: s.apply(activations.smooth("tanh")), np.tanh),
+    "elu": (lambda s: s.apply(activations.smooth("elu")), lambda z: np.where(z > 0, z, np.expm1(z))),
+    "sin": (lambda s: s.apply(activations.smooth("sin")), np.sin),
+    "softsign": (lambda s: s.apply(activations.piecewise(Z / (1 + abs(Z)))), lambda z: z / (1 + abs(z))),
+    "product": (lambda s: s * s[::-1], lambda z: z * z[:, ::-1]),
+    "softmax": (lambda s: s.apply(Softmax((4,))), softmax),
+    "clip": (lambda s: s.apply(activations.clip(-1, 1)), lambda z: np.clip(z, -1, 1)),
+    "relu": (lambda s: s.apply(activations.relu), lambda z: np.maximum(z, 0)),
+    "max": (
+        lambda s: s.apply(Maximum((2, 2)))[[0, 1, 0, 1]],
+        lambda z: z.reshape(-1, 2, 2).max(axis=2)[:, [0, 1, 0, 1]],
+    ),
+}
+
+
+def random_network(names, seed, inputs=3):
+    """With a skip connection; and its values on a grid of the cube."""
+    random, x = np.random.default_rng(seed), Signal.input(inputs)
+    signal, points = x, np.array([*product(np.linspace(-1, 1, 21), repeat=inputs)])
+    values = points
+    for name in names:
+        weights, bias = random.normal(size=(4, len(signal))).round(2) / 2, random.normal(size=4).round(2) / 2
+        signal, values = (
+            LAYERS[name][0](signal.affine(weights, bias)),
+            LAYERS[name][1](values @ weights.T + bias),
+        )
+    weights = random.normal(size=(1, 4)).round(2)
+    return Network(x, signal.affine(weights) + x[0] / 8), values @ weights[0] + points[:, 0] / 8
+
+
+def verdict(network, claim, domain):
+    result = exactnn.verify(network, claim, domain, workers=1, certify=True)
+    assert result.verdict == "unknown" or exactnn.check(result, workers=1).verdict == result.verdict
+    return result.verdict
+
+
+@pytest.mark.parametrize(
+    "names", ["sigmoid relu", "tanh elu", "sin clip", "softsign max", "product tanh", "tanh softmax"]
+)
+def test_claims_around_the_sampled_maximum(names):
+    network, values = random_network(names.split(), 0)
+    assert verdict(network, f"y <= {values.max() + np.ptp(values) / 8:.9f}", (-1, 1)) == "proved"
+    assert verdict(network, f"y <= {values.max() - 1e-6:.9f}", (-1, 1)) == "refuted"
+
+
+def test_a_range_encloses_the_closed_form():
+    x = Signal.input(4)
+    network = Network(x, (x - [0.25, 0, -0.5, 0]).apply(activations.smooth("cos")).sum())
+    result = exactnn.output_range(network, (-1, 1), digits=3, workers=1)
+    [(low, high)], least = result.outputs, math.cos(1.25) + math.cos(1.5) + 2 * math.cos(1)
+    assert result.method == "branch and bound" and not result.out_of_time
+    assert high.lower <= 4 <= high.upper < high.lower + 0.005
+    assert low.lower <= least <= low.upper + 1e-14 < low.lower + 0.005
+    evidence = record_of(result, {}).evidence()
+    run_checker(evidence)
+    evidence["claim"]["outputs"][0]["min"]["upper"] = str(low.lower)
+    with pytest.raises(Invalid, match="not reached"):
+        run_checker(evidence)
+
+
+def test_a_certificate_does_not_prove_more():
+    x = Signal.input(9)
+    network = Network(x, x.apply(activations.smooth("tanh")).sum() - x.sum() / 2)
+    top = 9 * (math.sqrt(1 / 2) - math.atanh(math.sqrt(1 / 2)) / 2)
+    evidence = record_of(exactnn.verify(network, f"y <= {top + 1e-3:.6f}", (0, 2), workers=1), {}).evidence()
+    run_checker(evidence)
+    [row] = (row for row in evidence["rows"] if row[0] == [9])
+    row[2] = f"{1e-3 - top:.6f}"
+    with pytest.raises(Invalid):
+        run_checker(evidence)
+
+
+def test_a_classifier_with_hidden_sigmoids():
+    x, sigmoid = Signal.input(2), activations.smooth("sigmoid")
+    scores = x.apply(sigmoid).affine([[8, 0], [0, 8], [1, 1]])
+    network, near = Network(x, scores.apply(Softmax((3,)))), "1:2,-2:-1"
+    result = exactnn.verify(network, "y0 > y1", near, workers=1)
+    assert result.verdict == "proved" and "logits" in exactnn.check(result, workers=1).claim
+    assert verdict(network, "y0 > 0.96", near) == "proved"
+    refuted = exactnn.verify(network, "y0 > 0.99", near, workers=1).counterexample
+    shares = softmax(1 / (1 + np.exp(-np.array([refuted.input], float))) @ np.array([[8, 0, 1], [0, 8, 1]]))
+    assert np.allclose([float(y) for y in refuted.output], shares) and "y is (" in repr(refuted)
+    assert refuted.to_json()["output"][0]["exact"] is None
+    assert verdict(network, exactnn.robust([1, -1], Fraction(1, 2)), None) == "proved"
+
+
+def test_polynomial_claims_by_branch_and_bound():
+    x = Signal.input(2)
+    step = Network(x, x.apply(activations.smooth("tanh")) / 2)
+    assert verdict(step, "x0^2 + x1^2 < 0.1 or y0^2 + y1^2 < x0^2 + x1^2", (-1, 1)) == "proved"
+    assert verdict(step, "x0^2 + x1^2 > 1 or y0*y1 < 0.09", (-1, 1)) == "refuted"
+    wide = exactnn.dense([([[1] * 9], None), ([[1]], None)])
+    assert verdict(wide, "y*x0 <= 9.5", (0, 1)) == "proved"
+
+
+def test_what_doubles_cannot_decide_is_unknown():
+    x = Signal.input(1)
+    result = exactnn.verify(
+        Network(x, (x - 1).apply(activations.smooth("tanh"))), "y >= 0", (1, 2), workers=1
+    )
+    assert result.verdict == "unknown" and "margin" in result.text()
+
+
+@pytest.mark.parametrize("domain", [None, exactnn.segment("0,0,0", "1,1,1")])
+def test_a_domain_without_a_box_is_refused(domain):
+    with pytest.raises(exactnn.UnsupportedError, match="bounds on every input"):
+        exactnn.verify(random_network(["tanh"], 0)[0], "y < 9", domain)
