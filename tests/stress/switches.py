@@ -161,10 +161,8 @@ def switched(names):
 def by_difference_bound():
     """A few boxes of the difference bound, and no time for the exact methods that take turns with it."""
     stack = ExitStack()
-    stack.enter_context(mock.patch("exactnn.analysis.difference.search.FEW_CELLS", (0, 0)))
-    stack.enter_context(
-        mock.patch.multiple("exactnn.analysis.difference.turns", EXACT_SHARE=0, FIRST_TURN=0.01)
-    )
+    turns = {"EXACT_SHARE": 0, "FIRST_TURN": 0.01, "is_within_reach": lambda *_: False}
+    stack.enter_context(mock.patch.multiple("exactnn.analysis.difference.turns", **turns))
     stack.enter_context(
         mock.patch.multiple("exactnn.verification.deployment.floats", FIRST_TURN=0.005, SURE_TURNS=0)
     )

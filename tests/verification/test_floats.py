@@ -12,6 +12,7 @@ from oracles.plain_floats import Machine
 from stress.switches import by_difference_bound
 
 import exactnn
+from exactnn.analysis.difference.arithmetic import Arithmetic
 from exactnn.cli.main import run
 
 TYPES = ["float32", "float16"]
@@ -185,6 +186,15 @@ def test_an_overflow_leaves_the_claim_unknown():
         "overflow",
         "oo",
     )
+
+
+def test_an_overflow_counts_even_where_its_weight_is_zero(monkeypatch):
+    """In float16 the input 100,000 is infinite, and 0 times that is NaN."""
+    sparse = exactnn.dense([(np.diag([1.0] * 299 + [0.0]), None)])
+    assert verify(sparse, "y299 < 1", [(0, 1)] * 299 + [(0, 10**5)], "float16").verdict == "unknown"
+    monkeypatch.setattr(Arithmetic, "unless_overflowing", lambda _, error, size: error)
+    forged = verify(exactnn.dense([([[0]], [1])]), "y < 2", (0, 10**5), "float16")
+    assert "only bounded by inf" in exactnn.check(forged, workers=1).reason
 
 
 def test_ready_made_claims_and_logits(tmp_path):

@@ -44,8 +44,8 @@ def error(
 
     The target is text, a SymPy expression, a number, a Piecewise, or another network or its file. With several
     outputs the largest norm counts, unless `output` picks one. What is not exact is enclosed to `digits` digits.
-    Against a large network of the same shape, the sup error is enclosed after a few seconds' work, or as much
-    as a `timeout` allows (docs/deployment.md).
+    Against a near copy with many inputs or with quantisers, the exact sup error is out of reach. It is enclosed
+    by a fixed amount of work, or by as much as a `timeout` allows (docs/deployment.md).
     """
     network = load(network)
     job = Job(**options)
@@ -161,9 +161,12 @@ def _against_copy(
             search.offer(tuple(place))
         return not own.out_of_time
 
-    if all(point_in(part, Job()) is None for part in unknown.domain.parts):
+    inside = (part.to_inputs(t) for part in unknown.domain.parts if (t := point_in(part, Job())) is not None)
+    if (start := next(inside, None)) is None:
         return measured(job)  # which refuses an empty domain
     take_turns(search, exactly, goals, job)
+    if tries[-1].out_of_time and not search.at:
+        search.offer(start)
     return enclosed() if tries[-1].out_of_time else replace(tries[-1], seconds=job.seconds)
 
 

@@ -83,7 +83,8 @@ class Approximation(Result):
             lines.append("The time ran out, so this is the enclosure reached; allow more with `timeout=`.")
         elif self.difference and self.verdict in (None, Verdict.UNKNOWN):
             lines.append(
-                "The exact value was not reached; a long `timeout=` allows more work on this enclosure."
+                "The exact value is likely out of reach (many inputs, or quantisers); "
+                "a long `timeout=` tries for it, and narrows this enclosure."
             )
         elif self._is_loose and not self.difference:
             lines.append(f"The enclosure did not reach {self.digits} significant digits.")

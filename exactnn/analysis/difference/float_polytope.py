@@ -40,6 +40,11 @@ class FloatPolytope:
     def points(self, t: Floats) -> Floats:
         return self.inputs(Zonotope(t[:, None], np.zeros_like(t))).terms[:, 0]
 
+    def samples(self) -> Floats:
+        """A few inputs from its box, always the same."""
+        shares = np.random.default_rng(0).random((16, len(self.low)))
+        return self.points(self.low + shares * (self.high - self.low))
+
     def misses(self, low: Floats, high: Floats) -> Array:
         """Whether a row fails on the whole of each box."""
         most = high @ np.maximum(self.rows, 0).T + low @ np.minimum(self.rows, 0).T + self.constants

@@ -31,7 +31,7 @@ _MAX_ENDS = 1 << 25  # of all boxes that are kept
 _NARROWEST = 2.0**-30  # of the domain, along one parameter
 _CLOSE = 2.0**-13  # ends that agree so far are not refined, unless a goal lies between them
 _SLACK = 1 + 2.0**-16  # room for the checker's other rounding
-FEW_CELLS = 10**8, 10**4  # without jumps, and with
+_CLIMB = 24, 256, 4e7  # rounds, the most points in one, and the most products
 _WORK_PER_SECOND = 2e9  # roughly; effort is counted in work, so that answers repeat
 
 
@@ -84,6 +84,7 @@ class DifferenceSearch:
         self._bounds: list[float] = []
         self._halves: dict[int, tuple[int, int]] = {}  # of a box: the axis, and the number of its lower half
         self._symbols, self._work = twins.allowance, 0.0
+        self.walls = 0  # the most knots of units that a whole region may cross, once it is bounded
 
     @classmethod
     @np.errstate(all="ignore")
@@ -100,11 +101,8 @@ class DifferenceSearch:
         layers = [Layers(first.nodes), Layers(second.nodes)]
         stairs = [sum(isinstance(u, Functions) and u.is_staircase for u in own.units) for own in layers]
         way = -1 if stairs[0] > stairs[1] else 1
-        (network, copy), region = layers[::way], regions[0]
-        samples = np.random.default_rng(0).random((16, len(region.low)))
-        partners = partners_of(
-            network, copy, region.points(region.low + samples * (region.high - region.low))
-        )
+        network, copy = layers[::way]
+        partners = partners_of(network, copy, regions[0].samples())
         if len(network.units) - min(stairs) > len([*filter(None, partners)]) or not copy.units:
             return None
         pairs = [(k, min(k, second.outputs - 1))[::way] for k in range(first.outputs) if output in (None, k)]
@@ -123,15 +121,6 @@ class DifferenceSearch:
         return cls((stored, stored), Twins(layers, layers, partners, pairs, arithmetic), regions)
 
     @property
-    def is_small(self) -> bool:
-        """Whether the walls of the units are few enough for the exact methods to end, whatever their places."""
-        layers = [u for own in (self.twins.network, self.twins.copy) for u in zip(own.nodes, own.units)]
-        walls = sum(node.bias.shape[0] * units.walls for node, units in layers)
-        free = max(int((r.high > r.low).sum()) for r in self.regions)
-        has_jumps = any(isinstance(units, Functions) and units.is_staircase for _, units in layers)
-        return math.comb(walls, min(free, walls // 2, 64)) <= FEW_CELLS[has_jumps]
-
-    @property
     def upper(self) -> float:
         if len(self._bounds) < len(self.regions):
             return math.inf
@@ -147,6 +136,7 @@ class DifferenceSearch:
         stop = self._work + seconds * _WORK_PER_SECOND
         while (k := len(self._bounds)) < len(self.regions) and (not k or job.remaining > 0):
             self._add(k, self.regions[k].low[None], self.regions[k].high[None], [math.inf])
+            self._climb(self.regions[k], job)
         while self._work < stop and job.remaining > 0 and (boxes := self._worst(goals)):
             for k in sorted({box.region for box in boxes}):
                 self._halve(k, [box for box in boxes if box.region == k])
@@ -187,8 +177,11 @@ class DifferenceSearch:
     def _add(self, number: int, low: Floats, high: Floats, inherited: list[float]) -> None:
         region, symbols = self.regions[number], Symbols(self.twins.allowance, len(low))
         t = symbols.named(Zonotope.between(low, high))
-        errors, used = self.twins.difference(region.inputs(t), symbols)
-        self._try(region, t, errors)
+        errors, used, arguments = self.twins.difference(region.inputs(t), symbols)
+        if len(self._bounds) < len(self.regions):
+            units = [*self.twins.network.units, *self.twins.copy.units]
+            self.walls = max(self.walls, sum(own.walls(z.ends) for own, z in zip(units, arguments)))
+        self._try(region, _likely_points(t, errors))
         bounds = errors.size.max(1) * _SLACK
         bounds = np.where(region.misses(low, high), 0, np.where(bounds < np.inf, bounds, np.inf))
         is_wide = high - low > np.maximum(_NARROWEST * (region.high - region.low), 2.0**-33 * np.abs(low))
@@ -204,18 +197,20 @@ class DifferenceSearch:
         each = self._symbols * (self.twins.products / 8 + 12 * self.twins.size) + 400 * self.twins.size
         self._work += len(low) * (each + 2e4) + 1e6 * len(self.twins.copy.nodes)
 
-    def _try(self, region: FloatPolytope, t: Zonotope, errors: Zonotope) -> None:
-        """Each box's centre, and the corners to which its worst error leans."""
-        worst = np.nan_to_num(errors.size).argmax(1)
-        leaning = np.sign(np.nan_to_num(errors.terms[np.arange(len(worst)), 1 : t.terms.shape[1], worst]))
-        step = np.einsum("bk,bki->bi", leaning, t.terms[:, 1:])
-        tried = np.clip(
-            np.concatenate([t.terms[:, 0] + k * step for k in (0, 1, -1)]), region.low, region.high
-        )
-        points = region.points(tried)
-        own = self.twins.network.arguments(points)[-1][:, self.twins.pairs[0]]
-        other = self.execution(points, ORDERS[0]) if self.execution else self.twins.copy.arguments(points)[-1]
-        sizes = np.abs(own - other[:, self.twins.pairs[1]]).max(1)
+    def _climb(self, region: FloatPolytope, job: Job) -> None:
+        """From the best point so far, some parameters at a time are drawn again, often at their ends."""
+        (rounds, most, products), random = _CLIMB, np.random.default_rng(0)
+        shape = min(most, int(products / (self.twins.products + 8 * self.twins.size))), len(region.low)
+        for _ in range(0 if self.execution else rounds):
+            if shape[0] and self._best and self._best[0] is region and job.remaining > 0:
+                drawn = region.low + random.uniform(-0.5, 1.5, shape) * (region.high - region.low)
+                is_drawn = random.random(shape) < shape[1] ** -random.random((shape[0], 1))
+                self._try(region, np.where(is_drawn, drawn, self._best[1]))
+
+    def _try(self, region: FloatPolytope, tried: Floats) -> None:
+        points = region.points(tried := np.clip(tried, region.low, region.high))
+        own, other = self.twins.outputs(points)
+        sizes = np.abs(own - (self.execution(points, ORDERS[0]) if self.execution else other)).max(1)
         sizes[~(np.isfinite(sizes) & region.may_hold(tried))] = -1
         if sizes.max() > self._seen:
             self._seen, self._best = float(sizes.max()), (region, tried[sizes.argmax()])
@@ -241,9 +236,7 @@ class DifferenceSearch:
             other = self.networks[1](point)
         return max(abs(own[i] - other[k]) for i, k in self.twins.pairs.T.tolist())
 
-    def proof(
-        self,
-    ) -> DifferenceProof:
+    def proof(self) -> DifferenceProof:
         """Of `upper`. A box that meets it by itself is a leaf."""
         level, trees = self.upper, []
         for number, region in enumerate(self.regions):
@@ -259,6 +252,14 @@ class DifferenceSearch:
 
 def _are_bounded(regions: list[FloatPolytope]) -> bool:
     return bool(regions) and all(r.low.size and np.isfinite(r.high - r.low).all() for r in regions)
+
+
+def _likely_points(t: Zonotope, errors: Zonotope) -> Floats:
+    """Each box's centre, and the corners to which its worst error leans."""
+    worst = np.nan_to_num(errors.size).argmax(1)
+    leaning = np.sign(np.nan_to_num(errors.terms[np.arange(len(worst)), 1 : t.terms.shape[1], worst]))
+    step = np.einsum("bk,bki->bi", leaning, t.terms[:, 1:])
+    return np.concatenate([t.terms[:, 0] + k * step for k in (0, 1, -1)])
 
 
 def _influence(t: Zonotope, errors: Zonotope, used: list[Relaxed]) -> Floats:

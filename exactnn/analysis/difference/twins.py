@@ -59,23 +59,30 @@ class Twins:
         scale, gain = Fraction(partner.scale), Fraction(partner.gain)
         return Pieces([own.outlines[i].less(theirs.outlines[k], scale, gain) for i, k in pairs], places)
 
-    def difference(self, x: Zonotope, symbols: Symbols) -> tuple[Zonotope, list[Relaxed]]:
-        """network − copy, which is unbounded on a box where anything is huge; and the relaxations used."""
+    def outputs(self, points: Floats) -> tuple[Floats, Floats]:
+        """Those of each that are compared, approximately."""
+        own, other = (layers.arguments(points)[-1] for layers in (self.network, self.copy))
+        return own[:, self.pairs[0]], other[:, self.pairs[1]]
+
+    def difference(self, x: Zonotope, symbols: Symbols) -> tuple[Zonotope, list[Relaxed], list[Zonotope]]:
+        """network − copy, unbounded on a box where anything is huge; the relaxations; and the nodes' arguments."""
         values, reached, used = {INPUT: x}, list[Reached](), list[Relaxed]()
         for node, units in zip(self.network.nodes, self.network.units):
             used.append(relaxed := units.relaxed(z := argument_of(node, values)))
             values[node.name] = symbols.named(relaxed.form().within(units.image(z)))
             reached.append(Reached(z, values[node.name], relaxed.width))
         outputs, seen = argument_of(self.network.nodes[-1], values), [own.argument for own in reached]
-        others = self._through_copy(x, symbols, reached, used, seen)
-        errors = combination([(1.0, outputs.chosen(self.pairs[:1])), (-1.0, others.chosen(self.pairs[1:]))])
+        copied = self._through_copy(x, symbols, reached, used, seen)
+        errors = combination([(1.0, outputs.chosen(self.pairs[:1])), (-1.0, seen[-1].chosen(self.pairs[1:]))])
         errors = errors.widened(_SLACK * outputs.size[:, self.pairs[0]])
-        is_tame = np.all([(z.size < _HUGE).all(1) for z in (x, *seen, errors)], 0)
-        return Zonotope(errors.terms, np.where(is_tame[:, None], errors.radius, np.inf)), used
+        # In floats a value that overflows spoils a sum even if its weight is 0.
+        is_tame = np.all([(z.size < _HUGE).all(1) for z in (x, *seen, *copied, errors)], 0)
+        return Zonotope(errors.terms, np.where(is_tame[:, None], errors.radius, np.inf)), used, seen
 
     def _through_copy(
         self, x: Zonotope, symbols: Symbols, reached: list[Reached], used: list[Relaxed], seen: list[Zonotope]
-    ) -> Zonotope:
+    ) -> list[Zonotope]:
+        """The values of its input and its hidden nodes. Adds to `used`, and its arguments to `seen`."""
         values = {INPUT: symbols.named(self.arithmetic.entered(x)) if self.arithmetic else x}
         paths = {INPUT: Paths.starting(values[INPUT])}
         for k, (node, units) in enumerate(zip(self.copy.nodes, [*self.copy.units, None])):
@@ -101,7 +108,7 @@ class Twins:
                 value = self.arithmetic.activated(units, executed, value)
             values[node.name] = symbols.named(value)
             paths[node.name] = Paths.starting(values[node.name])
-        return executed
+        return [*values.values()]
 
     def _beside(self, k: int, partner: Partner, theirs: Reached, u: Zonotope, alone: Relaxed) -> Zonotope:
         """As gain · (the partner's value + slope · gap) + offset, for the units where that is narrower."""

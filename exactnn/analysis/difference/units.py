@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
@@ -12,9 +12,9 @@ from typing import NamedTuple, TypeVar, cast
 import numpy as np
 
 from exactnn.analysis.difference.zonotopes import Ends, Zonotope, combination
-from exactnn.network.graph import Node
+from exactnn.network.graph import INPUT, Node
 from exactnn.network.operations import Activation, Maximum, Operation
-from exactnn.numbers.floats import ROUNDOFF, TINY
+from exactnn.numbers.floats import ROUNDOFF, TINY, Array
 from exactnn.numbers.matrix import Floats, Indices
 from exactnn.numbers.rational import float_above, float_below, nearest_float
 from exactnn.piecewise.piecewise import Piecewise
@@ -136,12 +136,9 @@ class Functions:
         self.pieces = Pieces(self.outlines, self.places)
         self.pitch = np.array([nearest_float(outline.pitch) for outline in self.outlines])[self.places]
         self.is_staircase = bool(self.outlines[0].pitch)
-        self.walls = max(len(function.breakpoints) for function in self.functions)
         self.is_identity = self.functions == [Piecewise.identity()]
-        self._stairs = [
-            [np.array([*map(nearest_float, own)]) for own in ([u for u, _ in f.knots], _levels(f))]
-            for f in self.functions * self.is_staircase
-        ]
+        self._knots = [np.array([nearest_float(u) for u, _ in f.knots]) for f in self.functions]
+        self._levels = [np.array([*map(nearest_float, _levels(f))]) for f in self.functions]
 
     def __call__(self, z: Floats) -> Floats:
         return self._level(z) if self.is_staircase else self.pieces(z)
@@ -165,16 +162,25 @@ class Functions:
         offset = np.where(is_flat, least - slack, sloped[0]), np.where(is_flat, most + slack, sloped[1])
         return Relaxed(np.where(is_flat, 0, self.pitch), z, offset)
 
+    def walls(self, ends: Ends) -> int:
+        """About how many knots lie between the ends."""
+        return sum(
+            int((knots.searchsorted(ends[1][:, own]) - knots.searchsorted(ends[0][:, own])).sum())
+            for knots, own in zip(self._knots, self._members(ends[0]))
+        )
+
     def _level(self, z: Floats) -> Floats:
-        found, places = np.empty_like(z), np.broadcast_to(self.places, z.shape[1])
-        for k, (jumps, levels) in enumerate(self._stairs):
-            found[:, places == k] = levels[np.searchsorted(jumps, z[:, places == k])]
+        found = np.empty_like(z)
+        for knots, levels, own in zip(self._knots, self._levels, self._members(z)):
+            found[:, own] = levels[knots.searchsorted(z[:, own])]
         return found
+
+    def _members(self, z: Floats) -> Iterator[Array]:
+        """For each function, the units that have it."""
+        return (np.broadcast_to(self.places, z.shape[1]) == k for k in range(len(self.functions)))
 
 
 class Maxima:
-    walls = 1  # for each argument
-
     def __init__(self, maximum: Maximum) -> None:
         self.sizes = np.array(maximum.sizes)
         self.starts = np.cumsum(self.sizes) - self.sizes
@@ -184,6 +190,10 @@ class Maxima:
 
     def image(self, z: Zonotope) -> Ends:
         return self(z.ends[0]), self(z.ends[1])
+
+    def walls(self, ends: Ends) -> int:
+        """The members that may be the largest, less one of each group."""
+        return int((~(ends[1] < self(ends[0]).repeat(self.sizes, 1))).sum()) - len(self.sizes)
 
     def relaxed(self, z: Zonotope) -> Relaxed:
         """The member with the largest centre, plus the most by which any other can exceed it."""
@@ -224,7 +234,7 @@ class Layers:
 
     def arguments(self, points: Floats) -> list[Floats]:
         """Of each node at these inputs, approximately. The last are the outputs."""
-        values, found = {"input": points}, []
+        values, found = {INPUT: points}, []
         for k, (node, bias) in enumerate(zip(self.nodes, self._biases)):
             found.append(sum((w.forward(values[name]) for name, w in node.weights.items()), bias))
             if k < len(self.units):

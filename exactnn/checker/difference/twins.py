@@ -88,6 +88,7 @@ class Twins:
                 value = value.plus_minus(rounding.of_units(units, z, value))
             values.append(value := named(value))
             paths.append((value.size, np.maximum(value.size, 1)))
+        seen += values  # one that overflows spoils a sum even if its weight is 0
         return z
 
     def _paired(self, k: int, partner: Partner, reached: Reached, u: Forms, band: Band) -> Forms:

@@ -10,8 +10,12 @@ from stress.switches import by_difference_bound
 
 import exactnn
 from exactnn import Network, Signal, activations
+from exactnn.analysis.difference.search import DifferenceSearch
+from exactnn.analysis.difference.turns import is_within_reach
+from exactnn.formats.properties.domains import as_domain
 from exactnn.network.operations import Maximum
 from exactnn.piecewise.piecewise import Piecewise
+from exactnn.runtime.job import Job
 
 SERIAL = {"workers": 1}
 
@@ -98,6 +102,25 @@ def test_verdicts_in_many_inputs(large):
             with by_difference_bound():
                 result = exactnn.error(*large, (0, 1), **{name: bound}, **SERIAL)
             assert result.verdict == exactnn.check(result, **SERIAL).verdict == verdict
+
+
+def test_what_the_exact_methods_can_do_is_left_to_them(large):
+    def reaches(first, second, domain):
+        search = DifferenceSearch.between(first, second, as_domain(domain, first).parts)
+        return is_within_reach(search, Job(), True)
+
+    layers = layers_of(3, 12, 24, 24, 24, 2)
+    assert not reaches(*large, (0, 1))
+    assert reaches(*large, [(-9, 9)] * 7 + [(0, 0)] * 5) and reaches(*large, (0, "1/1000"))
+    assert reaches(large[0], exactnn.dense(layers_of(5, 12, 24, 24, 24, 2)), (0, 1))
+    assert reaches(large[0], exactnn.dense(layers[:-1] + halved(layers[-1:])), (0, 1))
+
+
+def test_an_enclosure_without_a_time_limit_heeds_no_clock(large, monkeypatch):
+    monkeypatch.setattr("exactnn.analysis.difference.turns.FIRST_TURN", 0.02)
+    monkeypatch.setattr("exactnn.analysis.approximation.error._measured", pytest.fail)
+    result = exactnn.error(*large, (0, 1), **SERIAL)
+    assert 0 < result.error.lower < result.error.upper < 0.01 and "out of reach" in result.text()
 
 
 def test_an_empty_domain_is_refused(large):
