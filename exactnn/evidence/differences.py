@@ -3,6 +3,8 @@
 import base64
 from fractions import Fraction
 
+import numpy as np
+
 from exactnn.analysis.difference.search import DifferenceProof
 from exactnn.checker.reading import Json
 from exactnn.evidence.records import Record, spelled
@@ -12,14 +14,12 @@ def spelled_trees(record: Record, proof: DifferenceProof) -> Json:
     parts = {(part.dimension, part.corners): k for k, part in enumerate(record.domain.parts)}
     trees = [
         {
-            "part": parts[tree.part.dimension, tree.part.corners],
-            "rows": record.rows(tree.part.constraints),
-            "box": base64.b64encode(
-                b"".join(end.astype("<f8").tobytes() for end in (tree.low, tree.high))
-            ).decode(),
-            "axes": tree.axes,
+            "part": parts[region.part.dimension, region.part.corners],
+            "rows": record.rows(region.part.constraints),
+            "box": base64.b64encode(np.array([region.low, region.high], "<f8").tobytes()).decode(),
+            "axes": axes,
         }
-        for tree in proof.trees
+        for region, axes in proof.trees
     ]
     return {"symbols": proof.symbols, "trees": trees}
 

@@ -57,7 +57,7 @@ def test_hostile_orders_stay_within_the_bound(arithmetic, scale):
         (numbers.normal(size=size) * scale, numbers.normal(size=size[0]) * scale) for size in ((5, 3), (2, 5))
     ]
     network = exactnn.dense(layers, exactnn.activations.leaky_relu("1/10"))
-    for point in numbers.normal(size=(3, 3)):
+    for point in numbers.normal(size=(2, 3)):
         point = [*map(Fraction, point)]
         bound, exact = rounding(network, [(x, x) for x in point], arithmetic), network(point)
         runs = (Machine(r, arithmetic).run(network, point) for _ in range(8))

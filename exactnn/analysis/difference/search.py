@@ -5,7 +5,6 @@ from __future__ import annotations
 import heapq
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -35,21 +34,11 @@ _CLIMB = 24, 256, 4e7  # rounds, the most points in one, and the most products
 _WORK_PER_SECOND = 2e9  # roughly; effort is counted in work, so that answers repeat
 
 
-@dataclass(frozen=True)
-class Tree:
-    """A box around a polytope's parameters, and in preorder the axis on which each box is halved, or −1."""
-
-    part: Polytope
-    low: Floats
-    high: Floats
-    axes: list[int]
-
-
 class DifferenceProof(NamedTuple):
     """As docs/format/difference.md describes. If `is_swapped`, the first network is the copy."""
 
     bound: float
-    trees: list[Tree]
+    trees: list[tuple[FloatPolytope, list[int]]]  # in preorder, the axis on which each box is halved, or −1
     partners: Sequence[Partner | None]
     symbols: int
     is_swapped: bool
@@ -68,11 +57,7 @@ class DifferenceSearch:
     """Encloses sup |network − copy| over the parts; with an `arithmetic`, over all executions of the copy too."""
 
     def __init__(
-        self,
-        networks: tuple[Network, Network],
-        twins: Twins,
-        regions: list[FloatPolytope],
-        is_swapped: bool = False,
+        self, networks: Sequence[Network], twins: Twins, regions: list[FloatPolytope], is_swapped: bool
     ) -> None:
         self.networks, self.twins, self.regions, self.is_swapped = networks, twins, regions, is_swapped
         self.execution = twins.arithmetic and Execution(twins.copy, twins.arithmetic.name)
@@ -92,9 +77,7 @@ class DifferenceSearch:
         cls, first: Network, second: Network, parts: Sequence[Polytope], output: int | None = None
     ) -> DifferenceSearch | None:
         """None unless the parts are bounded, and the networks have one shape but for quantisers."""
-        if not all(
-            not f.is_symbolic and all(is_covered(n.operation) for n in f.nodes) for f in (first, second)
-        ):
+        if any(f.is_symbolic or not all(is_covered(n.operation) for n in f.nodes) for f in (first, second)):
             return None
         if not _are_bounded(regions := [*map(FloatPolytope, parts)]):
             return None
@@ -106,8 +89,7 @@ class DifferenceSearch:
         if len(network.units) - min(stairs) > len([*filter(None, partners)]) or not copy.units:
             return None
         pairs = [(k, min(k, second.outputs - 1))[::way] for k in range(first.outputs) if output in (None, k)]
-        networks = (first, second) if way > 0 else (second, first)
-        return cls(networks, Twins(network, copy, partners, [(a, b) for a, b in pairs]), regions, way < 0)
+        return cls((first, second)[::way], Twins(network, copy, partners, pairs), regions, way < 0)
 
     @classmethod
     def of_rounding(
@@ -118,7 +100,7 @@ class DifferenceSearch:
             return None
         layers, pairs = Layers(stored.nodes), [(k, k) for k in range(stored.outputs)]
         partners = [Partner(k) for k in range(len(layers.units))]
-        return cls((stored, stored), Twins(layers, layers, partners, pairs, arithmetic), regions)
+        return cls((stored, stored), Twins(layers, layers, partners, pairs, arithmetic), regions, False)
 
     @property
     def upper(self) -> float:
@@ -246,7 +228,7 @@ class DifferenceSearch:
                 axis, half = self._halves[box] if self._bounds[box] > level else (-1, 0)
                 axes.append(axis)
                 pending += [half + 1, half] * (axis >= 0)
-            trees.append(Tree(region.part, region.low, region.high, axes))
+            trees.append((region, axes))
         return DifferenceProof(level, trees, self.twins.partners, self.twins.allowance, self.is_swapped)
 
 

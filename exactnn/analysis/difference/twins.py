@@ -37,7 +37,7 @@ class Twins:
         network: Layers,
         copy: Layers,
         partners: Sequence[Partner | None],
-        pairs: Sequence[tuple[int, int]],
+        pairs: Sequence[Sequence[int]],
         arithmetic: Arithmetic | None = None,
     ) -> None:
         self.network, self.copy, self.partners, self.arithmetic = network, copy, partners, arithmetic
@@ -98,11 +98,7 @@ class Twins:
                 continue
             used.append(alone := units.relaxed(executed))
             partner = self.partners[k]
-            value = (
-                self._beside(k, partner, reached[partner.number], executed, alone)
-                if partner
-                else alone.form()
-            )
+            value = self._beside(k, partner, reached, executed, alone) if partner else alone.form()
             value = value.within(units.image(executed))
             if self.arithmetic and isinstance(units, Functions):
                 value = self.arithmetic.activated(units, executed, value)
@@ -110,8 +106,11 @@ class Twins:
             paths[node.name] = Paths.starting(values[node.name])
         return [*values.values()]
 
-    def _beside(self, k: int, partner: Partner, theirs: Reached, u: Zonotope, alone: Relaxed) -> Zonotope:
+    def _beside(
+        self, k: int, partner: Partner, reached: list[Reached], u: Zonotope, alone: Relaxed
+    ) -> Zonotope:
         """As gain · (the partner's value + slope · gap) + offset, for the units where that is narrower."""
+        theirs = reached[partner.number]
         gap = combination([(partner.scale, u), (-1.0, theirs.argument)])
         units, residual = self.network.units[partner.number], self.residuals[k]
         if isinstance(units, Functions) and residual:

@@ -42,12 +42,12 @@ class Outline(NamedTuple):
     def rows(self) -> list[tuple[float, ...]]:
         """For each piece, its ends rounded outwards, its slope and its intercept."""
         knots = self.knots or (Fraction(0),)
-        rows = []
+        rows: list[tuple[float, ...]] = []
         for k, (a, b) in enumerate(pairwise([knots[0] - 1, *knots, knots[-1] + 1])):
             slope = (self.at(b) - self.at(a)) / (b - a)
             ends = float_below(a) if k else -math.inf, float_above(b) if k < len(knots) else math.inf
             rows.append((*ends, nearest_float(slope), nearest_float(self.at(a) - slope * a)))
-        return [*map(tuple, rows)]
+        return rows
 
 
 @lru_cache(256)
@@ -218,18 +218,13 @@ def is_covered(operation: Operation | None) -> bool:
     return len({own and bool(own.pitch) for own in outlines}) == 1 and outlines[0] is not None
 
 
-def units_of(node: Node) -> Units:
-    """Of a hidden node that `is_covered`."""
-    if isinstance(node.operation, Maximum):
-        return Maxima(node.operation)
-    return Functions(cast(Activation, node.operation))
-
-
 class Layers:
-    """A network with the tables of its hidden nodes."""
+    """A network with the tables of its hidden nodes, each of which `is_covered`."""
 
     def __init__(self, nodes: Sequence[Node]) -> None:
-        self.nodes, self.units = nodes, [*map(units_of, nodes[:-1])]
+        hidden = (node.operation for node in nodes[:-1])
+        self.nodes = nodes
+        self.units = [Maxima(f) if isinstance(f, Maximum) else Functions(cast(Activation, f)) for f in hidden]
         self._biases = [node.bias.to_floats()[:, 0] for node in nodes]
 
     def arguments(self, points: Floats) -> list[Floats]:

@@ -45,11 +45,8 @@ class Zonotope:
     def ends(self) -> Ends:
         reach = self.extent + ROUNDOFF * self.size
         low, high = self.terms[:, 0] - reach, self.terms[:, 0] + reach
-        return (
-            (np.maximum(low, self.limits[0]), np.minimum(high, self.limits[1]))
-            if self.limits
-            else (low, high)
-        )
+        least, most = self.limits or (-np.inf, np.inf)
+        return np.maximum(low, least), np.minimum(high, most)
 
     def within(self, limits: Ends) -> Zonotope:
         return Zonotope(self.terms, self.radius, limits)
@@ -95,9 +92,8 @@ def _affine(node: Node, values: Mapping[str, Zonotope]) -> Zonotope:
     sums = (len(node.weights) + 2) * ROUNDOFF
     radius = 2 * sums * np.abs(bias) + TINY * terms.shape[1]
     for name, matrix in node.weights.items():
-        radius = radius + matrix.forward_abs(
-            values[name].radius + 2 * (matrix.rounding + sums) * values[name].size
-        )
+        own = values[name]
+        radius = radius + matrix.forward_abs(own.radius + 2 * (matrix.rounding + sums) * own.size)
     return Zonotope(terms, radius * SAFETY)
 
 

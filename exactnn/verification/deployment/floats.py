@@ -29,10 +29,7 @@ from exactnn.verification.questions import Question, question_of
 from exactnn.verification.verify import Verification, answer
 
 FIRST_TURN, _GROWTH = 0.1, 4  # seconds for the bound on the rounding, and the factor from turn to turn
-SURE_TURNS, _PACE = (
-    2,
-    0.8,
-)  # after so many more, a turn must have cut the bound to this share for another to follow
+SURE_TURNS, _PACE = 2, 0.8  # after so many more, each turn must cut the bound to this share
 _SHARES = Fraction(1, 256), Fraction(1, 16)  # of the rounding, within which points are tried
 _WHY = {
     "time": "The time ran out; allow more with `timeout=`.",

@@ -74,9 +74,8 @@ class Violations:
     def _confirmed(self, point: Point, job: Job) -> Iterator[FloatCounterexample]:
         polytope, parameters = located(point, [case.polytope for case in self.cases])
         region, start = FloatPolytope(polytope), np.array([*map(nearest_float, parameters)])
-        for x in chain([point], map(region.exact, self._climb(region, start, job))):
-            for order in ORDERS if x else ():
-                assert x is not None
+        for x in chain([point], filter(None, map(region.exact, self._climb(region, start, job)))):
+            for order in ORDERS:
                 [computed] = self._outputs(np.array([[*map(nearest_float, x)]]), order)
                 y = tuple(map(Fraction, computed)) if np.isfinite(computed).all() else None
                 if y and self.question.bad.holds(x + y):
@@ -90,13 +89,11 @@ class Violations:
     def _climb(self, region: FloatPolytope, best: Floats, job: Job) -> Iterator[Floats]:
         """Random steps of all lengths from the worst point so far; from each round, its worst if that is bad."""
         rows = [own for case in self.cases if case.polytope is region.part for own in case.alternatives]
-        highest = -np.inf
+        highest, shortest = -np.inf, -np.finfo(self.arithmetic).nmant - 2
         for count in range(self._rounds):
             job.check_time()
             with np.errstate(all="ignore"):
-                lengths = 2 ** self._random.uniform(
-                    -np.finfo(self.arithmetic).nmant - 2, -1, (self._points, 1)
-                )
+                lengths = 2 ** self._random.uniform(shortest, -1, (self._points, 1))
                 steps = self._random.normal(size=(self._points, len(best))) * (region.high - region.low)
                 tried = np.clip((best + lengths * steps).astype(self.arithmetic), region.low, region.high)
                 points = region.points(tried)

@@ -10,54 +10,28 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from exactnn.errors import UnsupportedError
 from exactnn.formats.files import printable
 from exactnn.formats.models.onnx.interpreter import _in_order as in_order
 from exactnn.numbers.floats import Array
 
+_RESHAPES = {"Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze"}
 # These hand on each entry at most once, so that nothing can cancel unseen.
-_MOVES = {
-    "Identity",
-    "Reshape",
-    "Flatten",
-    "Transpose",
-    "Squeeze",
-    "Unsqueeze",
-    "Dropout",
-    "Slice",
-    "Split",
-    "Cast",
-}
+_MOVES = _RESHAPES | {"Identity", "Dropout", "Slice", "Split", "Cast"}
 _COPIES = {"Concat", "Gather", "Pad", "Expand", "Tile", "DepthToSpace", "SpaceToDepth"}
-_SUMS = {
-    "Gemm",
-    "MatMul",
-    "Conv",
-    "ConvTranspose",
-    "Add",
-    "Sub",
-    "Mul",
-    "Div",
-    "Neg",
-    "Sum",
-    "BatchNormalization",
-}
+_PRODUCTS, _CONVOLUTIONS = {"Gemm", "MatMul", "Mul"}, {"Conv", "ConvTranspose"}
+_SUMS = _PRODUCTS | _CONVOLUTIONS | {"Add", "Sub", "Div", "Neg", "Sum", "BatchNormalization"}
 _POOLS = {"AveragePool", "GlobalAveragePool", "ReduceMean", "ReduceSum"}
 _UNITS = {"Relu", "LeakyRelu", "PRelu", "Clip", "Abs"}
 _MAXIMA = {"Max", "Min", "MaxPool", "GlobalMaxPool", "ReduceMax", "ReduceMin"}
 _SQUASHINGS = {"Softmax", "LogSoftmax", "Sigmoid"}  # read, so that a final one can be left out
 _COVERED = _MOVES | _COPIES | _SUMS | _POOLS | _UNITS | _MAXIMA | _SQUASHINGS
 _SHAPES = {"Shape", "Size"}
-_TAKE_POSITIONS = (_MOVES | _COPIES | _POOLS | {"ReduceMax", "ReduceMin"}) - {
-    "Concat"
-}  # as their second input
-_FLOATS: dict[int, int] = {
-    onnx.TensorProto.FLOAT16: 16,
-    onnx.TensorProto.FLOAT: 32,
-    onnx.TensorProto.DOUBLE: 64,
-}
+# Their second input is a shape, or positions.
+_TAKE_POSITIONS = (_MOVES | _COPIES | _POOLS | {"ReduceMax", "ReduceMin"}) - {"Concat"}
+_FLOATS: dict[int, int] = {TensorProto.FLOAT16: 16, TensorProto.FLOAT: 32, TensorProto.DOUBLE: 64}
 _SPARE_ROUNDINGS = 8  # of the four layers of a batch normalisation
 
 
@@ -105,12 +79,11 @@ class _Rewriting:
 
     def _maker_of_data(self, node: onnx.NodeProto) -> onnx.NodeProto | None:
         """The node that computes one of its values, if any does. Shapes and positions are integers."""
+        if node.op_type in _SHAPES | {"ConstantOfShape"}:
+            return None
         data = node.input[:1] if node.op_type in _TAKE_POSITIONS else node.input
         data = [*data, *node.input[2:3]] if node.op_type == "Pad" else data
-        is_shape = node.op_type in _SHAPES | {"ConstantOfShape"}
-        return (
-            None if is_shape else next((self.computed[name] for name in data if name in self.computed), None)
-        )
+        return next((self.computed[name] for name in data if name in self.computed), None)
 
     def _require_covered(self, node: onnx.NodeProto, given: dict[str, int]) -> None:
         kind = node.op_type
@@ -120,13 +93,13 @@ class _Rewriting:
             raise _refusal(maker, "it computes a constant, so store its result in the model")
         if kind == "Cast" and _FLOATS.get(given["to"], 0) < self.limits.bits:
             raise _refusal(node, "it casts to a narrower type")
-        if kind in ("Mul", "MatMul", "Gemm") and self.varying.issuperset(node.input[:2]):
+        if kind in _PRODUCTS and self.varying.issuperset(node.input[:2]):
             raise _refusal(node, "it multiplies two values that depend on the input")
         if kind == "Div":
             divisors = np.abs(self._values(node, 1))
             if not ((self.limits.tiny <= divisors) & (divisors <= self.limits.max)).all():
                 raise _refusal(node, "its divisor is no normal number of the type")
-        if kind in ("Conv", "ConvTranspose") and not self.varying.isdisjoint(node.input[2:]):
+        if kind in _CONVOLUTIONS and not self.varying.isdisjoint(node.input[2:]):
             raise _refusal(node, "its bias depends on the input")
 
     def _rewrite(self, node: onnx.NodeProto) -> None:
@@ -147,10 +120,8 @@ class _Rewriting:
     def _is_last_of_a_layer(self, node: onnx.NodeProto) -> bool:
         """Its result is only an output, or the argument of one activation; or it is a layer already."""
         readers = self.readers[node.output[0]]
-        is_layer = node.op_type in ("MaxPool", "GlobalMaxPool")
-        return (
-            is_layer or not readers or (len(readers) == 1 and readers[0] in _UNITS - {"Clip"} | _SQUASHINGS)
-        )
+        is_argument = len(readers) == 1 and readers[0] in _UNITS - {"Clip"} | _SQUASHINGS
+        return is_argument or not readers or node.op_type in ("MaxPool", "GlobalMaxPool")
 
     def _add(self, node: onnx.NodeProto, kind: str, inputs: Sequence[str], **attributes: object) -> str:
         """An operator and the layer that follows it. Gives the name of the result."""
