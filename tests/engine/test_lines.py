@@ -1,4 +1,5 @@
 from collections import Counter
+from contextlib import contextmanager
 from fractions import Fraction
 from unittest import mock
 
@@ -9,7 +10,7 @@ from stress.lines import check_bounds, compare_lines
 
 import exactnn
 from exactnn.analysis.regions.fraction_list import FractionList
-from exactnn.engine.lines import segments, stretches
+from exactnn.engine.lines import layers, segments, stretches
 from exactnn.network.operations import Maximum
 from exactnn.numbers.convolution import Convolution
 from exactnn.numbers.matrix import Matrix
@@ -23,8 +24,10 @@ def gaussian(r, *sizes):
     return exactnn.dense([(r.normal(0, (2 / n) ** 0.5, (m, n)), r.normal(0, 0.1, m)) for m, n in shapes])
 
 
-def without_reductions():
-    return mock.patch.multiple(stretches, _HEAVY=0, reduced=None)
+@contextmanager
+def without_integers():
+    with mock.patch.object(layers.Layers, "is_heavy", True), mock.patch.object(stretches, "ExactSweep", None):
+        yield
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -35,7 +38,7 @@ def test_against_fractions(seed):
 def test_floats_alone_count_a_deep_network_as_the_kernel_does():
     r = np.random.default_rng(0)
     network, segment = gaussian(r, 3, *[128] * 9, 2), exactnn.segment(*r.normal(size=(2, 3)))
-    with without_reductions():
+    with without_integers():
         counts = exactnn.pieces(network, segment).count, exactnn.regions(network, segment).count
     with mock.patch.object(segments, "_WIDE", 10**9):
         assert counts == (exactnn.regions(network, segment, workers=1).count,) * 2
@@ -48,7 +51,7 @@ def test_groups_that_overlap_share_their_switches():
     y = pooled.affine(r.normal(size=(12, 14))).apply(exactnn.activations.relu).affine(r.normal(size=(1, 12)))
     network, ends = exactnn.Network(x, y), 3 * r.normal(size=(2, 4))
     plain, segment = PlainLine(network, *ends), exactnn.segment(*ends)
-    with without_reductions(), mock.patch.object(segments, "_WIDE", 0):
+    with without_integers(), mock.patch.object(segments, "_WIDE", 0):
         check_bounds(plain, segment.parts[0].corners, 0)
         assert exactnn.pieces(network, segment).count == len(plain.breakpoints()) + 1
         assert exactnn.regions(network, segment).count == plain.regions()
@@ -57,14 +60,56 @@ def test_groups_that_overlap_share_their_switches():
 def test_doubled_precision_settles_what_doubles_cannot():
     """The kink of one unit all but cancels in the output."""
     network = exactnn.dense([([[1]], [-1 / 3]), ([[1], [1]], [1, 2]), ([[1, 2**-52 - 1]], 0)])
-    with without_reductions(), mock.patch.object(segments, "_WIDE", 0):
+    with without_integers(), mock.patch.object(segments, "_WIDE", 0):
         assert exactnn.pieces(network, (0, 1)).count == 2
+
+
+def convolutional(r, biased):
+    """On 10 × 10 pixels: twice a convolution, ReLUs and a pooling."""
+    y = x = exactnn.Signal.input(100)
+    for side, before, after in (10, 1, 2), (5, 2, 2):
+        windows = Windows((side, side), (side, side), (3, 3), (1, 1), (1, 1), (1, 1))
+        kernel, bias = r.normal(size=(1, after, before, 9)), np.abs(r.normal(size=after)) * biased
+        y = y.affine(Convolution(windows, kernel), bias.repeat(side**2)).apply(exactnn.activations.relu)
+        firsts = np.arange(len(y)).reshape(after, side, side)[:, :-1:2, :-1:2].ravel()
+        y = y[np.add.outer(firsts, [0, 1, side, side + 1])].apply(Maximum((4,) * len(firsts)))
+    return exactnn.Network(x, y.affine(r.normal(size=(2, len(y)))))
+
+
+@pytest.mark.parametrize("biased", [True, False])
+def test_the_ties_of_a_black_background_unsettle_no_units(biased):
+    r, ends = np.random.default_rng(4), np.zeros((2, 10, 10))
+    ends[:, 6:, 6:] = r.random((2, 4, 4))
+    network, ends = convolutional(r, biased), ends.reshape(2, -1)
+    with mock.patch.object(stretches, "ExactSweep", wraps=stretches.ExactSweep) as exact:
+        count = exactnn.pieces(network, exactnn.segment(*ends)).count
+    assert count == len(PlainLine(network, *ends).breakpoints()) + 1 > 5
+    assert all(len(own.unsettled) < 10 for call in exact.call_args_list for own in call.args[3].values())
+
+
+def test_all_units_may_switch_at_one_point():
+    """Without biases, a network is linear on each side of the black image."""
+    r = np.random.default_rng(4)
+    network, p = convolutional(r, False), r.random(100)
+    assert exactnn.pieces(network, exactnn.segment(-p, 2 * p), listed=True).breakpoints == [Fraction(1, 3)]
+    assert exactnn.regions(network, exactnn.segment(-p, p)).count == 2
+
+
+def test_calls_with_a_time_limit_prepare_a_network_once():
+    network = gaussian(np.random.default_rng(6), 1, 128, 8, 1)
+    count = exactnn.pieces(network, (-1, 1), timeout=60).count
+    with mock.patch.object(layers, "spectral_norm", None):
+        assert exactnn.pieces(network, (-1, 1), timeout=60).count == count
 
 
 def test_a_line_of_a_box_is_listed_in_its_free_input():
     network = gaussian(np.random.default_rng(1), 2, 6, 6, 1)
     shares = PlainLine(network, [Fraction(1, 3), -2], [Fraction(1, 3), 5]).breakpoints()
-    with mock.patch.object(segments, "_WIDE", 0), mock.patch.multiple(stretches, _HEAVY=0, _MOST_REDUCED=2):
+    with (
+        mock.patch.object(segments, "_WIDE", 0),
+        mock.patch.object(stretches, "_MOST_EXACT", 2),
+        mock.patch.object(layers.Layers, "is_heavy", True),
+    ):
         found = exactnn.pieces(network, "1/3,-2:5")
         assert found.breakpoints == [7 * t - 2 for t in shares] and found.count == len(shares) + 1 > 4
 

@@ -19,13 +19,14 @@ from exactnn.numbers.rational import to_fmpq, to_fraction
 from exactnn.numbers.windows import Windows
 from exactnn.runtime.job import Job
 
-ALWAYS = {"segments._WIDE": 0, "stretches._HEAVY": 0}
+ALWAYS = {"segments._WIDE": 0, "layers.Layers.is_heavy": True}
 SOMETIMES = {
     "layers._SPARSEST": 0,
     "stretches._DOUBLES_UP_TO": 0,
     "stretches._DOUBTED": 0,
-    "stretches._MOST_REDUCED": 2,
+    "stretches._MOST_EXACT": 2,
     "sweep._MAX_ENTRIES": 64,
+    "exact_sweep._MAX_ENTRIES": 32,
     "curves._PER_PART": 1,
 }
 OTHER_UNITS = [

@@ -123,7 +123,10 @@ SWITCHES = {
     ),
     "integrals cell by cell": (0.3, {"analysis.approximation.integral_norms._MAX_MOMENTS": -1}),
     "no control values": (0.2, {"analysis.approximation.maximisation._MAX_CONTROLLED": 0}),
-    "sweeps": (0.3, {"engine.lines.segments._WIDE": 0, "engine.lines.stretches._HEAVY": 0}),
+    "sweeps": (
+        0.3,
+        {"engine.lines.segments._WIDE": 0, "engine.lines.layers._HEAVY": 0, "engine.lines.layers._SHORT": 0},
+    ),
     "small batches": (
         0.08,
         {

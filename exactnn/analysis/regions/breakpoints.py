@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from functools import partial
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from exactnn.engine import (
     Plan,
     batches,
     chart_of,
-    count_cells,
     intervals,
     ordered_plan,
     output_forms,
@@ -44,7 +42,7 @@ def pieces_on(network: Network, chart: Chart, job: Job) -> int:
     if counting_method(network) == Method.BOTTLENECKS and chart.dimension:
         return bottlenecks.count_pieces(network, chart, job.aside())
     segment = segment_of(network, chart, job)
-    if segment and (count := segment.count(False, partial(_walked_pieces, job=job))):
+    if segment and (count := segment.count(regions=False)):
         return count
     if chart.dimension == 0 or has_jumps(network):
         return breakpoints(network, chart, job)[0]
@@ -57,7 +55,7 @@ def swept_regions(network: Network, domain: Domain, job: Job) -> dict[Chart, int
     for chart in filter(None, (chart_of(part, job) for part in domain.parts)):
         is_listed = chart.dimension == 1 and counting_method(network) == Method.ENUMERATION
         segment = segment_of(network, chart, job) if is_listed else None
-        count = segment and segment.count(True, lambda _, plan: count_cells([plan], job.aside())[0])
+        count = segment and segment.count(regions=True)
         if not count:
             return {}
         counts[chart] = count

@@ -83,11 +83,10 @@ class Curves:
         values[-1] = block[1]
         return Traces(values, slopes)
 
-    def doubt(self, is_clear: Array) -> int:
-        """The cells beside each node where not all is_clear[node, unit]. Returns how many units are at some only."""
+    def doubt(self, is_clear: Array) -> None:
+        """The cells beside each node where not all is_clear[node, unit]."""
         nodes = np.logical_and.reduce(is_clear, axis=1)
         self.is_doubted |= ~(nodes[1:] & nodes[:-1])
-        return int((is_clear.any(axis=0) & ~is_clear.all(axis=0)).sum())
 
     def events_at(self, cells: Indices, shares: Array, radii: Array, is_sure: Array) -> Events:
         """At these shares of their cells. The cells of those that are not sure are doubted."""

@@ -20,7 +20,6 @@ class States(NamedTuple):
 
     chosen: Indices
     unsettled: Indices
-    touching: int = 0  # of those, how many are unclear at some nodes only
 
 
 class Crossings:
@@ -32,13 +31,13 @@ class Crossings:
         lowest, highest = values.min(axis=0) - hinges.knots, values.max(axis=0) - hinges.knots
         self._pieces = (curves.z.table[0] > hinges.knots).sum(axis=0)
         self._is_traced = ~(np.maximum(lowest, -highest) > slack).all(axis=0)
+        self._is_traced[hinges.zeros] = False
         self.traced = np.flatnonzero(self._is_traced)
         self._block = curves.z.table.take(self.traced, 1)
         self._traces = curves.traces(self._block)
         self._rounding = curves.rounding[self.traced]
         self._margins = (curves.error + 2 * self._rounding) * SAFETY
         self._above: list[Array] = []  # for each knot, by (node, traced unit)
-        self._touching = 0
         self._is_unsettled = np.zeros(len(self.traced), bool)
         found = [self._of_knot(knot) for knot in range(len(hinges.knots))]
         columns = zip(*found) if found else [[NONE]] * 4
@@ -47,7 +46,7 @@ class Crossings:
 
     @property
     def states(self) -> States:
-        return States(self._pieces, self.traced[self._is_unsettled], self._touching)
+        return States(self._pieces, self.traced[self._is_unsettled])
 
     def _of_knot(self, knot: int) -> tuple[Array, Array, Indices, Array]:
         hinges, curves, (values, slopes) = self._hinges, self._curves, self._traces
@@ -57,7 +56,7 @@ class Crossings:
         self._above.append(above)
         if not is_clear.all():
             self._is_unsettled |= ~is_clear.all(axis=0)
-            self._touching += curves.doubt(is_clear)
+            curves.doubt(is_clear)
         self._is_unsettled[owners] = True
         before, after = values[cells, owners], values[cells + 1, owners]
         steepness = np.where(after > 0, 1, -1) * slopes[cells, owners]

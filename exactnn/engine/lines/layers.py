@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -28,6 +29,8 @@ from exactnn.piecewise.piecewise import Piecewise
 
 FAR = 2.0**500  # beyond all values that a sweep accepts
 
+_HEAVY = 2**17  # weights, from which an exact sweep is quicker than the kernel
+_SHORT = 2**8  # whole weights up to this size leave the kernel's doubles exact
 _MAX_KNOTS = 16  # of one function
 _MAX_UNITS = 2**22  # in one layer; the error bounds assume it
 _TAME = Fraction(2) ** 100  # a knot, a slope, an offset or a change of slope is 0, or within this factor of 1
@@ -70,6 +73,7 @@ class Hinges:
 
     def __init__(self, activation: Activation, size: int) -> None:
         self.name, self.is_relu = activation.name, is_relu(activation)
+        self.zeros = np.zeros(0, np.int64)  # units whose argument is known to be zero throughout
         numbers = {f: n for n, f in enumerate(dict.fromkeys(activation.functions))}
         self.functions = cast("list[Piecewise]", list(numbers))
         self.function_of = np.resize([numbers[f] for f in activation.functions], size)
@@ -90,6 +94,11 @@ class Hinges:
             for slope, offset in own
         )
 
+    def with_zeros(self, is_zero: Array) -> Hinges:
+        other = copy(self)
+        other.zeros = np.flatnonzero(is_zero)
+        return other
+
     def _by_unit(self, by_function: Sequence[Sequence[Fraction]]) -> Array:
         table = np.array([[nearest_float(number) for number in own] for own in by_function])
         return np.ascontiguousarray(table[self.function_of].T)
@@ -105,6 +114,11 @@ class Pool:
         self.sources.sort(axis=0)
         self.sources[1:][self.sources[1:] == self.sources[:-1]] = size + 1
         self.overlap = int(np.bincount(self.sources.ravel())[:size].max())  # the most groups of one argument
+
+    def without(self, is_dropped: Array) -> Pool:
+        other = copy(self)
+        other.sources = np.sort(np.where(is_dropped, self.size + 1, self.sources), axis=0)
+        return other
 
     def add_zero(self) -> None:
         self.sources = np.vstack([self.sources, np.full(self.sources.shape[1], self.size)])
@@ -161,14 +175,28 @@ class Layers:
                 layer = replace(layers.pop(before.name), name=node.name, pool=layer.pool)
             layers[node.name] = layer
         self.all = tuple(layers.values())
-        self.inputs = network.inputs
         self.units = network.inputs + sum(layer.size for layer in self.all)
-        self.width = max(layer.size for layer in self.all)
-        self.last_reader = {edge.parent: layer for layer in self.all for edge in layer.edges}
+        self.last_reader = {edge.parent: layer.name for layer in self.all for edge in layer.edges}
         # The nodes that are read by dense tables only, which need no place for dead units.
-        self.compact = set(self.last_reader) - {
-            edge.parent for layer in self.all for edge in layer.edges if edge.table is None
-        }
+        self.compact = set(self.last_reader) - {edge.parent for edge in self.edges if edge.table is None}
+
+    def with_all(self, layers: Sequence[Layer]) -> Layers:
+        """With others in their places, which have the same edges."""
+        other = copy(self)
+        other.all = tuple(layers)
+        return other
+
+    @property
+    def edges(self) -> list[Edge]:
+        return [edge for layer in self.all for edge in layer.edges]
+
+    @cached_property
+    def is_heavy(self) -> bool:
+        """Whether exact work is better done by a sweep than by the kernel."""
+        matrices = [edge.matrix for edge in self.edges]
+        if any(isinstance(matrix, Structured) for matrix in matrices):
+            return True
+        return sum(matrix.stored for matrix in matrices) >= _HEAVY and not all(map(_is_short, matrices))
 
     @cached_property
     def growth(self) -> float:
@@ -224,6 +252,10 @@ def _layer(node: Node, squarings: int) -> Layer:
         pool = Pool(node.operation.sizes, arguments, bias.shape[0])
     edges = tuple(Edge(parent, w, squarings, len(weights)) for parent, w in weights.items() if w.stored)
     return Layer(node.name, edges, bias, hinges, pool)
+
+
+def _is_short(matrix: Matrix) -> bool:
+    return matrix.holds_floats and bool((np.rint(matrix.values).clip(-_SHORT, _SHORT) == matrix.values).all())
 
 
 def _is_selection(matrix: Matrix) -> bool:

@@ -44,12 +44,12 @@ class Switches:
         self._leaders, gaps = _leaders(self._values, self._sources)
         self._margins = (2 * curves.error + 16 * self._rounding) * SAFETY
         is_clear = gaps > self._margins
-        touching = 0 if is_clear.all() else curves.doubt(is_clear)
+        curves.doubt(is_clear)
         duels, times, radii, self._sizes = self._switches()
         self._owners = duels.groups
         is_unsettled = ~is_clear.all(axis=0)
         is_unsettled[duels.groups] = True
-        self.states = States(self._winners, self._traced[is_unsettled], touching)
+        self.states = States(self._winners, self._traced[is_unsettled])
         # Groups that overlap see the same two arguments meet.
         distinct = self._rows = np.arange(len(times))
         if pool.overlap > 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from exactnn.engine.enumeration.intervals import Intervals, walked_intervals
@@ -12,7 +13,9 @@ from exactnn.engine.lowering.plan import Plan
 from exactnn.geometry.polytope import Point, Polytope
 from exactnn.network.graph import Network
 from exactnn.numbers.matrix import Matrix
+from exactnn.runtime import children
 from exactnn.runtime.job import Job
+from exactnn.runtime.supervision import warm_up
 
 _WIDE = 128  # arguments of some hidden layer, from which a sweep beats the kernel
 
@@ -36,17 +39,27 @@ def segment_of(network: Network, chart: Chart, job: Job) -> Segment | None:
 def intervals(network: Network, chart: Chart, job: Job) -> Iterator[Intervals]:
     """The network on a chart of one dimension, exactly and from left to right."""
     segment = segment_of(network, chart, job)
-    parts = segment.plans() if segment and segment.is_worth_reducing else [(network, Plan.of(network, chart))]
-    for small, plan in parts:
-        yield from walked_intervals(small, plan, job)
+    if segment and segment.layers.is_heavy:
+        return segment.intervals()
+    return walked_intervals(network, Plan.of(network, chart), job)
 
 
 def _layers(network: Network) -> Layers | None:
     if all(node.bias.shape[0] < _WIDE for node in network.nodes[:-1]):
         return None
     if network not in _prepared:
-        _prepared[network] = Layers(network) if can_prepare(network) else None
+        layers = _prepared[network] = Layers(network) if can_prepare(network) else None
+        if layers and children.parent and id(network) in children.parent.shared:
+            warm_up(partial(_prepare_again, network, [edge.norm for edge in layers.edges]))
     return _prepared[network]
+
+
+def _prepare_again(network: Network, norms: list[float]) -> None:
+    """In the parent of a call with a time limit, for its later calls. It is spared the norms, which take longest."""
+    if network not in _prepared:
+        layers = _prepared[network] = Layers(network)
+        for edge, norm in zip(layers.edges, norms):
+            edge.norm = norm
 
 
 def _inputs_at(chart: Chart, t: Fraction) -> Point:

@@ -67,7 +67,9 @@ class Sweep:
             if load > _OVERLOAD:
                 break
             z = argument(layer, known, self.events.times, precision)
-            known = {name: x for name, x in known.items() if layers.last_reader.get(name, layer) is not layer}
+            known = {
+                name: x for name, x in known.items() if layers.last_reader.get(name, layer.name) != layer.name
+            }
             if layer is layers.all[-1]:
                 self._output = z
                 break
@@ -103,11 +105,6 @@ class Sweep:
         """About how many events there are, where those that seem to coincide count as one."""
         times = np.sort(np.concatenate([self.events.times, *(walls.times for walls in self._walls)]))
         return int((np.diff(times, prepend=-1) > _TOGETHER).sum())
-
-    @property
-    def touching(self) -> int:
-        """How many units or groups are within their bounds of a change at some nodes, but not at all."""
-        return sum(states.touching for states in self.states.values())
 
     def walls(self) -> Tally:
         """Of the places where the activation region changes. The sweep must observe."""
