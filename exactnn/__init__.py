@@ -6,4 +6,6 @@ does not wait for Numba, SymPy or onnx.
 
 import lazy_loader
 
+__version__ = "0.1.0"
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

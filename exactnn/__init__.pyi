@@ -59,3 +59,5 @@ from .verification.properties import monotone as monotone
 from .verification.properties import robust as robust
 from .verification.radius.radius import radius as radius
 from .verification.verify_instances import verify_instances as verify_instances
+
+__version__: str

@@ -1,12 +1,21 @@
-"""What all results share: the domain that they answer for, their time, and two ways to show them."""
+"""What all results share: the domain that they answer for, their time, and the ways to show them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
 from enum import StrEnum
-from typing import Any
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
 
+from exactnn.expressions.quantity import Quantity
 from exactnn.geometry.polytope import Domain
+from exactnn.markup import html_table
+from exactnn.numbers.rational import is_symbolic, show
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+_ENTRIES = 8  # of a point in a table
 
 
 class Verdict(StrEnum):
@@ -71,3 +80,37 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         return self.text()
+
+    def _repr_html_(self) -> str:
+        return attribute_table(self, "\n".join([self.text().partition("\n")[0], *self.notes]))
+
+
+def attribute_table(result: "DataclassInstance", caption: str) -> str:
+    """For a notebook: the attributes that are numbers or words, under the names by which a program reads them."""
+    names = [field.name for field in fields(result) if field.name[0] != "_" and field.name != "notes"]
+    names.sort(key=lambda name: name in ("domain", "method", "seconds"))
+    return html_table(caption, (row for name in names for row in _rows(name, getattr(result, name))))
+
+
+def _rows(name: str, value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        for part, entry in zip(value._fields, value):
+            yield from _rows(f"{name}.{part}", entry)
+    elif isinstance(value, tuple) and value and all(isinstance(x, int | Fraction) for x in value[:_ENTRIES]):
+        yield name, ", ".join([*map(show, value[:_ENTRIES]), *"…" * (len(value) > _ENTRIES)])
+    elif isinstance(value, tuple):
+        for index, entry in enumerate(value):
+            yield from _rows(f"{name}[{index}]", entry)
+    elif name == "counterexample" and value is not None:
+        for part in ("input", "output", "parameters"):
+            yield from _rows(f"{name}.{part}", getattr(value, part, None))
+    elif text := _cell(value):
+        yield name, text
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool | str | Quantity) or is_symbolic(value):
+        return str(value)
+    if isinstance(value, int | Fraction):
+        return show(value)
+    return f"{value:.3g}" if isinstance(value, float) else value.text() if isinstance(value, Domain) else ""

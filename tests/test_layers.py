@@ -11,7 +11,7 @@ import exactnn
 import exactnn.engine
 
 LAYERS = """
-errors runtime numbers geometry expressions piecewise enclosures results network formats constructions checker
+errors markup runtime numbers geometry expressions piecewise enclosures results network formats constructions checker
 parallel branching engine analysis verification evidence parametric architectures ledger plotting cli __main__
 __init__
 """.split()  # noqa: SIM905

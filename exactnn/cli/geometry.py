@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 
 import click
 
@@ -11,7 +12,7 @@ from exactnn.cli.options import Models, Place
 from exactnn.cli.running import Run, Status
 from exactnn.cli.verdicts import evidence_option, expect_evidence, show_with_evidence
 from exactnn.errors import InputError, UnsupportedError
-from exactnn.formats.outputs import PREIMAGE, REGIONS, Output
+from exactnn.formats.outputs import BREAKPOINTS, PREIMAGE, REGIONS, Output
 
 
 def _expect_certificate(path: str | None) -> None:
@@ -37,21 +38,30 @@ def _expect_files(out: str | None, kind: Output, evidence: str | None, arrays: d
 @options.net
 @options.placed_with_parameters
 @click.option("--list", "listed", is_flag=True, help="Also print the breakpoints.")
+@click.option("--out", metavar="FILE", help="Write the breakpoints as .csv.")
 @evidence_option
 @options.reading
 @options.analysis
-def pieces(net: str, place: Place, listed: bool, evidence: str | None, models: Models, run: Run) -> Status:
+def pieces(
+    net: str, place: Place, listed: bool, out: str | None, evidence: str | None, models: Models, run: Run
+) -> Status:
     """Count the affine pieces along a line.
 
     \b
     Example:
       exactnn pieces examples/spirals.onnx --from -1,0 --to 1,0 --list
     """
-    _expect_certificate(evidence)
+    _expect_files(out, BREAKPOINTS, evidence, {})
     network = models.load(net)
-    return show_with_evidence(
-        exactnn.pieces(network, place.on(network), listed=listed, **run.options), evidence, run
-    )
+    if out is not None and (network.is_symbolic or place.assume):
+        raise UnsupportedError("With parameters the breakpoints are formulas; use --list, with --json.")
+    found = exactnn.pieces(network, place.on(network), listed=listed or out is not None, **run.options)
+    if out is not None:
+        found.save(out)
+    with options.beside(out):
+        return show_with_evidence(
+            found if listed or out is None else replace(found, listed=False), evidence, run
+        )
 
 
 @click.command()

@@ -12,6 +12,7 @@ from typing import NoReturn, cast
 
 import click
 
+from exactnn import __version__
 from exactnn.cli import (
     approximation,
     build,
@@ -34,10 +35,8 @@ from exactnn.runtime.pool import Pool
 @click.group(
     cls=options.Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
-@click.version_option(package_name="exactnn", message="%(version)s")
-@click.version_option(
-    None, "--name", package_name="exactnn", message="%(package)s", help="Show the name and exit."
-)
+@click.version_option(__version__, message="%(version)s")
+@click.version_option(__version__, "--name", message="exactnn", help="Show the name and exit.")
 def exactnn() -> None:
     """Exact regions, ranges, approximation errors and verdicts for neural networks.
 

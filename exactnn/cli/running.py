@@ -4,7 +4,6 @@ import json
 import math
 import os
 import re
-import shutil
 import sys
 import time
 from collections.abc import Callable
@@ -17,10 +16,10 @@ import click
 from exactnn.errors import OutOfTime
 from exactnn.runtime.job import Options
 from exactnn.runtime.pool import hand_in
+from exactnn.runtime.progress import Progress
 from exactnn.runtime.supervision import move_deadline
 
 _KEYWORD = re.compile(r"`([a-z_]+)=(True)?`")
-_QUIET_SECONDS = 2.0  # before any progress is shown
 
 
 class Status(IntEnum):
@@ -55,29 +54,6 @@ def status_of(result: Any) -> Status:
     return Status.UNKNOWN if getattr(result, "out_of_time", False) else Status.DONE
 
 
-class Progress:
-    """One line on standard error: rewritten on a terminal, and repeated now and then in a log."""
-
-    def __init__(self) -> None:
-        self._started = time.monotonic()
-        self._due = self._started + _QUIET_SECONDS
-        self._is_terminal, self._is_shown = sys.stderr.isatty(), False
-
-    def __call__(self, message: str) -> None:
-        now = time.monotonic()
-        if now >= self._due:
-            self._due, self._is_shown = now + (0.2 if self._is_terminal else 10), self._is_terminal
-            line = f"[{now - self._started:.0f} s] {message}"
-            if self._is_terminal:
-                line = f"\r{line[: shutil.get_terminal_size().columns - 1]}\x1b[K"
-            click.echo(line, err=True, nl=not self._is_terminal)
-
-    def clear(self) -> None:
-        if self._is_shown:
-            click.echo("\r\x1b[K", err=True, nl=False)
-            self._is_shown = False
-
-
 @dataclass
 class Run:
     """What the options common to all commands ask for. The time limit counts from the command's start."""
@@ -106,13 +82,17 @@ class Run:
     def show(self, result: Any) -> Status:
         from exactnn.formats.files import printable
 
-        move_deadline(math.inf)  # an answer is printed whole
-        self.progress.clear()
+        move_deadline(math.inf)  # an answer is put into words whole
         if self.as_json:
-            click.echo(json.dumps(result.to_json()))
+            self.say(json.dumps(result.to_json()))
         else:
-            click.echo("\n".join(map(printable, in_flags(result.text(self.exact)).splitlines())))
+            self.say("\n".join(map(printable, in_flags(result.text(self.exact)).splitlines())))
         return status_of(result)
+
+    def say(self, text: str) -> None:
+        move_deadline(math.inf)
+        self.progress.clear()
+        click.echo(text)
 
     def carry_out(self, command: Callable[[], Status]) -> Status:
         hand_in(Late(self.as_json, self.started))

@@ -264,17 +264,23 @@ def check(evidence: str, files: tuple[str, ...], expect: str | None, models: Mod
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH…")
 @click.option("--evidence", metavar="DIR", help="Write all evidence into this folder.")
+@click.option("--latex", is_flag=True, help="Print the ledger as a table for LaTeX.")
 @options.analysis
-def prove(paths: tuple[str, ...], evidence: str | None, run: Run) -> Status:
+def prove(paths: tuple[str, ...], evidence: str | None, latex: bool, run: Run) -> Status:
     """Run proof scripts, or folders of them, and print their ledger.
 
     \b
     The scripts are Python programs, so run only those that you trust. Example:
       exactnn prove proofs/sawtooth
     """
+    if latex and run.as_json:
+        raise InputError("Give only one of --latex and --json.")
     run.allow(_FOR_WORKERS)
     ledger = exactnn.prove(*paths, evidence=evidence, **run.options)
-    run.show(ledger)
+    if latex:
+        run.say(ledger.to_latex())
+    else:
+        run.show(ledger)
     if any(claim.is_unsaved for claim in ledger.claims):
         return Status.BAD_INPUT
     surprises = [claim.verdict for claim in ledger.claims if not claim.as_expected]

@@ -27,6 +27,7 @@ from exactnn.evidence.specifications import check_specification, checker_formula
 from exactnn.formats.files import extension, naming, printable, read_text
 from exactnn.formats.models.stored import as_stored
 from exactnn.formats.outputs import VNNCOMP_ENDINGS
+from exactnn.markup import html_table
 from exactnn.network.digest import digest
 from exactnn.network.graph import Network
 from exactnn.network.wiring import consecutive
@@ -81,6 +82,11 @@ class Checked:
 
     def __repr__(self) -> str:
         return self.text()
+
+    def _repr_html_(self) -> str:
+        rows = ((file.path or "", file.valid, file.reason or file.verdict) for file in self.files or [self])
+        caption = "\n".join([self.text().partition("\n")[0], *self.notes])
+        return html_table(caption, rows, ("path", "valid", "verdict, or reason"))
 
 
 @analysis

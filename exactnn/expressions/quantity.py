@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from flint import fmpz
 
@@ -18,6 +19,10 @@ from exactnn.numbers.algebraic import Algebraic, Real, to_sympy
 from exactnn.numbers.balls import ball, bits_for, ends, precision
 from exactnn.numbers.rational import exact_text, nearest_float, plain_number, show
 from exactnn.runtime.job import Job
+from exactnn.runtime.turns import turn
+
+if TYPE_CHECKING:
+    import mpmath
 
 Extended = Fraction | float  # the float is only ever ±inf
 
@@ -136,6 +141,63 @@ class Quantity:
         short = lower == upper and _agreeing_digits(self.lower, self.upper) <= DIGITS + _GUARD_DIGITS + 1
         return f"{formula} (about {lower:g})" if short else f"{formula} ({enclosure})"
 
+    def to_latex(self, exact: bool = False) -> str:
+        r"""For math mode: the value, a rounded one after `\approx`, or the interval that holds it.
+
+        With `exact`, nothing is rounded, however long it is.
+
+        >>> from fractions import Fraction
+        >>> print(Quantity.of(Fraction(1, 256)).to_latex())
+        \frac{1}{256}
+        """
+        if self.lower == self.upper:
+            return latex_number(_shown(self.lower, exact))
+        if self.exact is not None and (exact or len(_spelled(self.exact)) <= _SHORT_FORMULA):
+            import sympy
+
+            return sympy.latex(self.exact, order="none" if self.exact.has(sympy.CRootOf) else None)
+        low, high = map(latex_number, _enclosure_ends(self.lower, self.upper, exact))
+        return rf"\left[{low},\ {high}\right]"
+
+    def _repr_latex_(self) -> str | None:
+        return None if self.at is not None else f"${self.to_latex()}$"
+
+    def to_mpf(self) -> mpmath.mpf:
+        """At mpmath's working precision. Of a mere enclosure it is the middle, refused where a float would be.
+
+        >>> from fractions import Fraction
+        >>> Quantity.of(Fraction(1, 4)).to_mpf()
+        mpf('0.25')
+        """
+        import mpmath
+
+        lower, upper = self._ends_at(mpmath.mp.prec)
+        float(Quantity(None, lower, upper))
+        return mpmath.mp.make_mpf(_binary((lower + upper) / 2, mpmath.mp.prec, "n"))
+
+    def to_interval(self) -> mpmath.iv.mpf:
+        """An interval of `mpmath.iv` that holds the value, with ends of its working precision."""
+        from mpmath import iv
+
+        lower, upper = self._ends_at(iv.prec)
+        return iv.make_mpf((_binary(lower, iv.prec, "f"), _binary(upper, iv.prec, "c")))
+
+    def _mpmath_(self, bits: int, rounding: str) -> mpmath.mpf:
+        return self.to_mpf()
+
+    def _ends_at(self, bits: int) -> tuple[Extended, Extended]:
+        """As close as so many bits can tell, if there is a formula."""
+        lower, upper = self.lower, self.upper
+        if lower != upper and self.exact is not None:
+            formula = compile_expression(self.exact, [])
+            for factor in (1, 8, 64):  # its terms may cancel
+                with turn.taken(), precision(factor * (bits + 64)):
+                    value = formula([])
+                    lower, upper = max(lower, ends(value)[0]), min(upper, ends(value)[1])
+                if value.rel_accuracy_bits() > bits + 8:
+                    break
+        return lower, upper
+
     def place_text(self, exact: bool = False) -> str:
         """Where an extremum is, to follow its value: " at x = 1/2"; nothing if there is no place."""
         if self.at is None:
@@ -200,13 +262,34 @@ def _shown(value: Extended, exact: bool) -> str:
 
 
 def _enclosure_text(lower: Extended, upper: Extended, exact: bool) -> str:
+    return "between {} and {}".format(*_enclosure_ends(lower, upper, exact))
+
+
+def _enclosure_ends(lower: Extended, upper: Extended, exact: bool) -> tuple[str, str]:
     """Each end is rounded away from the other, two digits after they part, so the statement stays true."""
     digits = max(6, _agreeing_digits(lower, upper) + 2)
     low, high = (
         _shown(end, True) if exact or isinstance(end, float) else f"{_decimal(end, digits, rounding):g}"
         for end, rounding in ((lower, ROUND_FLOOR), (upper, ROUND_CEILING))
     )
-    return f"between {low} and {high}"
+    return low, high
+
+
+def latex_number(shown: str) -> str:
+    """From the way in which a number is printed."""
+    if shown.endswith(" (rounded)"):
+        return rf"\approx {latex_number(shown.removesuffix(' (rounded)'))}"
+    shown = re.sub(r"(\d+)/(\d+)", r"\\frac{\1}{\2}", shown) if "/" in shown else shown
+    return re.sub(r"e\+?(-?\d+)", r" \\cdot 10^{\1}", shown).replace("oo", r"\infty")
+
+
+def _binary(value: Extended, bits: int, rounding: str) -> tuple[int, ...]:
+    """The parts of an mpmath number."""
+    from mpmath import libmp
+
+    if isinstance(value, float):
+        return libmp.from_float(value)
+    return libmp.from_rational(value.numerator, value.denominator, bits, rounding)
 
 
 def _agreeing_digits(lower: Extended, upper: Extended) -> int:

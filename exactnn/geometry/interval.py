@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from exactnn.errors import InputError
 from exactnn.numbers.algebraic import Algebraic, Real
-from exactnn.numbers.rational import plain_number
+from exactnn.numbers.rational import is_infinite, plain_number
 
 Item = TypeVar("Item")
 
@@ -73,5 +73,6 @@ def is_finite(x: Real) -> bool:
 
 def as_real(value: Any) -> Real:
     """A place as a user gives it: an algebraic number, an infinity, or a plain number."""
-    infinite = isinstance(value, float) and math.isinf(value)
-    return value if infinite or isinstance(value, Algebraic) else plain_number(value)
+    if isinstance(value, Algebraic):
+        return value
+    return float(value) if is_infinite(value) else plain_number(value)

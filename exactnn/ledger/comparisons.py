@@ -17,7 +17,7 @@ from exactnn.formats.models.agreement import traced
 from exactnn.geometry.interval import as_real
 from exactnn.numbers.algebraic import Algebraic
 from exactnn.numbers.balls import Undefined, bits_for, ends, precision
-from exactnn.numbers.rational import to_fraction
+from exactnn.numbers.rational import is_mpf, to_fraction
 from exactnn.piecewise.piecewise import Piecewise
 
 # Instructions by which Python gets an answer from a symbol, whatever its value.
@@ -182,5 +182,5 @@ def every(outcomes: list[bool | None]) -> bool | None:
 
 def _refuse_floats(value: Any) -> None:
     inexact = hasattr(value, "atoms") and any(atom.is_Float for atom in value.atoms())
-    if inexact or isinstance(value, float | np.floating):
+    if inexact or isinstance(value, float | np.floating) or is_mpf(value):
         raise InputError(f'{value} is or holds a float, which proves nothing; give a Fraction or "1/3".')

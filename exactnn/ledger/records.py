@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from exactnn.markup import html_table, latex_table
 from exactnn.results import Verdict
+
+_COLUMNS = ("Claim", "Verdict", "Grade", "Statement")
 
 
 class Grade(StrEnum):
@@ -104,16 +107,23 @@ class Entry:
         """The erratum that it settles: "E2, typo"."""
         return ", ".join(part for part in (self.erratum, self.kind) if part)
 
+    @property
+    def outcome(self) -> str:
+        word = "listed" if self.verdict is None else self.verdict.value
+        expectation = "" if self.expected is None else f", expected {self.expected}"
+        return word if self.as_expected else f"FAILED: {word}{expectation}"
+
+    @property
+    def row(self) -> tuple[str, str, str, str]:
+        return self.id, self.outcome, "; ".join(filter(None, (self.grade, self.remark))), self.statement
+
     def text(self, exact: bool = False) -> str:
-        outcome = "listed" if self.verdict is None else self.verdict.value
-        if not self.as_expected:
-            outcome = f"FAILED: {outcome}" + ("" if self.expected is None else f", expected {self.expected}")
         is_formal = self.grade == Grade.ALL_PARAMETERS
         details = [f"The grade is for the theorems below, titled: {self.title}" if is_formal else self.title]
         details += [f"  {line.text(exact)}" for line in self.lines]
         details += [f"Basis: {self.trust.text()}."] if self.lines and not self.problem else []
         details += [self.problem] if self.problem else []
-        heading = f"{self.id}: {outcome} ({'; '.join(filter(None, (self.grade, self.remark)))})"
+        heading = "{}: {} ({})".format(*self.row)
         return "\n  ".join([heading, *details])
 
     def to_json(self) -> dict[str, Any]:
@@ -160,5 +170,12 @@ class Ledger:
         claims = [entry.to_json() for entry in self.claims]
         return {"claims": claims, "as_expected": self.as_expected, "seconds": self.seconds}
 
+    def to_latex(self) -> str:
+        """A table of the claims, for a document that uses the packages `array`, `longtable` and `amssymb`."""
+        return latex_table(_COLUMNS, (0.2, 0.13, 0.14, 0.53), [entry.row for entry in self.claims])
+
     def __repr__(self) -> str:
         return self.text()
+
+    def _repr_html_(self) -> str:
+        return html_table(self.summary, (entry.row for entry in self.claims), _COLUMNS)

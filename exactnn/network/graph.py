@@ -15,6 +15,7 @@ from flint import fmpq
 from numpy.typing import NDArray
 
 from exactnn.errors import InputError, UnsupportedError
+from exactnn.markup import html_table
 from exactnn.network.operations import Operation
 from exactnn.network.points import exact_outputs, flattened, takes_integers
 from exactnn.network.signal import Layer, Signal
@@ -285,6 +286,21 @@ class Network:
         size = f"depth {self.levels[OUTPUT]}, {neurons:,} neurons"
         parameters = f", in {', '.join(map(str, self.parameters))}" if self.parameters else ""
         return f"<Network {self.inputs} -> {self.outputs}, {size}{parameters}>"
+
+    def _repr_html_(self) -> str:
+        rows = (
+            (
+                node.name,
+                f"{node.size:,}",
+                node.operation.kind if node.operation else "",
+                ", ".join(node.weights),
+            )
+            for node in self.nodes
+        )
+        caption = "\n".join([repr(self)[1:-1], *self.notes])
+        return html_table(
+            caption, [(INPUT, f"{self.inputs:,}", "", ""), *rows], ("layer", "size", "operation", "reads")
+        )
 
 
 def require_network(value: Any) -> None:

@@ -9,6 +9,7 @@ from exactnn.errors import LimitError
 from exactnn.network.graph import OUTPUT, Network, require_network
 from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import counted
+from exactnn.results import attribute_table
 
 _WRITTEN = (
     2_000_000  # multiplications, up to which a product or a sum of maps is written out to count its weights
@@ -44,6 +45,9 @@ class Info:
 
     def __repr__(self) -> str:
         return self.text()
+
+    def _repr_html_(self) -> str:
+        return attribute_table(self, self.text())
 
 
 def hidden_widths(network: Network) -> list[int]:

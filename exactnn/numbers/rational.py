@@ -78,7 +78,7 @@ class _LowestTerms(NamedTuple):
 
 
 def to_fraction(value: Any) -> Fraction:
-    """The value of a weight: a float is the binary number that it holds, text is what it spells."""
+    """The value of a weight: a float or an `mpf` is the binary number that it holds, text is what it spells."""
     if isinstance(value, Fraction):
         return value
     if isinstance(value, fmpq):
@@ -91,6 +91,8 @@ def to_fraction(value: Any) -> Fraction:
         return parse_number(str(value))
     if isinstance(value, float | np.floating) and np.isfinite(value):
         return Fraction(*value.as_integer_ratio())
+    if is_mpf(value) and value.context.isfinite(value):
+        return (-1 if value < 0 else 1) * int(value.man) * power(Fraction(2), int(value.exp))
     raise InputError(f"{value!r:.40} is not a finite rational number; give an int, a Fraction or a string.")
 
 
@@ -99,7 +101,7 @@ def plain_number(value: Any) -> Fraction:
 
     A bare float is its short decimal or dyadic, whichever is shorter: 0.1 is 1/10 and 4**-13 is itself.
     Failing that it is a small fraction that rounds to it, as 8/255 does, and otherwise its binary value.
-    NumPy's floats come out of arrays, and are binary values.
+    NumPy's floats come out of arrays, and are binary values. So are mpmath's.
     """
     binary = to_fraction(value)
     if type(value) is not float or not binary:
@@ -178,3 +180,12 @@ def _rounded(value: Fraction, digits: int) -> Decimal:
 def is_symbolic(value: object) -> bool:
     """Whether it is SymPy's. That is slow to import, and without it nothing is."""
     return "sympy" in sys.modules and isinstance(value, sys.modules["sympy"].Basic)
+
+
+def is_mpf(value: object) -> bool:
+    """A float of mpmath's. Its constants, such as `pi`, are none: they would be rounded unawares."""
+    return "mpmath" in sys.modules and isinstance(value, sys.modules["mpmath"].mpf)
+
+
+def is_infinite(value: Any) -> bool:
+    return (isinstance(value, float | np.floating) or is_mpf(value)) and abs(value) == math.inf

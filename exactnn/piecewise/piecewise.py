@@ -72,6 +72,22 @@ class Piecewise(Partition):
 
         return to_sympy(self, symbol)
 
+    def to_latex(self, symbol: str = "x") -> str:
+        r"""For math mode, as the `cases` of amsmath: each piece with the interval on which it holds.
+
+        >>> print(abs(Piecewise.identity()).to_latex())
+        \begin{cases}
+        - x & \text{if } x \le 0 \\
+        x & \text{if } 0 \le x
+        \end{cases}
+        """
+        from exactnn.piecewise.symbolic import to_latex
+
+        return to_latex(self, symbol)
+
+    def _repr_latex_(self) -> str | None:
+        return f"$\\displaystyle {self.to_latex()}$" if len(self.pieces) <= 4 * _SHOWN else None
+
     def __repr__(self) -> str:
         if len(self.pieces) > _SHOWN:
             return f"<Piecewise with {self.count:,} pieces>"

@@ -16,6 +16,7 @@ import sympy
 
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.expressions.evaluator import RELATIONS, as_cases
+from exactnn.geometry.interval import Interval, is_finite
 from exactnn.numbers import algebraic
 from exactnn.numbers.algebraic import Real
 from exactnn.numbers.rational import plain_number, to_fraction
@@ -150,6 +151,27 @@ def to_sympy(function: Partition, symbol: Any = None) -> sympy.Expr:
         if not (joins_left or joins_right):
             cases.append((sympy.nan if value is None else algebraic.to_sympy(value), x <= place))
     return sympy.Piecewise(*cases, (piece_to_sympy(function.pieces[-1], x), True))
+
+
+def to_latex(function: Partition, symbol: str) -> str:
+    x, rows = sympy.Symbol(symbol), []
+    for interval, part in function.parts():
+        formula = sympy.latex(
+            piece_to_sympy(part, x) if isinstance(part, Piece) else algebraic.to_sympy(part)
+        )
+        if interval == Interval():
+            return formula
+        rows.append(rf"{formula} & \text{{if }} {_condition(interval, sympy.latex(x))}")
+    cases = " \\\\\n".join(rows) or r"\text{undefined}"
+    return f"\\begin{{cases}}\n{cases}\n\\end{{cases}}"
+
+
+def _condition(interval: Interval, x: str) -> str:
+    low, high = (sympy.latex(algebraic.to_sympy(end)) if is_finite(end) else "" for end in interval[:2])
+    if interval.low == interval.high:
+        return f"{x} = {low}"
+    after, before = (r"\le" if is_closed else "<" for is_closed in interval[2:])
+    return (low and f"{low} {after} ") + x + (high and f" {before} {high}")
 
 
 def piece_to_sympy(piece: Piece, x: Any) -> sympy.Expr:

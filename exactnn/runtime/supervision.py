@@ -17,6 +17,7 @@ from exactnn.runtime import children
 from exactnn.runtime.children import Message
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.pool import Pool, hand_in, warm_ups
+from exactnn.runtime.progress import report, showing
 from exactnn.runtime.turns import turn
 
 Arguments = ParamSpec("Arguments")
@@ -29,7 +30,7 @@ _is_watched: ContextVar[bool] = ContextVar("is_watched", default=False)  # the i
 
 
 def checking_keywords(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
-    """For a public function that ends in `**options`."""
+    """For a public function that ends in `**options`. Without `progress=`, it shows its own."""
     known = [*list(inspect.signature(function).parameters)[:-1], *Options.__annotations__]
 
     @functools.wraps(function)
@@ -38,7 +39,10 @@ def checking_keywords(function: Callable[Arguments, Value]) -> Callable[Argument
             raise TypeError(
                 f"{function.__name__}() has no keyword {unknown[0]!r}; it takes {', '.join(known)}."
             )
-        return function(*arguments, **keywords)
+        with showing() as is_shown:
+            if is_shown:
+                keywords.setdefault("progress", report)
+            return function(*arguments, **keywords)
 
     return call
 

@@ -20,6 +20,7 @@ from exactnn.formats.models.loading import load
 from exactnn.formats.outputs import EVIDENCE, output_folder
 from exactnn.formats.properties.instance_lists import named_files, read_instances
 from exactnn.formats.properties.vnnlib import files_in_order, read_vnnlib
+from exactnn.markup import html_table
 from exactnn.network.graph import Network
 from exactnn.numbers.rational import counted
 from exactnn.parallel.workers import workers
@@ -27,6 +28,7 @@ from exactnn.results import Verdict
 from exactnn.runtime.children import Died
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.pool import GRACE, Pool, hand_in
+from exactnn.runtime.progress import showing
 from exactnn.runtime.supervision import checking_keywords
 from exactnn.verification.verify import verify
 
@@ -102,7 +104,8 @@ class Instances:
     @property
     def counts(self) -> dict[str, int]:
         """How many are proved, refuted and unknown, and how many of all these had an error."""
-        found = Counter(str(instance.verdict) for instance in self)
+        with showing():
+            found = Counter(str(instance.verdict) for instance in self)
         errors = sum(instance.error is not None for instance in self)
         return {str(verdict): found[verdict] for verdict in Verdict} | {"errors": errors}
 
@@ -116,7 +119,12 @@ class Instances:
         )
 
     def __repr__(self) -> str:
-        return "\n".join([*(instance.text() for instance in self), self.summary()])
+        summary = self.summary()
+        return "\n".join([*(instance.text() for instance in self), summary])
+
+    def _repr_html_(self) -> str:
+        rows = ((row.network, row.spec, row.verdict, f"{row.seconds:.2f}", row.error or "") for row in self)
+        return html_table(self.summary(), rows, ("network", "spec", "verdict", "seconds", "error"))
 
 
 @checking_keywords

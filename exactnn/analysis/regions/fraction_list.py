@@ -10,9 +10,10 @@ import numpy as np
 
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers
-from exactnn.numbers.rational import exact_text, show
+from exactnn.numbers.rational import exact_text, nearest_float, show
 
 _SHORT = 10**11  # a quotient of smaller integers is never shown rounded
+_CSV_ROW = "%r,%s,%s\n"
 
 
 class FractionList:
@@ -39,6 +40,18 @@ class FractionList:
                 yield list(map(exact_text, map(Fraction, tops, bottoms)))
             else:
                 yield [f"{p}/{q}" if q > 1 else str(p) for p, q in zip(tops.tolist(), bottoms.tolist())]
+
+    def csv_rows(self) -> Iterator[str]:
+        """Run by run: the nearest double, the numerator and the denominator."""
+        for tops, bottoms in self._runs:
+            if tops.dtype == object:
+                values = map(Fraction, tops, bottoms)
+                rows = ((nearest_float(x), *map(exact_text, x.as_integer_ratio())) for x in values)
+                yield "".join(map(_CSV_ROW.__mod__, rows))
+            else:
+                yield "".join(
+                    map(_CSV_ROW.__mod__, zip((tops / bottoms).tolist(), tops.tolist(), bottoms.tolist()))
+                )
 
     def shown(self, exact: bool) -> Iterator[list[str]]:
         """Run by run, as `show` spells each."""

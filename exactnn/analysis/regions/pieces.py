@@ -11,7 +11,9 @@ from exactnn.analysis.regions.breakpoints import breakpoints, counting_method, p
 from exactnn.analysis.regions.fraction_list import FractionList
 from exactnn.engine import Chart, charts
 from exactnn.errors import InputError
+from exactnn.formats.files import PathLike
 from exactnn.formats.models.loading import load
+from exactnn.formats.outputs import BREAKPOINTS
 from exactnn.formats.properties.domains import as_domain
 from exactnn.geometry.inequalities import variable_names
 from exactnn.geometry.polytope import Domain
@@ -39,6 +41,13 @@ class Pieces(Result):
     @cached_property
     def _points(self) -> FractionList:
         return _breakpoints(self.network, self.domain, **self._options)
+
+    def save(self, path: PathLike) -> None:
+        """Write the breakpoints as .csv: the nearest double of each, and its numerator and denominator."""
+        BREAKPOINTS.require(path)
+        rows = self._points.csv_rows()
+        with BREAKPOINTS.writing(path) as file:
+            file.writelines(map(str.encode, chain([f"{self.variable},numerator,denominator\n"], rows)))
 
     def lines(self, exact: bool) -> list[str]:
         lines = [

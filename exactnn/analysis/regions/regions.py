@@ -143,6 +143,9 @@ class Regions:
         known = self._summaries.get(True) or self._summaries.get(False)
         return repr(known) if known else f"<Regions on {self.domain.text()}; iterate, or ask for .count>"
 
+    def _repr_html_(self) -> str | None:
+        return self.summary()._repr_html_() if self._summaries else None
+
 
 @analysis
 def _count(network: Network, domain: Domain, linear: bool, **options: Unpack[Options]) -> RegionCount:

@@ -25,7 +25,7 @@ from exactnn.geometry.unions import convex_parts
 from exactnn.network.graph import Network
 from exactnn.network.points import flattened
 from exactnn.numbers.matrix import Matrix, Rationals, as_fmpq, rationals
-from exactnn.numbers.rational import plain_number, show, to_fraction
+from exactnn.numbers.rational import is_infinite, plain_number, show, to_fraction
 
 _INFINITY = ("inf", "infinity", "oo", "∞")
 _DASHED = re.compile(r"(.*?[\d.)])\s*[-−–‐‑](.+)")
@@ -334,7 +334,7 @@ def is_bound(value: Any, side: int) -> bool:
         word = value.strip().lower().replace("−", "-")
         if not word or word.lstrip("+-") in _INFINITY:
             value = (-math.inf if word[0] == "-" else math.inf) if word else None
-    if isinstance(value, float | np.floating) and math.isinf(value):
+    if is_infinite(value):
         if value * side < 0:
             raise InputError(
                 f"The domain is empty: it {'starts' if side < 0 else 'ends'} at {value}; swap the ends."
