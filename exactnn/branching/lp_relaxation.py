@@ -38,11 +38,18 @@ class Hint(NamedTuple):
     tight: list[int]
 
 
+class WarmStart:
+    """The last optimal basis of programs that differ only in their numbers. Threads may share it."""
+
+    def __init__(self) -> None:
+        self.bases: dict[tuple[int, ...], object] = {}  # by the shape of the table
+
+
 class Program:
     """In doubles or in `fmpq`, as its forms are."""
 
-    def __init__(self, arguments: Forms, rows: Forms, lower: Floats, upper: Floats) -> None:
-        self.units, self.arguments = len(arguments), arguments
+    def __init__(self, arguments: Forms, rows: Forms, lower: Floats, upper: Floats, warm: WarmStart | None = None) -> None:
+        self.units, self.arguments, self._warm = len(arguments), arguments, warm or WarmStart()
         is_open = (lower < 0) & (upper > 0)
         slopes = np.where(is_open, upper / (upper - lower), upper > 0)
         intercepts = np.where(is_open, -slopes * lower, 0)
@@ -110,12 +117,15 @@ class Program:
             columns,
             table[rows, columns],
         )
+        if (last := self._warm.bases.get(table.shape)) is not None:
+            solver.setBasis(last)
         while solver.run() is not None and solver.getModelStatus() == highspy.HighsModelStatus.kTimeLimit:
             tick()
             solver.setOptionValue("time_limit", solver.getRunTime() + _SLICE)
         if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             return None
         solution, basis, basic = solver.getSolution(), solver.getBasis(), highspy.HighsBasisStatus.kBasic
+        self._warm.bases[table.shape] = basis
         *point, margin = solution.col_value
         return Hint(
             np.array(point),

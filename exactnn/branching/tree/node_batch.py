@@ -169,8 +169,6 @@ class NodeBatch:
             reason, place = program.solve(self._try, self._confirm)
             if reason is not None:
                 self._close(path, self.search.record and spelled_reason(reason))
-            elif place is not None and node.tightens and self.scores.splits[k, column].max() > 0:
-                self._split(path, node, k, [column], self.scores.splits[k, column].argmax())
             elif place is not None:
                 self._split(path, node, k, [column], self.scores.splits.shape[-1] - len(node.sides) + place)
             else:

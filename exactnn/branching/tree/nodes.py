@@ -9,7 +9,7 @@ import numpy as np
 
 from exactnn.branching.case_bounds import CaseBounds
 from exactnn.branching.constraint_rows import MAX_JOINT
-from exactnn.branching.lp_relaxation import Forms, float_arguments
+from exactnn.branching.lp_relaxation import Forms, WarmStart, float_arguments
 from exactnn.branching.proof import ABOVE, ONLY, Path, Step, packed, turns
 from exactnn.branching.relaxations import RELU
 from exactnn.errors import LimitError
@@ -64,6 +64,7 @@ class Problem:
     rising: bool = False
     tolerance: Fraction = Fraction(0)
     kept: dict[Task, Node] = field(default_factory=dict)
+    warm: WarmStart = field(default_factory=WarmStart)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Problem, (self.case, self.record, self.rising, self.tolerance)
