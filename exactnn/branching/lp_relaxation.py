@@ -48,7 +48,9 @@ class WarmStart:
 class Program:
     """In doubles or in `fmpq`, as its forms are."""
 
-    def __init__(self, arguments: Forms, rows: Forms, lower: Floats, upper: Floats, warm: WarmStart | None = None) -> None:
+    def __init__(
+        self, arguments: Forms, rows: Forms, lower: Floats, upper: Floats, warm: WarmStart | None = None
+    ) -> None:
         self.units, self.arguments, self._warm = len(arguments), arguments, warm or WarmStart()
         is_open = (lower < 0) & (upper > 0)
         slopes = np.where(is_open, upper / (upper - lower), upper > 0)

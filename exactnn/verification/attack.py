@@ -19,6 +19,7 @@ from exactnn.runtime.job import Job
 
 _SAMPLES, _WALKERS, _STEPS = 256, 16, 12  # in the first round on a case; later ones have more
 _LATER = 4
+_PATIENCE = 4  # rounds on each case, after which it takes less of the time
 
 
 class Attack(SideTask):
@@ -37,6 +38,8 @@ class Attack(SideTask):
         if not self.cases:
             return False
         repeats, number = divmod(next(self._rounds), len(self.cases))
+        if repeats == _PATIENCE:
+            self.share /= 3
         with np.errstate(all="ignore"):
             target = self._target(number)
             found = target.search(self._random, _LATER if repeats else 1, self.job)

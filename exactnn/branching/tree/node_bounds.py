@@ -14,11 +14,12 @@ from exactnn.branching.tree.nodes import Node, Problem, Start
 from exactnn.numbers.matrix import Floats, Indices
 
 _COLD, _WARM = Pace(40, 0.25, 0.5, 0.1, 0.93), Pace(12, 0.25, 0.5, 0.1, 0.9)
+_BRIEF = Pace(6, 0.25, 0.5, 0.1, 0.8)
 _TIGHTENING, _FIRST_TIGHTENING = Pace(4, 0.5, 0.5, 0.25, 0.7), Pace(8, 0.5, 0.5, 0.25, 0.8)
 _AT_ROOT = _TIGHTENING._replace(steps=2)  # whose bounds are tight already; this only weighs the splits
 _ONE_PASS = 2e10  # work, beyond which the first slopes must do
-_WORTH_KEEPING = 0.003  # share of its width, by which a bound must improve
-FALLING = 0.25  # what a negative weight counts for, beside a positive one, in the worth of a unit's gap
+_WORTH_KEEPING = 0.01  # share of its width, by which a bound must improve
+_FALLING = 1e-3  # what a negative weight counts for, since the descent leaves such a ReLU little to gain
 
 
 class Influence(NamedTuple):
@@ -162,11 +163,7 @@ class NodeBounds:
                 theta[k, column], mu[k, column, self.mask[k, column]] = start[:2]
             theta[k, len(node.alternatives) :], mu[k, len(node.alternatives) :] = theta[k, 0], mu[k, 0]
         mu[[bool(node.starts) for node in self.nodes]] /= factors
-        is_dear = (
-            self.influences and not self.search.is_small
-        )  # beside that tightening, more steps cost little
-        pace = pace or (_WARM if all(node.starts for node in self.nodes) and not is_dear else _COLD)
-        self.settings = descent.run(settings, pace, 0.0, self.tick)
+        self.settings = descent.run(settings, pace or self._pace(), 0.0, self.tick)
         if self.search.rising:  # with μ = 1 for its one row, a ceiling is one on the output itself
             self.settings.mu[judged] = 1
         self.reached = descent.backward(Settings(*self.settings))
@@ -176,6 +173,14 @@ class NodeBounds:
             self.settings.mu, self.forms, self.multipliers, self.ranges
         )
         self.ceilings = folded.highest(lowered, self.ranges)
+
+    def _pace(self) -> Pace:
+        """In a large network, steps are most of a node's cost, unless it has been tightened."""
+        if not all(node.starts for node in self.nodes):
+            return _COLD
+        if self.search.is_small:
+            return _WARM
+        return _COLD if self.influences else _BRIEF
 
     def start(self, k: int, column: int) -> Start:
         theta, mu = (part[k, column] for part in self.settings)
@@ -187,4 +192,4 @@ class NodeBounds:
 
 
 def worth(weights: Floats) -> Floats:
-    return np.maximum(weights, -FALLING * weights)
+    return np.maximum(weights, -_FALLING * weights)

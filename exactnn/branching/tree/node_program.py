@@ -39,7 +39,9 @@ class NodeProgram:
         self.tick()
         folded, (lower, upper), (low, high) = self.case.folded, self.node.bounds, self.node.box
         forms = self.case.forms(self.rows, self.level)
-        program = Program(self.search.arguments, rows := float_forms(folded, forms[0]), lower, upper, self.search.warm)
+        program = Program(
+            self.search.arguments, rows := float_forms(folded, forms[0]), lower, upper, self.search.warm
+        )
         hint = program.hint(low, high, self.judged, float_below(self.cap), self.tick)
         hint = hint or program.hint(low, high, None, 0.0, self.tick)
         if hint is not None and hint.margin < 0:

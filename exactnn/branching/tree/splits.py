@@ -12,9 +12,8 @@ from exactnn.numbers.matrix import Floats
 _NARROWEST = 2.0**-30  # interval that is still split, as a share of its ends
 _CROWD, _FINEST = 2, 2.0**-10  # unstable ReLUs for each input, and its share left, from which it is split
 _CURVED = 0.75  # share of its gap that a curved unit loses in a split
-_FALLING = 1e-3  # as `node_bounds.FALLING`, where bounds stay as they are
 _ALWAYS_TIGHTENED = 5_000_000  # units² · variables, up to which tightening costs a node little more
-_INDIRECT = 5  # it always pays where splits gain so many times more through later bounds than directly
+_INDIRECT = 2.5  # it always pays where splits gain so many times more through later bounds than directly
 _UNITS_PER_NODE = 10  # tightening so many costs about as much as a whole node without it
 _MEMORY = 0.7  # the weight of earlier gains, beside the latest
 
@@ -34,12 +33,7 @@ def scores_of(batch: NodeBounds) -> Scores:
     folded, ranges, is_relu, gaps = batch.folded, batch.ranges, batch.search.is_relu, batch.gaps()
     own = np.nan_to_num(batch.weights[..., folded.first :], posinf=0, neginf=0)
     direct = np.where(is_relu, worth(own), np.abs(own) / 2)
-    if len(folded.blocks) == 1:  # the descent is exact for these, and nothing depends on them
-        direct = np.where(is_relu, np.maximum(own, -_FALLING * own), direct)
-    losses = np.where(is_relu, np.maximum(own, 0), direct) * gaps
-    weights = (
-        direct.copy() if batch.influences else np.where(is_relu, np.maximum(own, -_FALLING * own), direct)
-    )
+    weights, losses = direct.copy(), np.where(is_relu, np.maximum(own, 0), direct) * gaps
     inputs = np.zeros((*own.shape[:2], len(folded.free) * batch.search.splits_inputs))
     doubted = _towards_empty(batch) * np.maximum(batch.reached.value - losses.sum(axis=-1), 0)[..., None]
     for block, targets, is_real, of_units, of_inputs in reversed(batch.influences):
