@@ -264,9 +264,9 @@ class Folded:
 
 
 def _terms(layer: Layer) -> int:
-    """At least as many as a sum of the search or of the checker has."""
+    """As many as a sum of the search has; and over an eighth of the checker's, which count the bias's column."""
     counts = (max(m.roundings) + (0 if isinstance(m, Structured) else m.shape[1]) for _, m in layer.parents)
-    return sum(counts) + 16
+    return sum(counts) + len(layer.bias) // 8 + 16
 
 
 def single(values: Floats) -> Floats:

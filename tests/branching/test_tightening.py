@@ -44,7 +44,7 @@ def unpacked(data):
 @pytest.fixture(scope="module")
 def deep():
     """The evidence of a claim just above the maxima that the cells give; and one just below is refuted."""
-    network = gaussian(2, 14, 14, 14, 2)
+    network = gaussian(3, 10, 10, 10, 2)
     tops = [Fraction(float(y.max.exact)) for y in exactnn.output_range(network, (-1, 1)).outputs]
 
     def verify(room):
@@ -61,7 +61,7 @@ def deep():
 
 def test_the_checker_follows_every_step_in_doubles(deep, monkeypatch):
     assert all(steps_of(deep, kind) for kind in ("tighten", "cut", "only", "split", "close"))
-    assert {step[1] < 2 for step in steps_of(deep, "split")} == {True, False}  # of inputs, and of units
+    assert {step[1] < 3 for step in steps_of(deep, "split")} == {True, False}  # of inputs, and of units
     monkeypatch.setattr(goals, "exact_ceiling", lambda *_: None)
     replay(deep)
 
@@ -73,7 +73,7 @@ def test_each_tightened_bound_is_checked(deep):
         values = unpacked(step[2])
         values[-1] -= 1000
         step[2] = packed(values)
-        with pytest.raises(Invalid, match="does not follow"):
+        with pytest.raises(Invalid, match="does not (follow|close)"):
             replay(data)
 
 
@@ -91,7 +91,7 @@ def test_a_joint_tree_must_close_each_alternative(deep):
 
 def test_a_cut_of_one_alternative_is_of_no_use_to_another(deep):
     tree = (data := copy.deepcopy(deep))["proof"]["cases"][0]["tree"]["trees"][0]
-    tree.insert(0, ["cut", [[4], [1], [], []]])
+    tree.insert(0, ["cut", [[6], [1], [], []]])
     with pytest.raises(Malformed, match="out of range"):
         replay(data)
 

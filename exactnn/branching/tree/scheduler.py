@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,10 +52,9 @@ class Branching(Reduction[Findings]):
 
     def _round(self, tasks: list[Task], best: Find | None, tick: Callable[[], None]) -> Findings:
         kept, units = self.search.kept, len(self.search.case.folded.units)
-        tasks.sort()
         size = units * (8 + units // 4 * self._kind(tasks[-1])[0])
-        if len(tasks) > _WIDE_FRONT or len(tasks) * size > _REMEMBERED:
-            tasks.sort(key=len)
+        is_wide = len(tasks) > _WIDE_FRONT or len(tasks) * size > _REMEMBERED
+        tasks.sort(key=len if is_wide else itemgetter(0))
         places = self._next(tasks)
         with np.errstate(all="ignore"):
             is_sorted = self.search.case.rows.bounds and self._kind(tasks[-1])[1]

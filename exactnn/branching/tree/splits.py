@@ -11,6 +11,7 @@ from exactnn.numbers.matrix import Floats
 
 _NARROWEST = 2.0**-30  # interval that is still split, as a share of its ends
 _CROWD, _FINEST = 2, 2.0**-10  # unstable ReLUs for each input, and its share left, from which it is split
+_FEW_INPUTS = 8  # beyond which the hyperplane of a unit narrows the other units more than that of an input
 _CURVED = 0.75  # share of its gap that a curved unit loses in a split
 _ALWAYS_TIGHTENED = 5_000_000  # units² · variables, up to which tightening costs a node little more
 _INDIRECT = 2.5  # it always pays where splits gain so many times more through later bounds than directly
@@ -54,7 +55,7 @@ def scores_of(batch: NodeBounds) -> Scores:
             inputs += costs @ of_inputs
     if inputs.size:
         low, high = np.stack([node.box for node in batch.nodes], axis=1)[:, :, None]
-        inputs *= (high - low) / 4 * _is_wide(low, high)
+        inputs *= (high - low) / 4 * min(1, _FEW_INPUTS / len(folded.free)) * _is_wide(low, high)
         if not batch.case.layers.is_curved:  # only splits of units end at a tie
             is_crowded = (gaps > 0).sum(axis=-1, keepdims=True) > _CROWD * (1 + len(folded.free))
             inputs *= is_crowded & (high - low > _FINEST * np.diff(folded.box[:, folded.free], axis=0))
