@@ -3,7 +3,8 @@
 python benchmarks/milp.py
 
 The programs have interval bounds, and a binary variable only for units that those leave open. For a radius they are
-given a box about twice as wide as the answer, which exactnn is not. They stop after nine seconds.
+given a box about twice as wide as the answer, which exactnn is not. They stop after nine seconds, and exactnn on the
+two hardest questions within half of that. A time under a second is the least of three.
 """
 
 import os
@@ -115,9 +116,9 @@ def milp_radius(network, centre, norm, width):
     return -bound, -found
 
 
-def lipschitz_question(network, centre, width):
+def lipschitz_question(network, centre, width, timeout=None):
     box = [(Fraction(c) - Fraction(width), Fraction(c) + Fraction(width)) for c in centre.tolist()]
-    ours = partial(exactnn.lipschitz, network, box, output=0, workers=1)
+    ours = partial(exactnn.lipschitz, network, box, output=0, workers=1, timeout=timeout)
     return ours, partial(milp_lipschitz, network, centre, Fraction(width))
 
 
@@ -146,13 +147,17 @@ def trained():
     yield "tabular-30, radius, 1", radius_question(wide, point, "1", 1.0)
     yield "tabular-30, radius, 2", radius_question(wide, point, "2", None)
     yield "tabular-10, Lipschitz within 0.05", lipschitz_question(narrow, point[:10], "0.05")
-    yield "tabular-10, Lipschitz on the cube", lipschitz_question(narrow, np.full(10, 0.5), "0.5")
-    yield "digits-64, Lipschitz within 0.1", lipschitz_question(digits, digit, "0.1")
+    yield "tabular-10, Lipschitz on the cube", lipschitz_question(narrow, np.full(10, 0.5), "0.5", 2.5)
+    yield "digits-64, Lipschitz within 0.1", lipschitz_question(digits, digit, "0.1", 4)
 
 
 def timed(work, *arguments, **keywords):
-    started = time.perf_counter()
-    return work(*arguments, **keywords), time.perf_counter() - started
+    times = []
+    while len(times) < 3 and min(times, default=0) < 1:
+        started = time.perf_counter()
+        result = work(*arguments, **keywords)
+        times.append(time.perf_counter() - started)
+    return result, min(times)
 
 
 def ends_text(lower, upper):

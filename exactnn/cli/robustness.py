@@ -12,15 +12,19 @@ from exactnn.cli.verdicts import evidence_option, expect_evidence, show_with_evi
 from exactnn.errors import UnsupportedError
 from exactnn.runtime.job import Options
 
-_SEARCH_SHARE = 0.25  # of a time limit, if the search is to be repeated for a certificate, and that checked
+_SEARCH_SHARE = 0.9  # of a time limit; the rest is for writing what the search has recorded
 
 
-def _leaving_time(run: Run, evidence: str | None) -> Options:
-    """The options of a search, such that even the ends that a time-out leaves can have their certificate."""
+def _needs_certificate(evidence: str | None) -> bool:
     if (ending := expect_evidence(evidence)) not in (None, ".json"):
         raise UnsupportedError("The certificate of a value has only one form; save it as .json.")
+    return ending is not None
+
+
+def _leaving_time(run: Run, certify: bool) -> Options:
+    """The options of a search, such that even the ends that a time-out leaves can have their certificate."""
     left = run.options["timeout"]
-    return run.options | {"timeout": left * _SEARCH_SHARE if left and ending else left}
+    return run.options | {"timeout": left * _SEARCH_SHARE if left and certify else left}
 
 
 @click.command()
@@ -50,9 +54,9 @@ def radius(
     Example:
       exactnn radius examples/spirals.onnx --at 0.5,0.5 --norm 2
     """
-    own = _leaving_time(run, evidence)
-    network = models.load(net)
-    result = exactnn.radius(network, at, place.on(network), norm=norm, label=label, **own)
+    certify, network = _needs_certificate(evidence), models.load(net)
+    domain, own = place.on(network), _leaving_time(run, certify)
+    result = exactnn.radius(network, at, domain, norm=norm, label=label, certify=certify, **own)
     return show_with_evidence(result, evidence, run)
 
 
@@ -80,9 +84,9 @@ def lipschitz(
     Example:
       exactnn lipschitz examples/spirals.onnx --domain -1:1 --norm 2
     """
-    own = _leaving_time(run, evidence)
-    network = models.load(net)
-    result = exactnn.lipschitz(network, place.on(network), **question, **own)
+    certify, network = _needs_certificate(evidence), models.load(net)
+    domain, own = place.on(network), _leaving_time(run, certify)
+    result = exactnn.lipschitz(network, domain, certify=certify, **question, **own)
     return show_with_evidence(result, evidence, run)
 
 

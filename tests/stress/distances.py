@@ -69,7 +69,9 @@ class Radius(analyses.Analysis):
         return self.centre is not None and is_small
 
     def ask(self, case):
-        result = exactnn.radius(case.network, self.centre, case.domain, norm=self.norm, **analyses.SERIAL)
+        result = exactnn.radius(
+            case.network, self.centre, case.domain, norm=self.norm, certify=True, **analyses.SERIAL
+        )
         found, power = self.certified(result).radius, 2 if self.norm == "2" else 1
         assert found.exact is not None and found.lower**power <= result.bracket.lower <= found.upper**power
         return result.bracket.lower

@@ -40,7 +40,10 @@ def test_z3_finds_the_distance_and_no_less(norm, is_guessed, monkeypatch):
     network, centre = random_network(1, "thirds", 9, (3, 3), 3), [F(k, 7) for k in range(9)]
     if not is_guessed:
         monkeypatch.setattr(narrowing, "guesses", lambda *_: ())
-    result, inputs = checked(network, centre, (-2, 2), norm=norm), z3.Reals([f"x{k}" for k in range(9)])
+    result, inputs = (
+        checked(network, centre, (-2, 2), norm=norm, certify=is_guessed),
+        z3.Reals([f"x{k}" for k in range(9)]),
+    )
     values, sizes = inputs, z3.Reals([f"s{k}" for k in range(9)])
     for node in network.nodes:
         [weights] = node.weights.values()
@@ -96,6 +99,22 @@ def test_jumps_and_open_domains_may_only_approach_the_radius():
     assert checked(SCORES, [1, 1], exactnn.domain((0, 1), inputs=2, where="x0 > 0")).exact == math.inf
 
 
+def test_hidden_smooth_units_leave_close_ends():
+    network = Network(x, x[0].apply(smooth("tanh")) - x[1].apply(smooth("tanh")))  # it is 0 where x0 = x1
+    result = checked(network, [0, 1], certify=True)
+    assert F(499, 1000) < result.radius.lower <= F(1, 2) <= result.radius.upper < F(501, 1000)
+    assert result.exact is None and not result.out_of_time
+    data = record_of(result, {}).evidence()
+    for ends in ({"lower": "1/4", "upper": "49/100"}, {"lower": "51/100", "upper": "1"}):
+        with pytest.raises(Invalid):
+            run_checker(data | {"claim": data["claim"] | ends})
+
+
+def test_a_recorded_proof_is_not_searched_for_again(monkeypatch):
+    monkeypatch.setattr("exactnn.evidence.writers.radius.decision", None)
+    assert checked(dense([([[1] * 9], [-9])]), [0] * 9, norm=1, certify=True).exact == 9
+
+
 def test_a_time_out_leaves_proven_ends(monkeypatch):
     assert checked(SCORES, [1, 1], timeout=0).radius.upper == math.inf
     exclude = narrowing.Narrowing._exclude
@@ -139,7 +158,6 @@ def test_refusals():
         (InputError, "3 values", (SCORES, [1, 1, 1]), {}),
         (InputError, "no class", (SCORES, [1, 1]), {"label": 2}),
         (UnsupportedError, "box", (SCORES, [1, 1], exactnn.segment([0, 0], [2, 2])), {}),
-        (UnsupportedError, "tanh", (Network(x, x.apply(smooth("tanh"))), [0, 1]), {}),
     ]:
         with pytest.raises(error, match=words):
             radius(*arguments, **options)

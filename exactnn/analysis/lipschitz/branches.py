@@ -107,7 +107,7 @@ class SlopeTree:
 
     def step(self, job: Job) -> None:
         """One round. If the time runs out in it, its branches stay open."""
-        if not self.record and self.rounds % 4 == 0:
+        if self.rounds % 4 == 0:
             self._try(self._sampler.search(_SAMPLINGS[self.rounds > 0], job))
         self.rounds += 1
         taken, self._stack = self._stack[-self._batch :], self._stack[: -self._batch]
@@ -122,7 +122,7 @@ class SlopeTree:
                     heapq.heappush(self._heap, branch)
 
     def proof(self) -> Proof:
-        """Once no branch is open."""
+        """That no slope is above both the level and `upper`, since each open branch is a leaf."""
         return Proof(self.patterns.steps, [[*tree.in_preorder()] for tree in self._trees], self._merged)
 
     def _children(self, taken: list[Branch], job: Job) -> list[Branch]:

@@ -1,9 +1,9 @@
 """`lipschitz`: the Lipschitz constant of a piecewise-linear network, and a place that reaches it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache, cached_property
 from typing import Any, Unpack, cast
@@ -12,16 +12,17 @@ from exactnn.analysis.affine_piece import AffinePiece
 from exactnn.analysis.extrema.interval_bounds import slope_bounds
 from exactnn.analysis.lipschitz.branches import SlopeTree
 from exactnn.analysis.lipschitz.listing import Steepest, steeper_regions
-from exactnn.analysis.lipschitz.patterns import inner_point
+from exactnn.analysis.lipschitz.patterns import inner_point, interior
 from exactnn.analysis.regions.bottlenecks import links_of
 from exactnn.analysis.regions.breakpoints import counting_method
-from exactnn.engine import Region, cells, free_inputs, inhabited, plans, suits_cells
+from exactnn.branching import Proof
+from exactnn.engine import MAX_BOUNDED, Region, cells, free_inputs, inhabited, plans, suits_cells
 from exactnn.errors import InputError, LimitError, OutOfTime
 from exactnn.expressions.quantity import Extended, Quantity
 from exactnn.formats.models.loading import load
 from exactnn.formats.properties.domains import as_domain
 from exactnn.geometry.inequalities import Inequality
-from exactnn.geometry.polytope import Domain, Point
+from exactnn.geometry.polytope import Domain, Point, Polytope
 from exactnn.network.graph import Network
 from exactnn.network.rectifier import has_jumps, without_maxima
 from exactnn.numbers.algebraic import Real, square_root
@@ -30,8 +31,10 @@ from exactnn.results import Method, Result
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis, fall_back_on
 
-_RACED_INPUTS, _HEAD_START = 12, 4.0  # free inputs up to which the cells take turns with branching; seconds
-_LISTING_SHARE = 0.9  # of a time limit; the rest is for an upper end
+_NARROWING_INPUTS = 12  # free inputs up to which a network's bottlenecks beat branching
+_HEAD_START = 4.0  # seconds of branching, before the cells take turns with it
+_LISTING_SHARE, _MOST_RESERVED = 0.9, 1.0  # of a time limit; seconds. The rest is for an upper end
+_MAX_JSON_VERTICES = 4_096  # of a region that was not found as a cell; its volume takes long
 _REPORT_EVERY = 0.25  # seconds
 
 
@@ -51,6 +54,7 @@ class Lipschitz(Result):
     chosen: int | None  # the output, if only one was asked for
     power: Real | None = None  # the slope at that place, or its square in the 2-norm
     listed: Region | None = None  # the region there, if it was found as a cell
+    proofs: Mapping[Polytope, Proof] = field(default_factory=dict, compare=False)  # if they were recorded
 
     @property
     def exact(self) -> Any:
@@ -63,10 +67,8 @@ class Lipschitz(Result):
         if self.listed or self.lipschitz.at is None:
             return self.listed
         at, network = cast(Point, self.lipschitz.at), self.network.output(self.chosen)
-        piece, part = (
-            AffinePiece.at(without_maxima(network), at),
-            next(p for p in self.domain.parts if p.contains(at)),
-        )
+        piece, parts = AffinePiece.at(without_maxima(network), at), self.domain.parts
+        part = max((p for p in parts if interior(p).contains(at)), key=free_inputs)
         with suppress(LimitError):
             plans(network, Domain((part,)), job := Job(workers=1))
             forms = ([*map(to_fraction, piece.wall_form(wall))] for wall in piece.walls())
@@ -86,12 +88,14 @@ class Lipschitz(Result):
         return lines + ["The time ran out; allow more with `timeout=`."] * self.out_of_time
 
     def fields(self) -> dict[str, Any]:
+        region = self.region
+        is_shown = region and (self.listed or region.vertex_count <= _MAX_JSON_VERTICES)
         return {
             "lipschitz": self.lipschitz.to_json(),
             "norm": self.norm,
             "output_norm": self.output_norm,
             "output": self.output,
-            "region": self.listed and self.listed.to_json(),
+            "region": region.to_json() if region and is_shown else None,
             "out_of_time": self.out_of_time,
         }
 
@@ -104,6 +108,7 @@ def lipschitz(
     norm: Any = "inf",
     output_norm: str | float | None = None,
     output: int | None = None,
+    certify: bool = False,
     **options: Unpack[Options],
 ) -> Lipschitz:
     """The least L with ‖f(a) − f(b)‖ ≤ L · ‖a − b‖ for all a and b in the domain.
@@ -111,6 +116,7 @@ def lipschitz(
     The norm, inf, 1 or 2, is that of the inputs, also on a flat domain, and that of the outputs.
     With `output_norm="inf"`, the result is the largest constant of a single output.
     Out of time it lies between proven ends, which are finite unless an activation jumps.
+    With `certify`, branch and bound records its tree, so that evidence needs no second search.
 
     >>> import exactnn
     >>> exactnn.lipschitz(exactnn.dense([([[1] * 30], None), ([[2]], None)]), (-1, 1)).exact
@@ -152,12 +158,14 @@ def lipschitz(
             seconds=job.seconds,
         )
 
-    search = _Search(chosen, domain, norm, jointly, lambda now: fall_back_on(lambda: result(now)))
+    search = _Search(chosen, domain, norm, jointly, certify, lambda now: fall_back_on(lambda: result(now)))
     fall_back_on(lambda: result(search, lambda: math.inf))
     fall_back_on(lambda: result(search))
     with suppress(OutOfTime):
         search.run(job)
-    return result(search)
+    found = result(search)
+    fall_back_on(lambda: found)
+    return replace(found, proofs={tree.patterns.part: tree.proof() for tree in search.trees if certify})
 
 
 def rough_ceiling(network: Network, jointly: bool) -> Extended:
@@ -173,23 +181,24 @@ def _quantity(best: Steepest, norm: str) -> Quantity:
 
 
 def _prefers_cells(network: Network, domain: Domain) -> bool:
-    is_listable = all(free_inputs(part) <= _RACED_INPUTS for part in domain.parts)
-    return all(map(suits_cells, domain.parts)) or (is_listable and bool(links_of(network)))
+    is_few = all(free_inputs(part) <= _NARROWING_INPUTS for part in domain.parts)
+    return all(map(suits_cells, domain.parts)) or (is_few and bool(links_of(network)))
 
 
 class _Search:
     """The choice of method, and what has been reached. `trees` is empty if the cells have settled it."""
 
     def __init__(
-        self, network: Network, domain: Domain, norm: str, jointly: bool, notify: Callable[["_Search"], None]
+        self,
+        network: Network,
+        domain: Domain,
+        norm: str,
+        jointly: bool,
+        record: bool,
+        notify: Callable[["_Search"], None],
     ) -> None:
-        self.network, self.domain, self.norm, self.jointly, self._notify = (
-            network,
-            domain,
-            norm,
-            jointly,
-            notify,
-        )
+        self.network, self.domain, self.norm, self.jointly = network, domain, norm, jointly
+        self._record, self._notify = record, notify
         self.best: Steepest | None = None
         self.trees: list[SlopeTree] = []
         self.is_done = False
@@ -204,19 +213,23 @@ class _Search:
     def run(self, job: Job) -> None:
         if has_jumps(self.network) or any(part.corners is not None for part in self.domain.parts):
             return self._list(job)
+        free = max(map(free_inputs, self.domain.parts))
+        if (job.checkpoint or job.scheduler) and free <= MAX_BOUNDED:
+            return self._list(job)
+        job.refuse_checkpoint()
         if _prefers_cells(self.network, self.domain):
             with suppress(OutOfTime):
-                return self._list(job.share(_LISTING_SHARE))
-        job.refuse_checkpoint()
+                share = 1 - _MOST_RESERVED / max(job.remaining, _MOST_RESERVED)
+                return self._list(job.share(max(share, _LISTING_SHARE)))
         parts = inhabited(self.domain, job).parts
         points = [point for part in parts if (point := inner_point(part, job))]
         if len(points) < len(parts):
             return self._list(job)
         self.trees = [
-            SlopeTree(self.network, *own, self.norm, self.jointly, job, False) for own in zip(parts, points)
+            SlopeTree(self.network, *own, self.norm, self.jointly, job, self._record)
+            for own in zip(parts, points)
         ]
-        is_raced = all(free_inputs(part) <= _RACED_INPUTS for part in parts)
-        seconds = _HEAD_START if is_raced else math.inf
+        seconds = _HEAD_START if free <= MAX_BOUNDED else math.inf
         while not self._branch(job, job.seconds + seconds):
             with suppress(OutOfTime, LimitError):
                 return self._list(Job(min(seconds / 2, max(job.remaining, 0)), job.workers, job.report))

@@ -8,6 +8,7 @@ from flint import fmpq
 
 from .. import evidence as base
 from ..cases import case_obligations
+from ..counterexamples import check_counterexample
 from ..domain import Part, Point, Row
 from ..formulas import negation_text
 from ..network import Form, Network
@@ -71,7 +72,9 @@ class Claim(base.Claim):
         rows = evidence.rows(cuts, evidence.inputs)
         require(all(map(self._holds_in_ball, rows)), "A cut passes through the ball.")
         bad = ("and", self.linear.bad, *rows)
-        yield from case_obligations(evidence, partial(rewritten, [self.network], None), bad, cases)
+        yield from case_obligations(
+            evidence, partial(rewritten, [self.network], None, curves=True), bad, cases
+        )
 
     def _length(self, vector: Sequence[fmpq], is_largest: bool) -> fmpq:
         powers = [abs(x) ** self.power for x in vector]
@@ -85,10 +88,9 @@ class Claim(base.Claim):
             "The place is further than the claim says.",
         )
         if way is None:
-            here = ahead = [*at, *outputs_at(self.network, at)]
-            require(all(type(value) is fmpq for value in here), "The network is not piecewise linear.")
-        else:
-            here, ahead = _just_after(self.network, at, numbers(way, len(at)))
+            claim, outputs = self.linear, partial(outputs_at, self.network)
+            return check_counterexample(at, self.evidence.domain, claim.bad, outputs, claim.names)
+        here, ahead = _just_after(self.network, at, numbers(way, len(at)))
 
         def holds(row: Row) -> bool:
             return row.slack(here) > 0 or (row.slack(here) == 0 and row.holds(ahead))
@@ -127,7 +129,7 @@ class Claim(base.Claim):
         budget = Row(tuple((n, -step[3]) for n, step in enumerate(steps) if step[3]), self.lower, True)
         shift = count - len(inputs)
         bad = [row._replace(terms=tuple((k + shift, a) for k, a in row.terms)) for row in self.rows]
-        network_of = partial(rewritten, [_after(self.network, inputs, count)], None)
+        network_of = partial(rewritten, [_after(self.network, inputs, count)], None, curves=True)
         yield from case_obligations(lifted, network_of, ("and", ("or", *bad), budget), cases)
 
     def _check_steps(self, steps: list[Step]) -> None:

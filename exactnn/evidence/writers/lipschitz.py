@@ -58,16 +58,19 @@ class Writer(Record):
             if part.is_plainly_empty:
                 return {"empty": {"kind": "cases", "cases": []}}
             return {"empty": self._cases(part, 1, decide(self.searched, part, [()], job, True).proof)}
-        result, tree = (
-            self.result,
-            SlopeTree(self.searched, part, inner, self.result.norm, self.jointly, job, True),
-        )
+        proof = self.result.proofs.get(part) or self._searched_again(part, inner, job)
+        [case] = self._cases(part, len(proof.trees), proof)["cases"]
+        return {"tree": case["tree"], "inner": spelled(inner)}
+
+    def _searched_again(self, part: Polytope, inner: Point, job: Job) -> Proof:
+        """Now the level is known."""
+        result = self.result
+        tree = SlopeTree(self.searched, part, inner, result.norm, self.jointly, job, True)
         upper = result.lipschitz.upper ** (2 if result.norm == "2" else 1)
         tree.raise_level(upper if result.out_of_time else result.power or Fraction())
-        while tree.upper >= 0:  # the search again, now that it knows the level
+        while tree.upper >= 0:
             tree.step(job)
-        [case] = self._cases(part, len(tree.goals), tree.proof())["cases"]
-        return {"tree": case["tree"], "inner": spelled(inner)}
+        return tree.proof()
 
     def _cases(self, part: Polytope, trees: int, proof: Proof | None) -> Json:
         proved = Decision(Verdict.PROVED, (Case(part, ((),) * trees),), "", (proof,))

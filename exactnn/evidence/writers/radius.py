@@ -42,7 +42,8 @@ class Writer(Record):
 
     def _lower_end(self) -> Json:
         hull = self.result.setting.hull(self.result.bracket.lower, self.result.bracket.contacts)
-        proved, searched = decision(hull.question, True, Job(**self.options)), hull.question.network
+        proved = self.result.bracket.proved or decision(hull.question, True, Job(**self.options))
+        searched = hull.question.network
         if not hull.steps:
             return {"cuts": self.rows(hull.cuts), "cases": cases(self, proved, None, searched, self.logits)}
         lifted = copy(self)  # it shares our table of rows

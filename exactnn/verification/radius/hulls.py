@@ -77,7 +77,7 @@ class Setting(NamedTuple):
             if end != self.centre[k]
         ]
         is_narrow = all(suits_cells(part.cut(cube_rows)) for part in self.domain.parts)
-        if ways and not is_narrow and not has_jumps(self.network):
+        if ways and not (self.network.is_piecewise_linear and (is_narrow or has_jumps(self.network))):
             return self._lifted([s for way in ways for s in self._steps(*way, reach, contacts)], power)
         faces = self._facets(ways, power) if self.norm == "1" else map(self._tangent, contacts)
         return self._within([*cube_rows, *faces])

@@ -35,8 +35,9 @@ def guesses(
         table, constants, steps = table[:, leading], constants[leading], np.zeros((len(origin), len(leading)))
         for count in range(_STEPS):
             job.check_time()
-            values, weights = layers.values(origin + steps), table.copy()
-            layers.along_active(weights, layers.output, values > 0)
+            weights, rates = table.copy(), np.zeros_like(table)
+            values = layers.values(origin + steps, rates)
+            layers.along_active(weights, layers.output, rates)
             slopes = weights[: layers.inputs]
             needed = (slopes * steps).sum(axis=0) - (table * values).sum(axis=0) - constants
             room = np.where(slopes > 0, upper - origin, origin - lower)

@@ -1,7 +1,6 @@
 """`radius`: the least distance from a point to one where its class does not win alone."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Unpack
@@ -36,18 +35,15 @@ class Radius(Result):
     point: Point
     label: str
     rival: str | None
+    out_of_time: bool
     network: Network = field(compare=False)
     setting: Setting = field(compare=False)
     bracket: Bracket = field(compare=False)
 
     @property
     def exact(self) -> Any:
-        """A Fraction, infinity, a square root in SymPy, or None if the time ran out."""
+        """A Fraction, infinity, a square root in SymPy, or None if only ends are known."""
         return self.radius.exact
-
-    @property
-    def out_of_time(self) -> bool:
-        return self.radius.exact is None
 
     def lines(self, exact: bool) -> list[str]:
         label, rival, at = self.label, self.rival, self.bracket.nearest and self.bracket.nearest.at
@@ -61,7 +57,7 @@ class Radius(Result):
         else:
             where = "at points arbitrarily near" if self.bracket.is_limit else "at"
             second = f"Class {rival} scores at least as much {where} x = {point_text(at, exact)}"
-            second += ", the nearest so far." if self.out_of_time else "."
+            second += ", the nearest so far." if self.exact is None else "."
         return [first, second, *["The time ran out; allow more with `timeout=`."] * self.out_of_time]
 
     def fields(self) -> dict[str, Any]:
@@ -83,18 +79,21 @@ def radius(
     *,
     norm: str | float = "inf",
     label: int | str | None = None,
+    certify: bool = False,
     **options: Unpack[Options],
 ) -> Radius:
     """The least distance from a point to one of the domain where its class does not win alone.
 
     It is 0 at a tie, and infinite if there is no such point. Out of time, it lies between proven ends.
+    So it does with hidden smooth units, where the search ends once they agree to one part in 1,000.
 
-    network: a classifier that is piecewise linear up to a final softmax or sigmoid. A single output stands
-        for the second class above 0 (above 1/2 after a sigmoid), and for the first below.
+    network: a classifier. A single output stands for the second class above 0 (above 1/2 after a sigmoid),
+        and for the first below.
     at: the point, which must lie in the domain.
     domain: by default the whole space.
     norm: inf, 1 or 2.
     label: the class that is meant; by default the one that wins at the point.
+    certify: record the proof, so that evidence needs no second search.
 
     >>> import exactnn
     >>> scores = exactnn.dense([([[3, 4], [0, 0]], [0, 0])])
@@ -106,7 +105,6 @@ def radius(
     if norm not in ("inf", "1", "2"):
         raise InputError(f"There is no norm {norm!r} for a radius; choose inf, 1 or 2.")
     names, logits = class_names(network), without_final_squashing(network)
-    logits.require_piecewise_linear()
     domain, centre = as_domain(domain, network), network.point(read_point(at))
     if any(part.corners is not None for part in domain.parts):
         raise UnsupportedError("A radius needs a box or inequalities as its domain.")
@@ -116,13 +114,14 @@ def radius(
     rivals = {row: names[k] for k, row in defeats(logits, own).items()}
     setting = Setting(logits, tuple(rivals), domain, centre, norm)
 
-    def result(bracket: Bracket, seconds: float) -> Radius:
+    def result(bracket: Bracket, seconds: float, is_late: bool) -> Radius:
         return Radius(
             radius=_quantity(bracket, norm),
             norm=norm,
             point=centre,
             label=names[own],
             rival=rivals[bracket.nearest.row] if bracket.nearest else None,
+            out_of_time=is_late and bracket.lower < bracket.upper,
             network=network,
             setting=setting,
             bracket=bracket,
@@ -132,10 +131,15 @@ def radius(
             notes=network.notes,
         )
 
-    narrowing = Narrowing(setting, lambda now: fall_back_on(lambda: result(now, job.seconds + job.remaining)))
-    with suppress(OutOfTime):
+    def note(bracket: Bracket) -> None:
+        fall_back_on(lambda: result(bracket._replace(proved=None), job.seconds + job.remaining, True))
+
+    narrowing = Narrowing(setting, certify, note)
+    try:
         narrowing.run(job)
-    return result(narrowing.bracket, job.seconds)
+    except OutOfTime:
+        return result(narrowing.bracket, job.seconds, True)
+    return result(narrowing.bracket, job.seconds, False)
 
 
 def _quantity(bracket: Bracket, norm: str) -> Quantity:

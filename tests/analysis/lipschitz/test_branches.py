@@ -18,7 +18,7 @@ from exactnn.analysis.lipschitz.jacobian_bounds import ExactBounds, JacobianBoun
 from exactnn.branching.back_substitution import layers_of
 from exactnn.checker.reading import Invalid
 from exactnn.evidence.records import record_of, run_checker
-from exactnn.network.activations import absolute, relu
+from exactnn.network.activations import absolute, relu, threshold
 
 x = Signal.input(20)
 
@@ -87,8 +87,14 @@ def test_fixed_inputs_unions_and_the_region():
         == 23
     )
     assert checked(network, (-1, 1)).region is None
+
+
+def test_the_region_is_also_in_the_json():
     w = Signal.input(8)
-    assert checked(Network(w, w.sum() + w[0].apply(relu)), (-1, 1)).region.map.weights == ((2, *[1] * 7),)
+    simplex = exactnn.domain((0, 1), inputs=8, where="x0 + x1 + x2 + x3 + x4 + x5 + x6 + x7 <= 1")
+    result = checked(Network(w, w.sum() + (2 * w[0] - 1).apply(relu)), simplex)
+    assert result.region.map.weights == ((3, *[1] * 7),)
+    assert result.to_json()["region"]["volume"] == str(F(1, 2**8 * math.factorial(8)))
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "tiny", "spread", "cancelling"])
@@ -108,18 +114,18 @@ def test_bounds_in_doubles_hold_for_every_pattern(kind):
                 assert not math.isfinite(bound) or F(bound) >= F(int(value.p), int(value.q))
 
 
-@pytest.mark.parametrize("norm", ["inf", "1", "2"])
-def test_a_time_out_leaves_finite_ends_with_a_certificate(norm, monkeypatch):
+@pytest.mark.parametrize(("norm", "certify"), [("inf", True), ("1", False), ("2", True)])
+def test_a_time_out_leaves_finite_ends_with_a_certificate(norm, certify, monkeypatch):
     network, step = random_network(0, "gaussian", 20, (12, 12), 2), SlopeTree.step
 
     def few_rounds(tree, job):
-        if tree.rounds == 4 and not tree.record:
+        if tree.rounds == 4 and tree.record == certify:
             job.give_up("enough")
         step(tree, job)
 
     monkeypatch.setattr(SlopeTree, "step", few_rounds)
     with warnings.catch_warnings(action="ignore"):
-        late = checked(network, (-1, 1), norm=norm)
+        late = checked(network, (-1, 1), norm=norm, certify=certify)
     assert late.out_of_time and 0 < late.lipschitz.lower < late.lipschitz.upper < 8 * late.lipschitz.lower
     assert lipschitz(network, (-1, 1), norm=norm, timeout=0).lipschitz.upper < math.inf
 
@@ -141,6 +147,21 @@ def test_the_checker_rejects_forgeries():
     for each in forged + [data | {"proof": proof | {"parts": [own]}} for own in parts]:
         with pytest.raises((Invalid, exactnn.InputError)):
             run_checker(each)
+
+
+@pytest.mark.parametrize(
+    ("network", "upper"),
+    [
+        (Network(x, x[0].apply(threshold)), 5),
+        (dense([([[10**200] * 20], None)]), 10**160),
+        (dense([([[F(1, 10**200)] * 20], None)]), F(1, 10**210)),
+    ],
+)
+def test_no_leaf_passes_by_a_jump_an_overflow_or_an_underflow(network, upper):
+    data = record_of(lipschitz(network, norm=2, timeout=0), {}).evidence()
+    part = {"inner": [0] * 20, "tree": {"shared": [], "trees": [[["leaf", "slope"]]]}}
+    with pytest.raises(Invalid, match=r"jumps|steeper"):
+        run_checker(data | {"claim": data["claim"] | {"upper": str(upper)}, "proof": {"parts": [part]}})
 
 
 def test_a_place_on_a_wall_shows_no_slope():
