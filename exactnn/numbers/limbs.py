@@ -1,6 +1,7 @@
 """Exact products of long integers on BLAS: both factors are cut into limbs whose sums doubles hold."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -45,16 +46,21 @@ def limb_product(weights: Iterable[Multiplier], count: int, batch: Array, rows: 
         total[place : place + len(limbs)] += multiplier.forward(limbs).astype(np.int64)
     for place in range(len(total) - 1):
         total[place + 1] += total[place] >> BITS
-    data, size = np.moveaxis(total.astype("<u2"), 0, -1).tobytes(), 2 * len(total)
-    values = [int.from_bytes(data[k : k + size], "little", signed=True) for k in range(0, len(data), size)]
-    return np.fromiter(values, object, len(values)).reshape(total.shape[1:])
+    digits, product = total.astype("<u2").reshape(len(total), -1), np.zeros(total.shape[1:], object)
+    filled = np.flatnonzero(digits.any(axis=0))
+    words = np.ascontiguousarray(digits.T[filled]).view(f"V{2 * len(total)}").ravel().tolist()
+    product.reshape(-1)[filled] = np.fromiter(
+        map(partial(int.from_bytes, byteorder="little", signed=True), words), object
+    )
+    return product
 
 
 def _stacked_limbs(whole: Array, count: int) -> Array:
     """In two's complement, so that only the last limb has a sign."""
-    data = b"".join([value.to_bytes(2 * count, "little", signed=True) for value in whole.ravel().tolist()])
-    limbs = np.moveaxis(np.frombuffer(data, "<u2").reshape(*whole.shape, count), -1, 0).astype(
-        float, order="C"
-    )
+    size, values = 2 * count, whole.ravel().tolist()
+    zero = bytes(size)
+    data = b"".join([value.to_bytes(size, "little", signed=True) if value else zero for value in values])
+    digits = np.frombuffer(data, "<u2").reshape(*whole.shape, count)
+    limbs = np.moveaxis(digits, -1, 0).astype(float, order="C")
     limbs[-1] -= 2.0**BITS * (limbs[-1] >= 2 ** (BITS - 1))
     return limbs

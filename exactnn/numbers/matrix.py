@@ -28,7 +28,7 @@ _LONG = 64  # values, from which it pays to look for runs of equal ones
 _MANY = 1000  # weights, from which exact products go over a common denominator
 _FULL_ROWS = 12  # weights in a row, from which those go through BLAS
 _SHORT_BITS = 4096  # of a common denominator that is worth having
-_KEPT_LIMBS = 2**21  # the limbs of a larger matrix are made again for each product
+_KEPT_LIMBS = 2**22  # the limbs of a larger matrix are made again for each product
 _CACHES = ("_whole", "_limbs", "nearest", "absolute", "nearest_weights", "written", "exact_values", "T")
 
 

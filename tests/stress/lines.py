@@ -19,10 +19,10 @@ from exactnn.numbers.rational import to_fmpq, to_fraction
 from exactnn.numbers.windows import Windows
 from exactnn.runtime.job import Job
 
-ALWAYS = {"segments._WIDE": 0, "layers.Layers.is_heavy": True}
+ALWAYS = {"segments._WIDE": 0, "layers.Layers.is_heavy": True, "layers.Layers.is_structured": True}
 SOMETIMES = {
     "layers._SPARSEST": 0,
-    "stretches._DOUBLES_UP_TO": 0,
+    "layers._DOUBLES_UP_TO": 0,
     "stretches._DOUBTED": 0,
     "stretches._MOST_EXACT": 2,
     "sweep._MAX_ENTRIES": 64,

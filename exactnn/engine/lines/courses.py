@@ -24,7 +24,7 @@ class Ramp(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """The output is factor · argument + offset. While the arguments stay affine, that lasts until the first of `ends`."""
+    """The output is factor · argument + offset; while the arguments stay affine, until the first of `ends`."""
 
     argument: int
     factor: int

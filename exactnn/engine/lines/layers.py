@@ -29,8 +29,9 @@ from exactnn.piecewise.piecewise import Piecewise
 
 FAR = 2.0**500  # beyond all values that a sweep accepts
 
+_DOUBLES_UP_TO = 2.0**-25  # an estimate of the error, beyond which the ends start in doubled precision
 _HEAVY = 2**17  # weights, from which an exact sweep is quicker than the kernel
-_SHORT = 2**8  # whole weights up to this size leave the kernel's doubles exact
+_SHORT = 8  # bits of a matrix in fixed point, which leave the kernel's doubles exact
 _MAX_KNOTS = 16  # of one function
 _MAX_UNITS = 2**22  # in one layer; the error bounds assume it
 _TAME = Fraction(2) ** 100  # a knot, a slope, an offset or a change of slope is 0, or within this factor of 1
@@ -180,6 +181,14 @@ class Layers:
         # The nodes that are read by dense tables only, which need no place for dead units.
         self.compact = set(self.last_reader) - {edge.parent for edge in self.edges if edge.table is None}
 
+    @np.errstate(all="ignore")
+    def finish(self, norms: Sequence[float]) -> None:
+        """Does now what sweeps would do on first use, given the norms of the edges."""
+        for edge, norm in zip(self.edges, norms):
+            edge.norm = norm
+        for edge in self.edges:
+            _ = edge.table, self.starts_doubled and edge.doubled
+
     def with_all(self, layers: Sequence[Layer]) -> Layers:
         """With others in their places, which have the same edges."""
         other = copy(self)
@@ -190,24 +199,28 @@ class Layers:
     def edges(self) -> list[Edge]:
         return [edge for layer in self.all for edge in layer.edges]
 
+    @property
+    def is_structured(self) -> bool:
+        return any(isinstance(edge.matrix, Structured) for edge in self.edges)
+
     @cached_property
     def is_heavy(self) -> bool:
         """Whether exact work is better done by a sweep than by the kernel."""
-        matrices = [edge.matrix for edge in self.edges]
-        if any(isinstance(matrix, Structured) for matrix in matrices):
+        if self.is_structured:
             return True
+        matrices = [edge.matrix for edge in self.edges]
         return sum(matrix.stored for matrix in matrices) >= _HEAVY and not all(map(_is_short, matrices))
 
     @cached_property
-    def growth(self) -> float:
-        """An estimate of the bound on a value's error in doubles. It only chooses the precision to start with."""
+    def starts_doubled(self) -> bool:
+        """By an estimate of the bound on a value's error in doubles."""
         errors = {INPUT: 0.0}
         for layer in self.all:
             terms = (
                 e.norm * errors[e.parent] + e.rounding * math.sqrt(e.matrix.shape[1]) for e in layer.edges
             )
             errors[layer.name] = sum(terms)
-        return max(errors[layer.name] for layer in self.all[:-1])
+        return not max(errors[layer.name] for layer in self.all[:-1]) < _DOUBLES_UP_TO
 
 
 def can_prepare(network: Network) -> bool:
@@ -255,7 +268,10 @@ def _layer(node: Node, squarings: int) -> Layer:
 
 
 def _is_short(matrix: Matrix) -> bool:
-    return matrix.holds_floats and bool((np.rint(matrix.values).clip(-_SHORT, _SHORT) == matrix.values).all())
+    if not matrix.holds_floats:
+        return False
+    scaled = np.ldexp(matrix.values, _SHORT - np.frexp(np.abs(matrix.values).max())[1])
+    return bool((np.rint(scaled) == scaled).all())
 
 
 def _is_selection(matrix: Matrix) -> bool:

@@ -58,8 +58,7 @@ def _prepare_again(network: Network, norms: list[float]) -> None:
     """In the parent of a call with a time limit, for its later calls. It is spared the norms, which take longest."""
     if network not in _prepared:
         layers = _prepared[network] = Layers(network)
-        for edge, norm in zip(layers.edges, norms):
-            edge.norm = norm
+        layers.finish(norms)
 
 
 def _inputs_at(chart: Chart, t: Fraction) -> Point:

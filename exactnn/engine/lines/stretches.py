@@ -21,13 +21,9 @@ from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import to_fmpq
 from exactnn.runtime.job import Job
 
-_DOUBLES_UP_TO = 2.0**-25  # an estimate of the error, beyond which the ends start in doubled precision
 _SHORTEST = 2.0**-30  # share of the segment in a stretch
 _MOST_EXACT = 48  # events in one exact sweep
-_DOUBTED, _LISTED = (
-    2**19,
-    2**23,
-)  # events times units, up to which a stretch is swept exactly rather than parted
+_DOUBTED, _LISTED = 2**19, 2**23  # events times units, up to which a stretch is swept exactly
 
 
 class Segment:
@@ -36,7 +32,7 @@ class Segment:
     def __init__(self, layers: Layers, corners: Matrix, span: tuple[Fraction, Fraction], job: Job) -> None:
         self.layers, self._corners, self._span, self._job = layers, corners, span, job
         self._has_ties = True  # as far as is known
-        self._precision = Precision.DOUBLES if layers.growth < _DOUBLES_UP_TO else Precision.DOUBLED_ENDS
+        self._precision = Precision.DOUBLED_ENDS if layers.starts_doubled else Precision.DOUBLES
 
     def count(self, regions: bool) -> int | None:
         """The activation regions or the pieces. None if floats leave a doubt that the kernel settles sooner."""
@@ -60,15 +56,14 @@ class Segment:
                 pending += [(part, precision) for part in _parts(ends, 4)]
                 continue
             tally = sweep.walls() if regions else sweep.bends()
-            if tally.windows and self.layers.is_heavy and self._untie():
-                pending.append((ends, precision))
-                continue
             is_long = tally.windows and self._is_long(sweep, _DOUBTED)
             if not tally.windows or (is_long and _is_mostly_proven(tally, ends)):
                 pending += [(window, Precision.DOUBLED_ENDS) for window in tally.windows]
                 yield tally.proven
-            elif not self.layers.is_heavy:
+            elif not self.layers.is_heavy or (is_long and self._suits_kernel(ends)):
                 yield None
+            elif self._untie():
+                pending.append((ends, precision))
             elif is_long:
                 pending += [(part, Precision.DOUBLED_ENDS) for part in self._shorter(sweep, _DOUBTED)]
             elif precision < Precision.DOUBLED and len(sweep.events.times) <= _MOST_EXACT:
@@ -80,16 +75,21 @@ class Segment:
 
     def intervals(self) -> Iterator[Intervals]:
         """Exactly, and from left to right."""
-        self._untie()
         pending = [(0.0, 1.0)]
         while pending:
             sweep = self._sweep(ends := pending.pop(), self._precision, False)
-            if sweep and self._is_long(sweep, _LISTED):
+            if sweep and sweep.bends().windows and self._untie():
+                pending.append(ends)
+            elif sweep and self._is_long(sweep, _LISTED):
                 pending += self._shorter(sweep, _LISTED)
             elif sweep and (exact := self._exact(sweep, False)):
                 yield exact.intervals()
             else:
                 pending += _parts(ends, 4)
+
+    def _suits_kernel(self, ends: Ends) -> bool:
+        """It pays for a tie only where it is, so it wins if plain, shallow layers have ties all along."""
+        return ends == (0, 1) and not (self.layers.is_structured or self.layers.starts_doubled)
 
     def _untie(self) -> bool:
         """Once, for the doubts that no precision would end. Returns whether it was now."""

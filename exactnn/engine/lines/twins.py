@@ -63,7 +63,8 @@ def _through(matrix: Matrix, labels: Indices) -> Indices:
         return (np.arange(len(counts)) + 1) * (counts > 0)
     table = np.zeros((2, max(1, counts.max()), len(counts)), np.int64)
     terms = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
-    table[:, terms, rows] = labels[matrix.columns[is_read]], _ranks(matrix.values[is_read]) + 1
+    weights = _labels(matrix.values[None, is_read], matrix.nearest_values[is_read])
+    table[:, terms, rows] = labels[matrix.columns[is_read]], weights
     return _joined([*table[0], *table[1]])
 
 
@@ -80,10 +81,15 @@ def _convolved(convolution: Convolution, labels: Indices) -> Indices:
 
 
 def _joined(parts: Sequence[Array]) -> Indices:
-    """Equal where all these labels are, and 0 where all are 0."""
-    table = np.ascontiguousarray(np.array(parts, np.int64).T)
-    return (_ranks(table.view(f"V{table[0].nbytes}").ravel()) + 1) * table.any(axis=1)
+    """Equal only where all these labels are, and 0 where all are 0."""
+    table = np.array(parts, np.int64)
+    return _labels(table, np.random.default_rng(0).integers(2**63, size=len(table)) @ table) * table.any(
+        axis=0
+    )
 
 
-def _ranks(values: Array) -> Indices:
-    return np.unique(values, return_inverse=True)[1]
+def _labels(table: Array, hashes: Array) -> Indices:
+    """Of its columns, from 1. Each is compared with the first that has its hash."""
+    _, firsts, classes = np.unique(hashes, return_index=True, return_inverse=True)
+    twins = firsts[classes]
+    return 1 + np.where((table == table.take(twins, 1)).all(axis=0), twins, np.arange(len(twins)))
