@@ -68,6 +68,34 @@ JOBS = {
     "verify, with a certificate": "verify gaussian.json --claim y<{limit} --domain -1:1 --evidence proof.json",
     "check, that certificate": "check proof.json gaussian.json",
     "build": "build square --accuracy 1e-9 -o built.json",
+    "pieces, a CNN": "pieces cnn.json --from d.npy --to e.npy",
+    "pieces --out, a CNN": "pieces cnn.json --from d.npy --to e.npy --out points.csv",
+    "pieces --check, a CNN": "pieces cnn.json --from d.npy --to e.npy --check",
+    "pieces --list, 2^20": "pieces sawtooth.json --domain 0:1 --list",
+    "eval, a CNN": "eval cnn.json --at d.npy",
+    "regions, a CNN, a triangle": "regions cnn.json --through d.npy near.npy beside.npy",
+    "regions --linear, a CNN, a triangle": "regions cnn.json --through d.npy near.npy beside.npy --linear",
+    "regions --linear, maximum of five": "regions five.json --domain -1:1 --linear",
+    "regions --out .npz, Gaussian 3-40x4": "regions gaussian.json --domain -1/2:1/2 --out regions.npz",
+    "regions --out .npz, ternary 3-40x4": "regions ternary.json --domain -1:1 --out regions.npz",
+    "regions --out .npz, a CNN": "regions cnn.json --through d.npy near.npy beside.npy --out regions.npz",
+    "preimage, Gaussian 2-48x3": "preimage plane.json --claim y>{level} --domain -1:1",
+    "preimage, a CNN": "preimage cnn.json --claim y0>y1 --through d.npy near.npy beside.npy",
+    "range, a CNN, a segment": "range cnn.json --from d.npy --to e.npy",
+    "range, ternary 3-40x4": "range ternary.json --domain -1:1",
+    "range, tanh 3-24x2": "range tanh.json --domain -1:1 --digits 6",
+    "lipschitz, ternary 3-40x4": "lipschitz ternary.json --domain -1:1",
+    "lipschitz, a CNN, a segment": "lipschitz cnn.json --from d.npy --to e.npy",
+    "lipschitz, Gaussian 30-12x2": "lipschitz wide.json --domain -1:1",
+    "radius, Gaussian 30-24x2": "radius classifier.json --at f.npy",
+    "radius, L2, Gaussian 30-24x2": "radius classifier.json --at f.npy --norm 2",
+    "error, L1, Gaussian 2-48x3": "error plane.json --target x0*x1 --domain -1:1 --norm l1",
+    "error, sup, ternary 3-40x4": "error ternary.json --target x0*x1 --domain -1:1",
+    "verify, a CNN, robust": "verify cnn.json --robust-at d.npy --radius 1/1000",
+    "verify, tanh 3-24x2": "verify tanh.json --claim abs(y)<{tanh} --domain -1:1",
+    "verify, in float32": "verify classifier.json --claim y0<100 --domain -1:1 --arithmetic float32",
+    "best": "best --target atan(x) --domain -4:4 --error 1e-4",
+    "plot, a CNN": "plot cnn.json --through d.npy near.npy beside.npy -o cnn.png",
     "plot, Gaussian 2-48x3": "plot plane.json --domain -1:1 -o plane.png",
 }
 
@@ -94,6 +122,15 @@ def convolutional(r):
     return exactnn.Network(x, second.affine(r.normal(size=(2, 16))))
 
 
+def cnn(r):
+    """Three convolutions on a 12 × 12 image, with 1,968 units."""
+    x = hidden = exactnn.Signal.input(12 * 12)
+    for side, inputs, outputs in ((12, 1, 8), (10, 8, 8), (8, 8, 8)):
+        kernel = np.float32(r.normal(0, (2 / 9 / inputs) ** 0.5, (3, 3, inputs, outputs)))
+        hidden = architectures.convolution(kernel, (side, side)).of(hidden).apply(exactnn.activations.relu)
+    return exactnn.Network(x, hidden.affine(np.float32(r.normal(0, 0.05, (4, len(hidden))))))
+
+
 def make_inputs():
     r, deep, plane = np.random.default_rng(1), layers(3, 40, 40, 40, 40, 1), layers(2, 48, 48, 48, 1)
     networks = {
@@ -109,6 +146,11 @@ def make_inputs():
         "million": exactnn.dense(layers(700, 700, 700, 10)),
         "convolutional": convolutional(r),
         "square": constructions.square(5),
+        "cnn": cnn(np.random.default_rng(2)),
+        "sawtooth": constructions.sawtooth(20),
+        "five": constructions.max_of_five(),
+        "tanh": exactnn.dense(layers(3, 24, 24, 1), "tanh"),
+        "classifier": exactnn.dense(layers(30, 24, 24, 3)),
     }
     for name, network in networks.items():
         exactnn.save(network, f"{name}.json")
@@ -116,8 +158,21 @@ def make_inputs():
     exactnn.save(exactnn.load(EXAMPLES / "spirals.onnx"), "spirals.onnx")
     for name, size in (("start", 700), ("end", 700), ("a", 256), ("b", 256), ("c", 256)):
         np.save(name, np.float32(r.random(size)))
+    d, e, third = np.float32(r.random((3, 144)))
+    points = {
+        "d": d,
+        "e": e,
+        "near": d + (e - d) / 5,
+        "beside": d + (third - d) / 5,
+        "f": np.float32(r.random(30)),
+    }
+    for name, point in points.items():
+        np.save(name, point)
+    smooth = exactnn.output_range(networks["tanh"], (-1, 1), digits=2).outputs[0]
     return {
-        "limit": exactnn.output_range(networks["gaussian"], (-1, 1)).outputs[0].max.exact + Fraction(1, 1000)
+        "limit": exactnn.output_range(networks["gaussian"], (-1, 1)).outputs[0].max.exact + Fraction(1, 1000),
+        "level": networks["plane"]([0, 0])[0],
+        "tanh": round(1.05 * max(abs(end.middle) for end in smooth), 3),
     }
 
 
