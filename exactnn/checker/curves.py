@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby, pairwise
-from math import inf, nan, nextafter
+from math import inf, isnan, nan, nextafter
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,9 @@ from .targets.formulas import unit_term
 
 DEGREE = 10  # of a piece's polynomial
 ACCURACY = 2.0**-50
+HUGE = 2.0**800  # from here on values count as unknown, so that no table overflows
 GENEROUS = 1 + 2.0**-30  # covers the rounding in a sum of errors
+_SOFTPLUS = Smooth("softplus", [])
 
 
 class Patch(NamedTuple):
@@ -121,7 +123,12 @@ class Curve:
     """Arrays have an entry for each unit. Where nothing is known, bounds are infinite."""
 
     def __init__(self, function: Piecewise | Smooth) -> None:
-        self.function, self._term = function, unit_term(function, Term("x", 0))
+        z = Term("x", 0)
+        self.function, self._term = function, unit_term(function, z)
+        # Where z > 0, this form of softplus loses nothing on a wide ball.
+        softplus = z + unit_term(_SOFTPLUS, -1 * z)
+        forms = (_SOFTPLUS, softplus), (Smooth("mish", []), z * Term("tanh", softplus))
+        self._right = next((term for own, term in forms if own == function), self._term)
         self._patches: list[Patch] = []
         self._reach, self._bows = 0.0, list[Bow]()
 
@@ -169,8 +176,11 @@ class Curve:
             left, right = self._octave(-self._reach, -near), self._octave(near, self._reach)
             self._patches = [*left, *self._patches, *right]
         self._whole, self._bows = Stretch(self._patches), []
-        for smooth, own in groupby(self._patches, lambda patch: patch.smooth):
+        for (smooth, is_unknown), own in groupby(
+            self._patches, lambda p: (p.smooth, isnan(p.coefficients[0]))
+        ):
             run = [*own]
+            run = [_level(run[0].start, run[-1].stop, arb.nan())] if is_unknown else run
             stretches = [run] if smooth else [[patch] for patch in run]
             self._bows += (bow for patches in stretches for bow in Stretch(patches).bows())
 
@@ -179,7 +189,7 @@ class Curve:
         cap, ctx.cap = ctx.cap, max(ctx.cap, DEGREE + 2)
         try:
             with ctx.workprec(320):
-                for _ in range(8192 if abs(start) <= 1024 else 128):
+                for _ in range(8192 if abs(start) < 1024 else 128):
                     a, b = pending.pop()
                     if patch := self._patch(a, b, b - a <= (stop - start) * 2.0**-43):
                         found.append(patch)
@@ -197,6 +207,8 @@ class Curve:
         if not whole[0].is_finite():
             is_void = not any(self._series(z, z, 1)[0].is_finite() for z in (a, middle, b))
             return _level(a, b, whole[0]) if is_shortest or is_void else None
+        if whole[0].abs_lower() > HUGE:
+            return _level(a, b, arb.nan())
         allowed = ACCURACY * (1 + whole[0].abs_lower())
         if whole[0].rad() > allowed and whole[-1].abs_upper() * arb(b - middle) ** (DEGREE + 1) <= allowed:
             own = self._series(middle, middle, DEGREE + 1)
@@ -207,7 +219,8 @@ class Curve:
     def _series(self, a: float, b: float, count: int) -> list[arb]:
         """Taylor's coefficients at all points between a and b; NaN where f may not be so smooth."""
         with suppress(Undecided, ZeroDivisionError):
-            value = value_at(self._term, [arb_series([arb((a + b) / 2, (b - a) / 2), 1], prec=max(count, 2))])
+            term = self._right if a > 0 else self._term
+            value = value_at(term, [arb_series([arb((a + b) / 2, (b - a) / 2), 1], prec=max(count, 2))])
             if not isinstance(value, arb_series) or value.prec >= count:
                 return [*map(arb, coefficients(value, count))]
         return [arb.nan()] * count

@@ -100,3 +100,17 @@ def test_doubles_enclose_the_outputs_of_a_large_network():
     network, point = exactnn.dense(layers, "sigmoid"), (Fraction(1, 3),) * 140
     for (low, high), y in zip(enclosed_outputs(network, point), exactnn.evaluate(network, point, 30).output):
         assert low < y.lower < y.upper < high < low + 1e-9
+
+
+@pytest.mark.parametrize("name", ["exp", "softplus", "mish", "gelu_tanh"])
+def test_far_arguments_leave_the_lines_near_0_as_close(name):
+    """The table grows for them, and is kept for later questions."""
+    far, low, high, one = np.array([2000.0]), np.array([2.0]), np.array([8.0]), np.ones(1)
+    search, checker = both(activations.smooth(name))
+    for curve in (search, checker):
+        least, greatest = curve.image(far - 1, far)
+        assert name in ("exp", "gelu_tanh") or 1999 - 1e-5 < least < 1999 < 2000 < greatest < 2000 + 1e-5
+    x = Signal.input(1)
+    [top] = exactnn.evaluate(Network(x, x.apply(activations.smooth(name)) - x), 8).output
+    ours, theirs = checker.support(one, one, low, high), search.support(one, one, low, high)[0]
+    assert top.lower <= ours[0] <= theirs[0] < top.upper + 1e-7

@@ -24,11 +24,20 @@ _TERMS, _BITS = 10, 256
 _TOLERANCE = 2.0**-47  # of a cell's remainder, as a share of 1 + |f|
 _NARROWEST = 2.0**-40  # cell, as a share of its octave
 _TRIALS, _FAR_TRIALS, _FAR = 2048, 32, 1024  # cells tried in an octave, and in one past ±_FAR
+_HUGE = 2.0**700  # from here on values count as unknown, since one overflow would spoil a whole arc
+
+
+def _softplus(z: Ball) -> Ball:
+    """On the right it is z + softplus(−z), which loses nothing on a wide ball."""
+    return z + _softplus(-z) if balls.head(z) > 0 else balls.log(1 + balls.finite(z.exp()))
+
 
 # These spare the commonest networks the import of SymPy.
 _SERIES: dict[Function, Callable[[Ball], Ball]] = {
     Smooth("tanh"): balls.tanh,
     Smooth("sigmoid"): lambda z: (1 + balls.tanh(z / 2)) / 2,
+    Smooth("softplus"): _softplus,
+    Smooth("mish"): lambda z: z * balls.tanh(_softplus(z)),
 }
 
 
@@ -103,6 +112,8 @@ def _accurate_cell(series: Callable[[Ball], Ball], low: float, high: float, is_l
     if not values.is_finite():
         is_nowhere = not any(_taylor(series, arb(z), 1)[0].is_finite() for z in (low, centre, high))
         return _rough(low, high, values) if is_last or is_nowhere else None
+    if values.abs_lower() > _HUGE:
+        return _rough(low, high, arb.nan())
     tolerance = _TOLERANCE * (1 + float(values.abs_lower()))
     if values.rad() <= tolerance:
         return _rough(low, high, values)
@@ -127,9 +138,8 @@ def _above(value: arb) -> float:
 
 def _rough(low: float, high: float, values: arb) -> _Cell:
     middle = float(values.mid()) if values.is_finite() else math.nan
-    doubt = _above(values.rad()) * (
-        1 + 2.0**-20
-    )  # Arb's radii are coarse, and the checker's must be within this
+    # Arb's radii are coarse, and the checker's must be within this one.
+    doubt = _above(values.rad()) * (1 + 2.0**-20)
     return _Cell(low, high, [middle] + [0.0] * (_TERMS - 1), [doubt] + [0.0] * _TERMS, True)
 
 

@@ -218,7 +218,8 @@ def _applied(name: str, z: Value) -> Value:
     size = 1 + len(others)
     if name == "tanh":  # by the addition formula, which loses little on wide balls
         rest = 1 - 2 / ((2 * arb_series([0, *others], prec=size)).exp() + 1)
-        value = (rest + _tanh(first)) / (rest * _tanh(first) + 1)
+        level = _tanh(first)
+        value = level + (1 - level * level) * rest / (rest * level + 1)
     else:
         value = getattr(arb_series([first, *others], prec=size), name)()
     return value if size == z.prec else _rough([z], *coefficients(value, size))
