@@ -41,14 +41,15 @@ def _digest(network: Network) -> str:
             f"node {[numbers[parent] for parent in parents]} {_operation(node.operation)}\n".encode()
         )
         for matrix in (*(node.weights[parent] for parent in parents), node.bias):
-            hashed.update(_matrix(matrix))
+            hashed.update(matrix_bytes(matrix))
     return f"sha256:{hashed.hexdigest()}"
 
 
-def _matrix(matrix: Matrix) -> bytes:
+def matrix_bytes(matrix: Matrix) -> bytes:
+    """Of its formula, if it has one."""
     if isinstance(matrix, Composition | Sum):
         head = f"{'sum' if isinstance(matrix, Sum) else 'product'} {len(matrix.operands)}\n"
-        return head.encode() + b"".join(map(_matrix, matrix.operands))
+        return head.encode() + b"".join(map(matrix_bytes, matrix.operands))
     if isinstance(matrix, Convolution):
         geometry = _spelled((matrix.samples, matrix.kernel.shape, astuple(matrix.windows)))
         scale = np.zeros(0) if matrix.scale is None else matrix.scale

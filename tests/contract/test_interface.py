@@ -53,6 +53,16 @@ def test_a_count_resumes(checkpoint):
     assert resumed.count == exactnn.regions(network, (-1, 1)).count
 
 
+def test_a_count_resumes_in_a_convolutional_network(checkpoint, monkeypatch):
+    monkeypatch.setattr("exactnn.engine.lowering.plan._MAX_WRITTEN", -1)
+    monkeypatch.setattr("exactnn.parallel.checkpoint._ENTRIES", 7)
+    state = checkpoint("pooled-count-v1.checkpoint")
+    with pytest.raises(exactnn.InputError, match="another job"):
+        exactnn.regions(STORED / "pooled.onnx", (-1, 2), checkpoint=state).summary()
+    for _ in "resumed", "saved anew":
+        assert exactnn.regions(STORED / "pooled.onnx", (-1, 1), checkpoint=state).count == 263
+
+
 def test_a_range_and_a_proof_resume(checkpoint):
     network = exactnn.load(STORED / "search-network-v1.json")
     resumed = exactnn.output_range(network, (-1, 1), checkpoint=checkpoint("range-v1.checkpoint"))

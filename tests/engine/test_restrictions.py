@@ -70,6 +70,47 @@ def test_pooled_networks_against_the_plain_enumerator(way, switch):
     listed = list(exactnn.regions(network, (-1, 1), workers=1))
     maps = [[(bias, *weights) for weights, bias in zip(*region.map)] for region in listed]
     assert len(expected) > 8 and sorted(maps) == sorted(outputs for _, outputs in expected)
+    assert exactnn.regions(network, (-1, 1), workers=1).linear_count == plain.linear_regions(expected)
+
+
+def test_both_counts_of_a_pooled_network_are_certified():
+    found = exactnn.regions(pooled(2, 2, 6, 3, background=2), (-1, 1), workers=1).summary(linear=True)
+    assert 8 < found.linear_regions[0] < found.activation_regions[0]
+    assert exactnn.check(found, workers=1).valid
+
+
+def test_a_walk_may_stop_while_it_makes_a_restriction(switch, monkeypatch):
+    network = pooled(2, 2, 6, 3)
+    count = exactnn.regions(network, (-1, 1), workers=1).count
+    switch("never whole")
+    [plan] = plans(network, as_domain((-1, 1), 2), Job())
+    walk, found = Walk(plan), 0
+    walk.start()
+    with monkeypatch.context() as patch:
+        patch.setattr("exactnn.engine.enumeration.driver._MOMENT", 1e-9)
+        while not walk._handing_over:
+            assert walk.advance() != DONE
+    assert not walk.has_progressed
+    for subtree in walk.unfinished():
+        walk.start(subtree)
+        while walk.advance() != DONE:
+            pass
+        found += walk.cells
+    assert found == count
+
+
+def test_the_next_domain_takes_over_only_weights_that_are_not_in_use():
+    network = pooled(2, 2, 6, 3)
+
+    def weights(*box):
+        return plans(network, as_domain(box, 2), Job())[0].program.weights
+
+    first, second = weights(-1, 1), weights(0, 2)
+    expected, place = first.copy(), second.ctypes.data
+    assert not np.array_equal(first, second)
+    del second
+    third = weights(-1, 1)
+    assert third.ctypes.data == place and np.array_equal(third, expected)
 
 
 @pytest.mark.parametrize("way", list(WAYS)[1:])
@@ -129,7 +170,7 @@ def test_errors_hold_the_exact_forms_and_stay_small(unit, doubled, most):
     unknown = np.where(plan.program.layer_of > 1, OPEN, sides).astype(np.int8)
     settling = Settling(plan.stages, plan.program, Cell(corners, sides[:0], unknown, 0 * sides, 0), doubled)
     exact, symbols = plan.forms.up_to(len(plan.stages) - 1, sides), np.identity(3, int).tolist()
-    for remainder, (numerators, denominator) in zip(settling.remainders(len(exact) - 1), exact):
+    for remainder, (numerators, denominator) in zip(filter(None, settling.remainders(len(exact) - 1)), exact):
         table, forms = settling.table, numerators[:, 0] * Fraction(1, denominator)
         terms = sum(np.vectorize(Fraction)(t[:, :8]) for t in (table.terms, table.tails)[: 1 + doubled])
         assert (np.abs(terms.T @ np.array(symbols, object) - forms[:8]).sum(axis=1) <= table.errors[:8]).all()

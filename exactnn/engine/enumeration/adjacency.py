@@ -126,18 +126,18 @@ def sides_of(plan: Plan, patterns: Array) -> Array:
     )
 
 
-def find(patterns: Array, wanted: Array) -> Array:
-    """The position of each wanted pattern, or −1."""
-    keys, wanted = as_keys(patterns), as_keys(wanted)
+def flipped(patterns: Array, cells: Array, units: Array) -> Array:
+    """For each of these cells, the one whose pattern differs only in the unit beside it; or −1."""
+    changed = patterns[cells]
+    changed[np.arange(len(cells)), units >> 3] ^= (128 >> (units & 7)).astype(np.uint8)
+    keys, wanted = as_keys(patterns), as_keys(changed)
     order = np.argsort(keys)
     found = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
     return np.where(keys[found] == wanted, found, -1)
 
 
 def _whole_facets(plan: Plan, patterns: Array, cells: Array, units: Array, job: Job) -> Array:
-    flipped = patterns[cells]
-    flipped[np.arange(len(cells)), units >> 3] ^= (128 >> (units & 7)).astype(np.uint8)
-    across = find(patterns, flipped)
+    across = flipped(patterns, cells, units)
     pairs, cells, units = np.column_stack([cells, across])[across >= 0], cells[across < 0], units[across < 0]
     if not len(cells):
         return pairs

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from typing import NamedTuple
 
@@ -80,6 +80,7 @@ class Walk:
         self.target = deepcopy(target)  # it holds working space
         self.mode = Mode.SEARCH if search else Mode.ERROR if target else Mode.CELLS
         self._handovers: list[Handover] = []
+        self._handing_over: Iterator[None] | None = None
         self._fit_working_space()
         self._zeros, self._work = 0, _WORK // 4
 
@@ -91,6 +92,7 @@ class Walk:
         while self._handovers:
             self._take_back()
         self._subtree, self._required, self._busy_until = subtree, self._requirements(subtree), 0.0
+        self._handing_over = None
         memory.reset(self.program, self.stack, self._required)
         self._set_few_open()
         if self.goals:
@@ -104,10 +106,14 @@ class Walk:
     @property
     def has_progressed(self) -> bool:
         """Whether the walk is past the decisions that it was given, so that stopping now loses little."""
-        return bool(self.stack.registers[TOP] or self.cells) and time.perf_counter() >= self._busy_until
+        is_busy = self._handing_over or time.perf_counter() < self._busy_until
+        return bool(self.stack.registers[TOP] or self.cells) and not is_busy
 
     def advance(self) -> int:
         """Work for a moment. Returns GO, DONE or FULL."""
+        if self._handing_over:
+            self._go_on_with(self._handing_over)
+            return state.GO
         kernel = KERNELS[self.mode]
         compiled = kernel.is_compiled(self.plan.plain_seconds)
         arrays = (self.program, self.modular, self.stack, self.scratch, self.output)
@@ -123,7 +129,7 @@ class Walk:
         elif status == state.DONE:
             self._take_back() if self._handovers else self._take_up_next()
         elif status == state.SMALL:
-            self._hand_over()
+            self._go_on_with(self._hand_over())
         elif status != state.UNDECIDED:
             self._grow(status)
         elif not self._strengthen_filter(compiled):
@@ -174,12 +180,19 @@ class Walk:
     def _stage_of(self, layer: int) -> int:
         return int(self.plan.program.layer_of[self.program.names[self.program.layers[layer, FIRST]]])
 
-    def _hand_over(self) -> None:
+    @np.errstate(all="ignore")
+    def _go_on_with(self, handover: Iterator[None]) -> None:
+        """For a moment. A restriction of a large network takes seconds to make, and the stack waits as it is."""
+        deadline = time.perf_counter() + _MOMENT
+        is_paused = any(time.perf_counter() > deadline for _ in handover)
+        self._handing_over = handover if is_paused else None
+
+    def _hand_over(self) -> Iterator[None]:
         """Go on in the top cell with the network's restriction to it, unless too many units are unstable there."""
         started, layer = time.perf_counter(), int(self.stack.frames[self.stack.registers[TOP], LAYER])
         cell = top_cell(self.program, self.stack, self._required)
         try:
-            restriction = self.plan.restrictor.restriction(cell, self._last, self._counts)
+            restriction = yield from self.plan.restrictor.restriction(cell, self._last, self._counts)
         except DeadEnd:
             pop(self.stack)
             return

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from exactnn.engine.enumeration.adjacency import borders, find, neighbours, patterns_of, sides_of
+from exactnn.engine.enumeration.adjacency import Borders, borders, flipped, neighbours, patterns_of, sides_of
 from exactnn.engine.enumeration.cells import Batch, batches
 from exactnn.engine.enumeration.count import out_of_time
 from exactnn.engine.enumeration.map_reduce import MapReduce
-from exactnn.engine.lowering.exact_maps import output_forms
+from exactnn.engine.enumeration.vertex_copies import first_alike
+from exactnn.engine.kernel.state import FIRST
+from exactnn.engine.lowering.exact_maps import as_keys, output_forms
 from exactnn.engine.lowering.plan import Plan
 from exactnn.engine.lowering.residues import modulo_one_prime
 from exactnn.engine.lowering.stages import Stage
@@ -20,7 +22,7 @@ from exactnn.runtime.job import Job
 _PROBES = 3  # projections of a map, by which most maps are told apart
 _CHUNK = 512  # cells whose exact maps are computed at once
 _FEW = 8  # cells that floats cannot tell apart
-_ALONE = -1  # the class of a cell whose map no other cell has
+_ENTRIES = 2**20  # cells times units that are followed back at once
 
 
 Surveyed = tuple[tuple[Array, Array, Array], ...]
@@ -51,26 +53,48 @@ class _Census:
         if unfinished:
             raise out_of_time(sum(len(patterns) for patterns, _, _ in surveyed), job)
         self.patterns, lows, highs = (np.concatenate(column) for column in zip(*surveyed))
-        self.classes = np.full(len(self.patterns), _ALONE)
-        suspects = _overlapping(lows, highs)
+        alike, suspects = np.arange(len(self.patterns)), _overlapping(lows, highs)
+        alike[suspects] = suspects[first_alike(as_keys(_heard(plan, self.patterns[suspects], job)))]
+        suspects = np.unique(alike[suspects])
+        suspects = suspects[_overlapping(lows[suspects], highs[suspects])]
         if len(suspects) > _FEW:  # weight decay leaves units too faint for floats, but not for residues
-            suspects = suspects[
-                _classes(plan, self.patterns[suspects], job, *modulo_one_prime(plan.stages)) != _ALONE
-            ]
-        self.classes[suspects] = _classes(plan, self.patterns[suspects], job, plan.stages)
+            by_residues = _same_maps(plan, self.patterns[suspects], job, *modulo_one_prime(plan.stages))
+            suspects = suspects[_is_shared(by_residues)]
+        same = np.arange(len(alike))
+        same[suspects] = suspects[_same_maps(plan, self.patterns[suspects], job, plan.stages)]
+        self.classes = same[alike]
 
 
 def count_linear_regions(plan: Plan, job: Job) -> tuple[int, int]:
     """The numbers of activation regions and of linear regions."""
     census = _Census(plan, job)
     cells = len(census.classes)
-    if (census.classes == _ALONE).all():
+    if not _is_shared(census.classes).any():
         return cells, cells
+    parts, classes = _borders(plan, census, job)
+    firsts, pairs = np.cumsum([0, *(len(part.patterns) for part in parts)]), np.zeros((0, 2), np.int64)
+    if plan.program.continuous:  # most classes are connected across single units, which takes no arithmetic
+        patterns = np.concatenate([part.patterns for part in parts])
+        own = np.concatenate([part.cells + first for part, first in zip(parts, firsts)])
+        other = flipped(patterns, own, np.concatenate([part.units for part in parts]))
+        pairs = np.column_stack([own, other])[(other >= 0) & (classes[own] == classes[other])]
+        components = _components(pairs, cells)
+        is_split = np.isin(classes, classes[components != components[first_alike(classes)]])
+        kept = (is_split[part.cells + first] for part, first in zip(parts, firsts))
+        parts = [part._replace(cells=part.cells[k], units=part.units[k]) for part, k in zip(parts, kept)]
+    pairs = np.concatenate([pairs, neighbours(plan, parts, job, classes)])
+    return cells, int(_components(pairs, cells).max()) + 1
+
+
+def _components(pairs: Array, cells: int) -> Array:
     with Job.start_up():
         from scipy.sparse import coo_array, csgraph
-    first, second = _neighbours(plan, census, job).T
-    graph = coo_array((np.ones(len(first), bool), (first, second)), shape=(cells, cells))
-    return cells, int(csgraph.connected_components(graph, directed=False)[0])
+    graph = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=(cells, cells))
+    return np.asarray(csgraph.connected_components(graph, directed=False)[1])
+
+
+def _is_shared(classes: Array) -> Array:
+    return np.bincount(classes)[classes] > 1
 
 
 def _projections(batch: Batch) -> tuple[Array, Array]:
@@ -95,9 +119,33 @@ def _overlapping(lows: Array, highs: Array) -> Array:
     return np.sort(suspects)
 
 
-def _classes(plan: Plan, patterns: Array, job: Job, stages: Sequence[Stage], prime: int = 0) -> Array:
-    numbers: dict[tuple[int, ...], int] = {}
-    classes = []
+def _heard(plan: Plan, patterns: Array, job: Job) -> Array:
+    """Without the units that reach no output on the cell, such as those that lose in pooling.
+
+    From the last stage back, cells that agree on the rest have the same such units, and so they have one map.
+    """
+    links = [stage.weights.multiplier(lambda w: np.ones(w.shape, np.float32)) for stage in plan.stages[1:]]
+    firsts, found = plan.program.layers[:, FIRST], np.empty_like(patterns)
+    step = max(1, _ENTRIES // firsts[-1])
+    for chunk in (slice(start, start + step) for start in range(0, len(patterns), step)):
+        job.check_time()
+        sides = sides_of(plan, patterns[chunk])
+        is_heard = np.zeros(sides.shape, bool)
+        is_heard[:, firsts[-2] :] = True
+        for number, stage in reversed([*enumerate(plan.stages)][1:]):
+            rows = slice(*firsts[number : number + 2])
+            own, (left, middle, right) = sides[:, rows], stage.float_rules[stage.rule_of, :, 0].T != 0
+            passes = is_heard[:, rows] & ((own < 0) & left | (own == 0) & middle | (own > 0) & right)
+            reads = links[number - 1].backward(passes.astype(np.float32)) != 0
+            is_heard[:, firsts[number - 1] :][:, : reads.shape[1]] = reads
+        found[chunk] = patterns_of(plan, sides * is_heard)
+    return found
+
+
+def _same_maps(plan: Plan, patterns: Array, job: Job, stages: Sequence[Stage], prime: int = 0) -> Array:
+    """For each cell, the first one with its exact map, or with its residues."""
+    firsts: dict[tuple[int, ...], int] = {}
+    found: list[int] = []
     for start in range(0, len(patterns), _CHUNK):
         job.check_time()
         numerators, denominator = output_forms(
@@ -105,17 +153,16 @@ def _classes(plan: Plan, patterns: Array, job: Job, stages: Sequence[Stage], pri
         )
         for entries in numerators.transpose(1, 0, 2).reshape(numerators.shape[1], -1).tolist():
             common = math.gcd(denominator, *entries)
-            classes.append(
-                numbers.setdefault(tuple(v // common for v in (denominator, *entries)), len(numbers))
-            )
-    found = np.array(classes, np.int64)
-    return np.where(np.bincount(found)[found] > 1, found, _ALONE)
+            found.append(firsts.setdefault(tuple(v // common for v in (denominator, *entries)), len(found)))
+    return np.array(found, np.int64)
 
 
-def _neighbours(plan: Plan, census: _Census, job: Job) -> Array:
-    """Pairs of cells of one class that share a facet."""
-    parts, classes = [], []
+def _borders(plan: Plan, census: _Census, job: Job) -> tuple[list[Borders], Array]:
+    """Of the cells that share their class; and the classes of all, in the order of this walk."""
+    parts, is_shared = [], _is_shared(census.classes)
+    numbers = {key: number for number, key in enumerate(as_keys(census.patterns).tolist())}
+    order: list[int] = []
     for batch in batches(plan, job):
-        classes.append(census.classes[find(census.patterns, patterns_of(plan, batch.sides))])
-        parts.append(borders(batch, np.flatnonzero(classes[-1] != _ALONE)))
-    return neighbours(plan, parts, job, np.concatenate(classes))
+        order += [numbers[key] for key in as_keys(patterns_of(plan, batch.sides)).tolist()]
+        parts.append(borders(batch, np.flatnonzero(is_shared[order[-len(batch) :]])))
+    return parts, census.classes[order]

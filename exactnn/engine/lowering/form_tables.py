@@ -6,8 +6,10 @@ docs/internals/restrictions.md derives the errors.
 from __future__ import annotations
 
 import math
+from collections.abc import Generator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +18,9 @@ from exactnn.numbers.doubled import Doubled
 from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY
 from exactnn.numbers.matrix import Floats, Indices
 from exactnn.numbers.spectral import lengths
+
+Result = TypeVar("Result")
+Pausing = Generator[None, None, Result]  # long work, which yields wherever its caller may look at the clock
 
 _HUGE = 2.0**60  # a symbol with a greater norm would magnify underflow beyond TINY
 _BLOCK = 2**16  # terms that go through a doubled product at once, so that its slices stay in the cache
@@ -54,24 +59,24 @@ class FormTable:
         """The errors without the tails."""
         return (self.errors[rows] + ROUNDOFF * self.sizes[rows]) * SAFETY
 
-    def next(self, stage: Stage, lines: Floats, symbols: Indices, norms: Floats) -> FormTable:
+    def next(self, stage: Stage, lines: Floats, symbols: Indices, norms: Floats) -> Pausing[FormTable]:
         """Each row passes on a line of `Stage.float_lines`, and those in `symbols` a new symbol of such a norm."""
         used, (slopes, offsets, is_rounded) = stage.weights.shape[1], lines.T.copy()
         outputs, steepness = _scaled(self.terms, slopes, len(symbols)), np.abs(slopes)
         outputs[0] += offsets
         outputs[len(self.terms) + np.arange(len(symbols)), symbols] = 1
         sizes = steepness * self.sizes + np.abs(offsets)
-        before = (
-            4 * ROUNDOFF * sizes * is_rounded
-        )  # the rounding before the weights; `after` is that after them
-        sizes[symbols] += norms
+        before = 4 * ROUNDOFF * sizes * is_rounded  # the rounding before the weights, and `after` them
         norms = np.concatenate([self.norms, np.where(norms < _HUGE, norms, np.inf)])
+        sizes[symbols] += norms[len(self.norms) :]
         if self.tails is None:
             before += stage.weights.rounding * sizes
             terms, tails, after = _product(stage, outputs[:, :used])
         else:
             tails = _scaled(self.tails, slopes * (1 - is_rounded), len(symbols))
-            terms, tails, after = _doubled_product(stage, outputs[:, :used], tails[:, :used], norms)
+            terms, tails, after = yield from _doubled_product(
+                stage, outputs[:, :used], tails[:, :used], norms
+            )
         passed = (steepness * self.errors + before) * SAFETY + TINY
         errors, frobenius = (stage.weights.forward_abs(passed[:used]) + after) * SAFETY + TINY, np.inf
         if tails is not None:
@@ -96,12 +101,15 @@ def _product(stage: Stage, outputs: Floats) -> tuple[Floats, None, Floats]:
     return terms, None, ROUNDOFF * (np.abs(stage.float_bias) + np.abs(terms[0]))
 
 
-def _doubled_product(stage: Stage, high: Floats, low: Floats, norms: Floats) -> tuple[Floats, Floats, Floats]:
+def _doubled_product(
+    stage: Stage, high: Floats, low: Floats, norms: Floats
+) -> Pausing[tuple[Floats, Floats, Floats]]:
     """With the error of the product and the bias, which is the same for all rows."""
     (weights, bias), errors = stage.doubled, np.empty((len(high), 1))
     terms, tails = np.empty((2, len(high), stage.width))
     step = max(1, _BLOCK // max(stage.weights.shape))
     for block in (slice(start, start + step) for start in range(0, len(high), step)):
         terms[block], tails[block], errors[block] = weights.forward(Doubled.of(high[block], low[block]))
+        yield
     terms[0], tails[0], errors[0] = Doubled(terms[0], tails[0], errors[0]).plus(bias)
     return terms, tails, norms @ errors

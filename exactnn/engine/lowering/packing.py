@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise, zip_longest
+from typing import NamedTuple
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 
@@ -13,6 +15,17 @@ from exactnn.numbers.matrix import Floats, Indices, Matrix
 from exactnn.numbers.structured import Structured
 
 _SPARSE_BELOW = 0.1  # the share of nonzero weights under which scattering beats whole rows
+
+
+class _Packed(NamedTuple):
+    """The weights of a network's latest program. Once that is gone, the next domain rewrites only its chart's."""
+
+    stages: Sequence[Stage]  # of the network, before the last
+    memory: Floats
+    view: ref[Floats]  # which the program holds
+
+
+_latest: WeakKeyDictionary[Stage, _Packed] = WeakKeyDictionary()  # by the last stage
 
 
 def stride(width: int) -> int:
@@ -44,13 +57,14 @@ def weight_places(matrix: Matrix) -> Array:
     return matrix.columns * stride(matrix.shape[0]) + matrix.rows
 
 
-def pack(stages: Sequence[Stage], weighted: int | None = None) -> Program:
-    """The program that walks to the last stage. If only so many are `weighted`, the others just have their places."""
+def pack(chart: Sequence[Stage], network: Sequence[Stage], is_whole: bool = True) -> Program:
+    """The program that walks to the last stage. Unless it is whole, the network's stages just have their places."""
+    stages, weighted = (*chart, *network), None if is_whole else len(chart)
     matrices = [stage.weights.written for stage in stages[1:weighted]]
     layers = _layer_table(stages, matrices)
     firsts, units = layers[:, FIRST].tolist(), layers[-1, FIRST]
     layer_of = np.repeat(np.arange(len(stages)), layers[:-1, WIDTH])
-    starts, weights, targets = _weights(matrices, firsts)
+    starts = _weight_starts(matrices, firsts)
     rules = [rule for stage in stages for rule in stage.rules]
     rule_starts = accumulate((len(stage.rules) for stage in stages), initial=0)
     rule_of = np.concatenate([stage.rule_of + start for stage, start in zip(stages, rule_starts)])
@@ -59,8 +73,8 @@ def pack(stages: Sequence[Stage], weighted: int | None = None) -> Program:
         layers=layers,
         layer_of=layer_of,
         starts=starts,
-        weights=weights,
-        targets=targets,
+        weights=_weights(matrices, starts[firsts], network if is_whole else ()),
+        targets=np.concatenate([np.zeros(0, np.int64), *(m.T.columns for m in matrices if _is_sparse(m))]),
         biases=np.concatenate([stage.float_bias for stage in stages]),
         rule_of=rule_of,
         rules=np.concatenate([stage.float_rules for stage in stages]),
@@ -149,24 +163,35 @@ def _layer_table(stages: Sequence[Stage], matrices: Sequence[Matrix]) -> Array:
     return np.array([*table, (first, 0, 0, word, 0, -1, group, 0, 0)], np.int64)
 
 
-def _weights(matrices: Sequence[Matrix], firsts: list[int]) -> tuple[Array, Floats, Array]:
-    """By source: where each unit's weights start, the weights, and the targets of those in sparse layers."""
-    lengths, targets = np.zeros(firsts[-1] + 1, np.int64), [np.zeros(0, np.int64)]
+def _weight_starts(matrices: Sequence[Matrix], firsts: list[int]) -> Indices:
+    """Weights are packed by their source unit."""
+    lengths = np.zeros(firsts[-1] + 1, np.int64)
     for first, matrix in zip(firsts, matrices):
         own = np.diff(matrix.T.row_starts) if _is_sparse(matrix) else stride(matrix.shape[0])
         lengths[first + 1 : first + 1 + matrix.shape[1]] = own
-    starts = np.cumsum(lengths)
-    weights = aligned_zeros(starts[-1])
-    for first, matrix in zip(firsts, matrices):
-        (rows, columns), own = matrix.shape, weights[starts[first] : starts[first + matrix.shape[1]]]
+    return np.cumsum(lengths)
+
+
+def _weights(matrices: Sequence[Matrix], starts: Indices, network: Sequence[Stage]) -> Floats:
+    """Each matrix from its start on. The last ones are those of the network's stages."""
+    old = _latest.pop(network[-1], None) if network else None
+    if old and old.view() is None and old.stages == network[:-1] and len(old.memory) == starts[-1]:
+        memory, matrices = old.memory, matrices[: -len(network)]
+        memory[: starts[len(matrices)]] = 0
+    else:
+        memory = aligned_zeros(starts[-1])
+    weights = memory[:]
+    for matrix, start, stop in zip(matrices, starts, starts[1:]):
+        (rows, columns), own = matrix.shape, weights[start:stop]
         if _is_sparse(matrix):
             own[:] = _floats(matrix.T)
-            targets.append(matrix.T.columns)
         elif matrix.nonzeros == rows * columns:
             own.reshape(columns, -1)[:, :rows] = _floats(matrix).reshape(rows, columns).T
         else:
             own[weight_places(matrix)] = _floats(matrix)
-    return starts, weights, np.concatenate(targets)
+    if network:
+        _latest[network[-1]] = _Packed(network[:-1], memory, ref(weights))
+    return weights
 
 
 def _is_sparse(matrix: Matrix) -> bool:

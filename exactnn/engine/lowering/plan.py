@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from random import Random
 from typing import Any
 
 import numpy as np
@@ -20,13 +19,11 @@ from exactnn.engine.lowering.stages import Stage, lower, written_size
 from exactnn.network.graph import Network
 from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import Matrix, ranges
-from exactnn.numbers.rational import exact_text
 
 MAX_PRIMES = 256
 _MAX_RESIDUES = 2**25  # weights times primes
 _MAX_WRITTEN = 2**21  # multiplications in the convolutions of a network that is packed whole
 _FEW_MAXIMA = 16  # among so few, equal constants are left to the proofs of zero
-_MAX_SPELLED = 2**23  # the same, for a checkpoint that knows its network by all entries
 
 
 class Plan:
@@ -51,7 +48,7 @@ class Plan:
 
     @cached_property
     def program(self) -> Program:
-        program = pack(self.stages, None if self.is_whole else len(self.chart.stages))
+        program = pack(self.chart.stages, self.network_stages, self.is_whole)
         if len(program.groups) > _FEW_MAXIMA:
             tie_constants(program.ties, self.stages, len(self.chart.stages))
         return program
@@ -60,7 +57,7 @@ class Plan:
     def domain_program(self) -> Program:
         """Cuts out the domain, and hands it to the driver."""
         end = Stage.carrying(Matrix.zeros(1, self.chart.stages[-1].width), Matrix.zeros(1, 1))
-        program = pack((*self.chart.stages, end))
+        program = pack(self.chart.stages, (end,))
         program.names[-1] = -1
         settled = np.where(self.program.layer_of > 0, OPEN, 0).astype(np.int8)
         return program._replace(settled=settled, is_partial=True, continuous=self.program.continuous)
@@ -71,9 +68,8 @@ class Plan:
 
     def identity(self) -> Iterator[object]:
         """For checkpoints: the stages in full, since tasks name units by their place in them."""
-        text = _matrix_text if written_size(self.stages) <= _MAX_SPELLED else _fingerprint
         for stage in self.stages:
-            yield from (text(m) for m in (stage.weights, stage.bias, stage.integer_rules.matrix))
+            yield from (stage.weights, stage.bias, stage.integer_rules.matrix)
             yield stage.rule_of.tolist(), stage.groups
         yield self.chart.polytope.text(exact=True)
 
@@ -130,17 +126,3 @@ class Plan:
         units = int(np.bitwise_count(self.program.tested.view(np.uint64)).sum())
         cells = sum(math.comb(units // 2 + 1, k) for k in range(min(dimension, 8) + 1))
         return min(cells, 10**9) * 2.0 ** min(dimension, 8) * 2e-4
-
-
-def _fingerprint(matrix: Matrix) -> str:
-    """Its exact product with a fixed vector of random words."""
-    words = Random(0).getrandbits
-    vector = np.array([[words(64) for _ in range(matrix.shape[1])]], object)
-    numerators, denominator = matrix.exact_times(vector)
-    return f"{matrix.shape} " + " ".join(map(hex, [denominator, *numerators[0]]))
-
-
-def _matrix_text(matrix: Matrix) -> str:
-    return f"{matrix.shape} " + " ".join(
-        f"{row},{column},{exact_text(value)}" for row, column, value in matrix.entries()
-    )

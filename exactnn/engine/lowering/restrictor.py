@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from exactnn.engine.kernel.state import FIRST, Program
-from exactnn.engine.lowering.form_tables import FormTable
+from exactnn.engine.lowering.form_tables import FormTable, Pausing
 from exactnn.engine.lowering.restriction import Restriction, packed
 from exactnn.engine.lowering.settling import Cell, Remainder, Settling
 from exactnn.engine.lowering.stages import Stage
@@ -32,13 +32,12 @@ class Restrictor:
         if not is_whole or (cost >= _LARGE and stages[0].width > 2):
             self.few_open[2:] = _LEAST_OPEN if is_whole else 1, self._rows // 4
 
-    @np.errstate(all="ignore")
-    def restriction(self, cell: Cell, last: int, counts: bool) -> Restriction | None:
+    def restriction(self, cell: Cell, last: int, counts: bool) -> Pausing[Restriction | None]:
         """The network up to the last stage; or, if too much stays open, only the next stage that may cut the cell.
 
         None if the walk can do that without. Raises DeadEnd.
         """
-        settling, remainders, is_complete = self._settled(cell, last)
+        settling, remainders, is_complete = yield from self._settled(cell, last)
         if remainders:
             self._learn(remainders, is_complete)
         if not is_complete:
@@ -63,13 +62,16 @@ class Restrictor:
             self.few_open[:] = 0
         return self._is_whole and self._credit < 0
 
-    def _settled(self, cell: Cell, last: int) -> tuple[Settling, list[Remainder], bool]:
+    def _settled(self, cell: Cell, last: int) -> Pausing[tuple[Settling, list[Remainder], bool]]:
         """As far as it is worth going, and whether that is to the end."""
         settling, remainders = Settling(self._stages, self._program, cell, self._doubled), []
         for remainder in settling.remainders(last):
+            yield
+            if remainder is None:
+                continue
             if settling.table.tails is None and self._is_coarse(settling.table):
                 self._doubled = True
-                return self._settled(cell, last)
+                return (yield from self._settled(cell, last))
             if len(remainder.rows):
                 remainders.append(remainder)
             if remainders and self._is_too_much(cell, settling, remainders, remainder.stage):
@@ -99,6 +101,6 @@ class Restrictor:
 
     def _partial(self, cell: Cell, last: int) -> Restriction:
         settling = Settling(self._stages, self._program, cell, self._doubled)
-        first = next(remainder for remainder in settling.remainders(last) if len(remainder.rows))
+        first = next(part for part in settling.remainders(last) if part and len(part.rows))
         restriction = packed(self._stages, self._program, cell, settling, [first], None)
         return restriction._replace(program=restriction.program._replace(is_partial=True))

@@ -63,8 +63,8 @@ class Settling:
         self._zonotope = np.identity(self._size)  # [symbol, k]: its coefficients on t, without any slack
         self.is_silent = np.zeros(len(self.sides), bool)  # per unit: whether its output is 0 on the cell
 
-    def remainders(self, last: int) -> Iterator[Remainder]:
-        """Of the stages up to this one. At each, `table` holds its rows."""
+    def remainders(self, last: int) -> Iterator[Remainder | None]:
+        """Of the stages up to this one, with None for a pause. At each, `table` holds its rows."""
         for number, stage in enumerate(self._stages[: last + 1]):
             units = slice(*self._program.layers[number : number + 2, FIRST])
             sides, ranges = self.sides[units], self._settle(stage, units)
@@ -81,7 +81,7 @@ class Settling:
                 norms = self._norms(stage, rows, symbols - len(self.table.terms), len(leaders))
                 if ranges and len(leaders):
                     self._relax(stage, ranges, sides, leaders)
-                self.table = self.table.next(self._stages[number + 1], lines, leaders, norms)
+                self.table = yield from self.table.next(self._stages[number + 1], lines, leaders, norms)
 
     def _settle(self, stage: Stage, units: slice) -> _Ranges | None:
         sides, required, (tested, grouped) = self.sides[units], self.required[units], stage.marks[3:]
