@@ -1,4 +1,4 @@
-"""Train a small ReLU classifier on three spirals in [-1, 1]², and write spirals.onnx beside this script."""
+"""Train a small ReLU classifier on three spirals in [-1, 1]², and write it and its data beside this script."""
 
 from itertools import pairwise
 from pathlib import Path
@@ -56,3 +56,5 @@ if __name__ == "__main__":
     right = sum(np.argmax(network(point)) == label for point, label in zip(points, labels))
     print(f"{right} of {len(labels)} training points are classified correctly.")
     exactnn.save(network, Path(__file__).with_name("spirals.onnx"))
+    table, path = np.column_stack([points, labels]), Path(__file__).with_name("spirals.csv")
+    np.savetxt(path, table, "%.3f,%.3f,%d", header="x0,x1,arm", comments="")

@@ -1,5 +1,6 @@
-"""`plot`: a network on a line or a plane, its DAG, or the errors of a construction."""
+"""`plot`: a network on a line or a plane, a preimage, a DAG, or the errors of a construction."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -12,16 +13,29 @@ from exactnn.cli.running import Run, Status
 from exactnn.errors import InputError
 from exactnn.formats.outputs import PICTURE
 
-_ON_A_DOMAIN = ("against", "output", "color", "boundary")
+_NAMES = ("input_names", "output_names", "class_names", "corner_names")
+_STYLE = ("claim", "output", "color", "boundary", *_NAMES, "points", "labels", "thumbnails", "angles")
+_ON_A_DOMAIN = ("against", *_STYLE)
 _OF_A_CONSTRUCTION = ("accuracies", "size", "best", "pieces", "norm")
+
+
+def _numbers(kind: Callable[[str], float]) -> Callable[[str], tuple[float, ...]]:
+    def numbers(text: str) -> tuple[float, ...]:
+        try:
+            return tuple(map(kind, text.split(",")))
+        except ValueError:
+            raise click.BadParameter(f"{text!r} is not understood; write it like 28,28.") from None
+
+    return numbers
 
 
 @click.command()
 @click.argument("net", required=False)
-@click.option("-o", "--out", "file", required=True, metavar="FILE", help="A .png, .svg or .pdf file.")
+@click.option("-o", "--out", "file", required=True, metavar="FILE", help="A .png, .svg, .pdf or .pgf file.")
 @options.placed
 @click.option("--target", metavar="EXPR", help='Draw the error against a function, such as "x^2".')
 @click.option("--against", metavar="NET", help="Draw the difference from another network.")
+@click.option("--claim", metavar="TEXT", help='Draw the set where "y0 > y1", in two or three dimensions.')
 @options.output
 @click.option(
     "--color",
@@ -30,6 +44,18 @@ _OF_A_CONSTRUCTION = ("accuracies", "size", "best", "pieces", "norm")
     help="Of a map; a class is the largest output.  [default: class, or the value of one output]",
 )
 @click.option("--boundary", is_flag=True, help="Add the decision boundary to the map of one output.")
+@click.option("--input-names", metavar="A,B,…", help="For the axes and the title: one for each input.")
+@click.option("--output-names", metavar="A,B,…", help="One for each output.")
+@click.option("--class-names", metavar="A,B,…", help="One for each class.  [default: the model's]")
+@click.option("--corner-names", metavar="P,Q,R", help="Of a triangle, or of the ends of a segment.")
+@click.option("--points", metavar="FILE", help="Data as CSV or .npy: a row of inputs, then perhaps a label.")
+@click.option("--labels", metavar="FILE", help="The labels of those points, in a .npy file of their own.")
+@click.option(
+    "--thumbnails", type=_numbers(int), metavar="H,W", help="Show the corners as images of this shape."
+)
+@click.option(
+    "--angles", type=_numbers(float), metavar="UP,AROUND", help="From which a solid is seen, in degrees."
+)
 @click.option("--graph", is_flag=True, help="Draw the network's DAG.")
 @click.option(
     "--construction", metavar="NAME", help="In place of NET: its error against size, and its bound."
@@ -57,7 +83,7 @@ def plot(
     run: Run,
     **asked: Any,
 ) -> Status:
-    """Draw a network along a line or on a plane, its DAG, or a construction's errors.
+    """Draw a network along a line or on a plane, a preimage, its DAG, or a construction's errors.
 
     \b
     Examples:
@@ -67,13 +93,16 @@ def plot(
       exactnn plot --construction square --best -o errors.png
       exactnn plot --best --target "sqrt(x)" --domain 0:1 -o best.png
     """
-    options.spare(file, PICTURE)
+    if options.spare(file, PICTURE) == ".pgf":
+        from exactnn.plotting.pgf import tex_program
+
+        tex_program()  # before the work
     if (net is None) == (asked["construction"] is None and not (asked["best"] and net is None)):
         raise InputError("Give either a network or --construction NAME, or --best with a target.")
     if net is None:
         name, target, domain = asked["construction"], asked["target"], None
         if name is None:
-            _refuse(asked, ("output", "color", "boundary", "graph", "accuracies"), None, "--best alone")
+            _refuse(asked, (*_STYLE, "graph", "accuracies"), None, "--best alone")
             (target, domain), over = subject_of(target, asked["against"], place, models), asked["pieces"]
         else:
             _refuse(asked, (*_ON_A_DOMAIN, "graph", "pieces"), place, "--construction")
@@ -91,7 +120,7 @@ def plot(
         if asked["against"] is not None:
             _refuse(asked, ("target",), None, "--against")
             target = models.load(asked["against"])
-        style = {name: asked[name] for name in ("output", "color", "boundary")}
+        style = {name: asked[name] for name in _STYLE}
         picture = exactnn.plot(network, place.on(network), target=target, title=title, **style, **run.options)
     picture.save(file, dpi)
     with options.beside(file):
@@ -100,6 +129,10 @@ def plot(
 
 def _refuse(asked: dict[str, Any], names: tuple[str, ...], place: Place | None, kind: str) -> None:
     """An option that this kind of picture would ignore is a mistake."""
-    stray = [f"--{name}" for name in names if asked[name] is not None and asked[name] is not False]
+    stray = [
+        f"--{name.replace('_', '-')}"
+        for name in names
+        if asked[name] is not None and asked[name] is not False
+    ]
     if stray or (place and place.is_given):
         raise InputError(f"{stray[0] if stray else 'A domain'} does not go with {kind}; leave it out.")

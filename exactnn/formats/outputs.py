@@ -143,6 +143,7 @@ PICTURE = Output(
         ".png": rb"\x89PNG",
         ".svg": rb"\s*(<[?!][^>]*>\s*)*<svg",
         ".pdf": rb"%PDF-1\.\d\n%\xac\xdc \xab\xba",  # Matplotlib's mark: most PDF files are no pictures
+        ".pgf": rb"%% Creator: Matplotlib, PGF backend",
     },
 )
 

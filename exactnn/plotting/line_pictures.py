@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.typing import ColorType
 
 from exactnn.analysis.function_of import line_of
 from exactnn.errors import InputError
 from exactnn.expressions.quantity import Quantity
 from exactnn.network.graph import Network
 from exactnn.numbers.floats import Array
-from exactnn.plotting.canvas import BLUE, GREY, ORANGE, RED, WORST, add_legend, brief
+from exactnn.plotting.canvas import BLUE, GREY, ORANGE, RED, VERBATIM, WORST, Entry, brief, class_colors
 from exactnn.plotting.curves import Curve, curves
-from exactnn.plotting.target_values import difference, target_name, target_values
+from exactnn.plotting.target_values import Target, difference, target_name, target_values
 from exactnn.plotting.views import View
 from exactnn.runtime.job import Job
 
@@ -28,14 +28,13 @@ _COLUMNS = 4000  # finer than any printed picture
 
 
 def draw_function(
-    axes: Sequence[Axes], network: Network, names: list[str], view: View, job: Job, target: Any = None
-) -> list[Curve]:
-    """On the first axes. Returns the error of each output against a target."""
+    ax: Axes, network: Network, names: list[str], view: View, job: Job, target: Target | None
+) -> tuple[list[Entry], list[Curve]]:
+    """Returns also the error of each output against a target."""
     if network.outputs > MAX_CURVES:
         raise InputError(f"The network has {network.outputs:,} outputs to draw; choose one with `output=`.")
-    ax, own = axes[0], _along(network, view, job)
-    colors = _colors(len(own))
-    entries = [(_draw(ax, curve, color), name) for curve, color, name in zip(own, colors, names)]
+    own, colors = _along(network, view, job), _colors(network.outputs)
+    entries: list[Entry] = [(_draw(ax, curve, color), name) for curve, color, name in zip(own, colors, names)]
     errors: list[Curve] = []
     if target is not None:
         aims, errors = _compared(network, own, target, view, job)
@@ -45,21 +44,17 @@ def draw_function(
         entries.append((key, target_name(target, network.inputs)))
     if not network.is_piecewise_linear:
         _hide_poles(ax, own)
-    if len(entries) > 1:
-        outside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-        add_legend(ax, entries, **(outside if len(own) > 1 else {"loc": "best"}))
-    ax.set_ylabel(names[0] if len(names) == 1 else "output")
-    segment = view.charts[0].polytope.corners is not None and view.labels == ["t"]
-    axes[-1].set_xlabel("t, from P at 0 to Q at 1" if segment else view.labels[0])
-    for panel in axes:
-        panel.grid(color=GREY, alpha=0.2)
-    return errors
+    return entries, errors
 
 
 def draw_errors(axes: Sequence[Axes], errors: list[Curve], worst: Quantity, view: View) -> None:
     """On the second axes, if there is one. The first gets a line at the worst point."""
     size = float(worst.lower)  # what is reached at that point, however wide the enclosure
-    place = view.coordinates(worst.at)[0] if worst.at is not None and math.isfinite(size) else None
+    place = (
+        view.coordinates(np.array([worst.at], float))[0, 0]
+        if worst.at is not None and math.isfinite(size)
+        else None
+    )
     if place is not None:
         axes[0].axvline(place, color=RED, lw=0.8, ls=":")
     for ax in axes[1:]:
@@ -69,7 +64,9 @@ def draw_errors(axes: Sequence[Axes], errors: list[Curve], worst: Quantity, view
         if place is not None:
             ax.plot([place], [_signed(size, place, errors)], clip_on=False, **WORST)
         reached = ", not attained" if worst.attained is False else ""
-        ax.set_title(f"sup error {brief(worst)}{reached}", loc="right", fontsize="small", color=RED)
+        ax.set_title(
+            f"sup error {brief(worst)}{reached}", loc="right", fontsize="small", color=RED, **VERBATIM
+        )
         ax.set_ylabel("network − target")
 
 
@@ -91,7 +88,7 @@ def _along(network: Network, view: View, job: Job) -> list[Curve]:
 
 
 def _compared(
-    network: Network, own: list[Curve], target: Any, view: View, job: Job
+    network: Network, own: list[Curve], target: Target, view: View, job: Job
 ) -> tuple[list[Curve], list[Curve]]:
     """The curves of the target and of the error."""
     if isinstance(target, Network):
@@ -105,11 +102,11 @@ def _compared(
     return aims, errors
 
 
-def _colors(count: int) -> list[Any]:
-    return [BLUE] if count == 1 else [colormaps["tab10"](k) for k in range(count)]
+def _colors(count: int) -> list[ColorType]:
+    return [BLUE] if count == 1 else [*class_colors(count, range(count)).values()]
 
 
-def _draw(ax: Axes, curve: Curve, color: Any, width: float = 1.6) -> Any:
+def _draw(ax: Axes, curve: Curve, color: ColorType, width: float = 1.6) -> Line2D:
     """A filled circle is the value at a jump, and a hollow one a limit that is not taken."""
     points = _thinned(curve.points)
     [line] = ax.plot(*points.T, color=color, lw=width if len(points) < _COLUMNS else width / 2)

@@ -1,129 +1,163 @@
-"""`plot`: a network along a line, or on a plane."""
+"""`plot`: a network along a line or on a plane, or the set where a claim holds."""
 
-from typing import Any, Unpack
+from collections.abc import Iterable, Sequence
+from typing import Unpack, get_args
 
-from exactnn.analysis.approximation.error import error
-from exactnn.analysis.function_of import is_rational
-from exactnn.analysis.regions.pieces import pieces
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
 from exactnn.errors import InputError, LimitError
+from exactnn.formats.files import PathLike
 from exactnn.formats.models.loading import load
 from exactnn.formats.properties.domains import as_domain
-from exactnn.geometry.inequalities import variable_names
 from exactnn.network.graph import Network
 from exactnn.network.logits import without_final_squashing
-from exactnn.numbers.rational import counted
-from exactnn.plotting.canvas import Picture, drawing, panels, set_title
-from exactnn.plotting.line_pictures import draw_errors, draw_function
-from exactnn.plotting.plane_pictures import COLORS, draw_error, draw_regions
-from exactnn.plotting.target_values import target_name
+from exactnn.plotting.canvas import Picture, drawing, set_title
+from exactnn.plotting.corners import SIDE, thumbnails_of
+from exactnn.plotting.data_points import placed, read_table
+from exactnn.plotting.names import names_of
+from exactnn.plotting.plane_pictures import Coloring
+from exactnn.plotting.scene import Drawn, Scene
+from exactnn.plotting.target_values import DomainLike, Target
 from exactnn.plotting.views import View, view_of
 from exactnn.runtime.job import Job, Options
-
-_MAP_SIZE = (6.2, 5.4)  # inches
-
-Drawn = tuple[tuple[Any, ...], dict[str, Any], str]  # the axes, the facts, and a headline
 
 
 @drawing
 def plot(
-    network: Network,
-    domain: Any = None,
+    network: Network | PathLike,
+    domain: DomainLike | None = None,
     *,
-    target: Any = None,
+    target: Target | PathLike | None = None,
+    claim: str | None = None,
     output: int | None = None,
-    color: str | None = None,
+    color: Coloring | None = None,
     boundary: bool = False,
+    input_names: Iterable[str] | None = None,
+    output_names: Iterable[str] | None = None,
+    class_names: Iterable[str] | None = None,
+    corner_names: Iterable[str] | None = None,
+    points: ArrayLike | PathLike | None = None,
+    labels: ArrayLike | PathLike | None = None,
+    thumbnails: Sequence[int] | None = None,
+    angles: tuple[float, float] | None = None,
     title: str | None = None,
-    ax: Any = None,
+    ax: Axes | Iterable[Axes] | None = None,
     **options: Unpack[Options],
 ) -> Picture:
-    """Draw a network on a domain of one or two dimensions. Of an unbounded one, the part where it bends.
+    """Draw a network: its graph along a line, or the map of its activation regions on a plane.
 
-    On a line this is its graph, and on a plane a map of its regions, whose `color` is "value", "slope",
-    "class" (the largest output) or "least". `boundary` adds the decision boundary to the map of one output.
-    With a `target`, as for `error`, the error is drawn with its worst point.
-    `ax` is a Matplotlib Axes to draw on, or two for a function and its error.
+    With a `target` the picture shows the error, and with a `claim` the set where that holds, also in three
+    dimensions. What it counts and marks is exact; only its coordinates and colours are rounded.
+
+    Parameters
+    ----------
+    network : Network, path or live model
+        Anything that `load` reads. Off a line it must be piecewise linear, but for a final softmax or sigmoid.
+    domain : Domain, str, pair or list of pairs, optional
+        Such as ``(-1, 1)``, ``"0:1,1/2,0:1"``, a `segment` or a `triangle`. Of an unbounded one, which is the
+        default, the part where the network bends is shown.
+    target : str, SymPy expression, Piecewise or Network, optional
+        Draw network − target, and the point where `error` finds the supremum.
+    claim : str, optional
+        Draw its `preimage`, such as that of ``"y0 > y1"``, on a domain of two or three dimensions.
+    output : int, optional
+        Draw only this output, counted from 0.
+    color : {"value", "slope", "class", "least"}, optional
+        What fills a map. A class is the largest output, and "least" the least. The default is "class" for
+        several outputs and "value" for one.
+    boundary : bool
+        Add the decision boundary to the map of one output.
+    input_names, output_names, class_names, corner_names : list of str, optional
+        One for each, shown as typed. One output has two classes: y ≤ 0 and y > 0.
+    points : array or path, optional
+        Data, with a row for each point: its inputs, and perhaps then its label. A file is .npy or CSV.
+    labels : array or path, optional
+        For each point its class, by number or name, or the value that one output should have.
+    thumbnails : tuple of int, optional
+        The shape of an input, such as ``(28, 28)`` or ``(3, 32, 32)``, to show the corners as images.
+    angles : (float, float), optional
+        The elevation and azimuth, in degrees, from which a set in three dimensions is seen.
+    title : str, optional
+        In place of the usual one, which gives the count and names the fixed inputs.
+    ax : matplotlib.axes.Axes, optional
+        To draw on, or two for a function and its error. By default there is a new figure, without pyplot.
+    **options
+        `timeout`, `workers` and the other keywords of every analysis.
+
+    Returns
+    -------
+    Picture
+        With `save`, the Matplotlib `axes`, and the exact `facts`.
+
+    Raises
+    ------
+    InputError
+        If the domain has too many dimensions or regions to draw, or an option does not fit the picture.
+
+    Examples
+    --------
+    >>> import exactnn
+    >>> diamond = exactnn.dense([([[1, 0], [-1, 0], [0, 1], [0, -1]], 0), ([[1, 1, 1, 1]], -1)])
+    >>> exactnn.plot(diamond, (-1, 1), input_names=["angle", "speed"]).facts["activation_regions"]
+    4
+    >>> exactnn.plot(diamond, (-1, 1), claim="y <= 0").facts["volume"].exact
+    Fraction(2, 1)
+    >>> exactnn.plot(exactnn.constructions.square(2), (0, 1), target="x^2").facts["error"].exact
+    Fraction(1, 64)
     """
-    if color not in (None, *COLORS):
+    if color not in (None, *get_args(Coloring)):
         raise InputError(f"A map cannot be coloured by {color!r}; choose value, slope, class or least.")
-    network = load(network)
-    job = Job(**options)
+    network, job = load(network), Job(**options)
     try:
         logits = without_final_squashing(network)
-        view = view_of(logits, as_domain(domain, network), job)
-        if (color or boundary) and (view.dimension == 1 or target is not None):
-            raise InputError("A colour or boundary is for a map on a plane without a target; leave it out.")
-        if view.dimension == 2 and target is None:
-            axes, facts, headline = _map(logits, view, job, output, color, boundary, ax)
+        view = view_of(logits, as_domain(domain, network), job, dimensions=2 if claim is None else 3)
+        _check_kind(view, target, claim, output, bool(color or boundary), angles)
+        names = names_of(network, view, input_names, output_names, class_names, corner_names)
+        table = read_table(points, labels, names.inputs)
+        if table.header and input_names is None:
+            names = names._replace(inputs=table.header)
+        is_map = view.dimension == 2 and target is None and claim is None
+        by_class = color in ("class", "least") or boundary or (is_map and logits is not network)
+        data = placed(table, view, names.namings(network, by_class))
+        scene = Scene(view, names, data, thumbnails_of(view, thumbnails), ax, job)
+        if claim is not None:
+            drawn = scene.preimage(network, logits, claim, angles)
+        elif is_map:
+            drawn = scene.regions(logits, output, color, boundary)
             if logits is not network:
-                network, headline = logits.annotated(path=network.path), f"{headline}, of the logits"
+                network = logits.annotated(path=network.path)
+                drawn = drawn._replace(headline=f"{drawn.headline}, of the logits")
         else:
-            axes, facts, headline = _comparison(network, target, view, job, output, ax)
+            drawn = (scene.function if view.dimension == 1 else scene.errors)(network, output, target)
     except OverflowError:
         raise LimitError("The picture has numbers past 1e308; scale the network or its domain.") from None
-    set_title(axes[0], title, network, headline)
-    shown = view.domain.text()
-    place = f"Shown, of an unbounded domain: {shown}" if view.is_cut else f"Domain: {shown}"
-    facts |= {"domain": view.domain.text(exact=True), "seconds": job.seconds}
-    return Picture(
-        axes,
-        (f"A picture of {headline}. {view.domain.fixed_text()}".rstrip(),),
-        facts,
-        (place, *network.notes),
-    )
+    return _picture(drawn, scene, network, title)
 
 
-def _map(
-    network: Network, view: View, job: Job, output: int | None, color: str | None, boundary: bool, ax: Any
-) -> Drawn:
-    _require_regions(network)
-    chosen = network.output(output)
-    color = color or ("class" if chosen.outputs > 1 else "value")
-    if color in ("class", "least") and chosen.outputs < network.outputs:
-        raise InputError("A class is decided among all outputs; leave out `output=`, or colour by value.")
-    axes = panels(ax, _MAP_SIZE)
-    count = draw_regions(axes[0], network, view, job, color, output, boundary)
-    return axes, {"activation_regions": count}, counted(count, "activation region") + _in_view(view)
-
-
-def _comparison(network: Network, target: Any, view: View, job: Job, output: int | None, ax: Any) -> Drawn:
-    """A graph along a line, with or without a target, or the map of an error."""
-    chosen, facts = network.output(output), dict[str, Any]()
-    if view.dimension == 2:
-        _require_regions(chosen)
-    if target is not None:
-        measured = error(network, target, view.domain, output=output, **_rest_of(job))
-        job.check_time()
-        target, facts["error"] = measured.target, measured.error
-        if isinstance(target, Network) and target.outputs > 1 and output is not None:
-            target = target.output(output).annotated(path=target.path)
-    if view.dimension == 2:
-        axes = panels(ax, _MAP_SIZE)
-        draw_error(axes[0], chosen, target, facts["error"], view, job)
-        return axes, facts, f"the error against {target_name(target, network.inputs)}{_in_view(view)}"
-    axes = panels(ax, (6.4, 4.0)) if target is None else panels(ax, (6.4, 5.4), (5, 3))
-    name = variable_names(0, network.outputs)
-    names = [name(k) for k in (range(network.outputs) if output is None else [output])]
-    errors = draw_function(axes, chosen, names, view, job, target)
-    if target is not None:
-        draw_errors(axes, errors, facts["error"], view)
-    if not chosen.is_piecewise_linear:
-        return axes, facts, "a piecewise rational function" if is_rational(chosen) else "a sampled function"
-    facts["pieces"] = pieces(chosen, view.domain, **_rest_of(job)).count
-    return axes, facts, counted(facts["pieces"], "piece") + _in_view(view)
-
-
-def _require_regions(network: Network) -> None:
-    if not network.is_piecewise_linear:
+def _check_kind(
+    view: View, target: object, claim: object, output: object, is_colored: bool, angles: object
+) -> None:
+    """An option that this kind of picture would ignore is a mistake."""
+    if is_colored and (view.dimension == 1 or target is not None or claim is not None):
         raise InputError(
-            "The network is not piecewise linear, so it has no regions to map; "
-            "draw it along a segment, or fix all inputs but one."
+            "A colour or boundary is for a map on a plane without a target or claim; leave it out."
         )
+    if claim is not None and (target is not None or output is not None):
+        raise InputError("A claim is drawn without a target, and names its own outputs; leave those out.")
+    if claim is not None and view.dimension == 1:
+        raise InputError(
+            "A claim is drawn in two or three dimensions; on a line, `preimage` lists its intervals."
+        )
+    if angles is not None and view.dimension < 3:
+        raise InputError("Angles are for a claim in three dimensions; leave them out.")
 
 
-def _in_view(view: View) -> str:
-    return " in view" if view.is_cut else ""
-
-
-def _rest_of(job: Job) -> Options:
-    return Options(timeout=max(0.0, job.remaining), workers=job.workers, progress=job.report)
+def _picture(drawn: Drawn, scene: Scene, network: Network, title: str | None) -> Picture:
+    view, domain = scene.view, scene.view.domain
+    pad = 26 + SIDE * bool(scene.thumbnails) if view.is_triangle else 8  # for the third corner
+    set_title(drawn.axes[0], title, network, drawn.headline, scene.names.fixed(view), pad=pad)
+    caption = f"A picture of {': '.join(drawn.headline.splitlines())}. {domain.fixed_text()}".rstrip()
+    place = f"{'Shown, of an unbounded domain' if view.is_cut else 'Domain'}: {domain.text()}"
+    facts = drawn.facts | {"domain": domain.text(exact=True), "seconds": scene.job.seconds}
+    return Picture(drawn.axes, (caption,), facts, (place, *drawn.notes, *scene.data.notes, *network.notes))

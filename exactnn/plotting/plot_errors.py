@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import partial
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, SupportsFloat, Unpack
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -19,12 +19,24 @@ from exactnn.analysis.regions.pieces import pieces
 from exactnn.constructions.parameters import listed
 from exactnn.errors import InputError, OutOfTime
 from exactnn.expressions.quantity import Quantity
+from exactnn.formats.files import PathLike
 from exactnn.formats.properties.domains import as_domain
+from exactnn.geometry.polytope import Domain
 from exactnn.network.graph import Network
 from exactnn.network.info import info
 from exactnn.numbers.rational import exact_text, plain_number
-from exactnn.plotting.canvas import BLUE, GREY, ORANGE, Picture, add_legend, drawing, panels, set_title
-from exactnn.plotting.target_values import target_name
+from exactnn.plotting.canvas import (
+    BLUE,
+    GREY,
+    ORANGE,
+    Picture,
+    add_legend,
+    drawing,
+    panels,
+    set_label,
+    set_title,
+)
+from exactnn.plotting.target_values import DomainLike, Target, target_name
 from exactnn.runtime.job import Job, Options
 
 SIZES = ("neurons", "depth", "width", "connectivity", "pieces")
@@ -32,6 +44,16 @@ SIZES = ("neurons", "depth", "width", "connectivity", "pieces")
 _DIGITS = 4  # of an error that is only enclosed
 _BUDGETS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 _MAX_BUDGET = 1024  # the best error is drawn up to so many pieces
+
+
+class _Errors(NamedTuple):
+    size: str  # which one
+    norm: str
+    domain: Domain
+    sizes: list[int]
+    errors: list[Quantity]
+    bounds: list[SupportsFloat | str]
+    optima: dict[int, Quantity]  # by size
 
 
 class _Theorem(NamedTuple):
@@ -61,34 +83,61 @@ _THEOREMS = {
 @drawing
 def plot_errors(
     construction: str | Callable[[Any], Network] | None = None,
-    target: Any = None,
-    domain: Any = None,
+    target: Target | PathLike | None = None,
+    domain: DomainLike | None = None,
     *,
-    over: Iterable[Any] | None = None,
-    bound: Callable[[Any], Any] | None = None,
+    over: Iterable[object] | None = None,
+    bound: Callable[[Any], SupportsFloat | str] | None = None,
     norm: str | None = None,
     size: str | None = None,
     best: bool = False,
     title: str | None = None,
-    ax: Any = None,
+    ax: Axes | None = None,
     **options: Unpack[Options],
 ) -> Picture:
-    """Draw error against size, for the network construction(p) and the bound bound(p) at each p in `over`.
+    """Draw the true error of a family of networks against their size, beside a bound or the least possible error.
 
-    The name of one of `exactnn.constructions` brings its theorem: p is then the accuracy that it promises.
-    `size` is "neurons", "depth", "width", "connectivity" or "pieces". For one variable, `best` adds the least
-    error with as many pieces, or with as many neurons in one hidden layer. Without a construction it is drawn
-    alone, for the numbers of pieces in `over`.
+    Parameters
+    ----------
+    construction : str or function, optional
+        A function from a parameter to a network, or the name of one of `exactnn.constructions`. A name brings its
+        theorem: the parameter is then the accuracy that it promises. Without any, `best` is drawn alone.
+    target, domain, norm : optional
+        As for `error`. A theorem has its own.
+    over : list, optional
+        The parameters, or without a construction the numbers of pieces.
+    bound : function, optional
+        From a parameter to the error that is promised.
+    size : {"neurons", "depth", "width", "connectivity", "pieces"}, optional
+        The default is "neurons", or with `best` "pieces".
+    best : bool
+        For one variable, add the least error with as many pieces, or as many neurons in one hidden layer.
+    title, ax, **options
+        As for `plot`.
+
+    Returns
+    -------
+    Picture
+        Its `facts` have the sizes, the "errors" and the "bounds".
+
+    Examples
+    --------
+    >>> import exactnn
+    >>> [error.exact for error in exactnn.plot_errors("square", over=["1/10", "1/50"]).facts["errors"]]
+    [Fraction(1, 16), Fraction(1, 64)]
     """
     size, job = size or ("pieces" if best else "neurons"), Job(**options)
     _check_arguments(size, best, bound)
     if construction is None and best:
-        return _best_alone(target, domain, over, norm or "sup", size, title, ax, job)
+        optima = _optima(target, domain, _budgets(target, over), norm := norm or "sup", size, job)
+        subject, region = read_subject(target, domain)
+        headline = f"the least error against {target_name(subject, 1)}"
+        return _picture(_Errors(size, norm, region, [], [], [], optima), "", headline, title, ax, job)
     if not (isinstance(construction, str) or callable(construction)):
         raise InputError("Give the name of a construction, or a function from a parameter to a network.")
-    subject, theorem = "", None
+    name, theorem = "", None
     if isinstance(construction, str):
-        subject, (theorem, construction) = f"{construction}: ", _named(construction, target)
+        name, (theorem, construction) = f"{construction}: ", _named(construction, target)
         target, domain = theorem.target or target, theorem.domain if domain is None else domain
         over, norm = theorem.accuracies if over is None else over, norm or theorem.norm
     if target is None or not (parameters := listed(() if over is None else over)):
@@ -106,26 +155,11 @@ def plot_errors(
     if theorem and (last.domain, last.norm) == (as_domain(theorem.domain, network), theorem.norm):
         bound = bound or plain_number
     bounds = [bound(parameter) for parameter in parameters] if bound else []
-    try:
-        heights = [float(plain_number(b) if isinstance(b, str) else b) for b in bounds]
-    except TypeError:
-        raise InputError("The bound does not give a number for each parameter; make it return one.") from None
     budgets = sorted({min(count + (size == "neurons"), _MAX_BUDGET) for count in sizes}) if best else []
     optima = _optima(target, domain, budgets, last.norm, size, job)
-    axes = panels(ax, (6.4, 4.2))
-    _draw(axes[0], sizes, errors, heights, optima, size)
-    axes[0].set(xlabel=size, ylabel=f"{NORMS[last.norm]} error")
     headline = f"the error against {target_name(last.target, last.network.inputs)}"
-    set_title(axes[0], title, None, subject + headline)
-    table = [f"  {size} {count:,}: {value.text()}" for count, value in zip(sizes, errors)]
-    spelled = [exact_text(b) if isinstance(b, Fraction) else str(b) for b in bounds]
-    facts = {size: sizes, "errors": errors, "bounds": spelled, "norm": last.norm, "seconds": job.seconds}
-    if best:
-        facts |= {f"best_{size}": [*optima], "best_errors": [*optima.values()]}
-        table += _table(optima, size)
-    return Picture(
-        axes, (f"A picture of {headline}, by size.",), facts, (*table, f"Domain: {last.domain.text()}")
-    )
+    found = _Errors(size, last.norm, last.domain, sizes, errors, bounds, optima)
+    return _picture(found, name, headline, title, ax, job)
 
 
 def _check_arguments(size: str, best: bool, bound: object) -> None:
@@ -137,38 +171,35 @@ def _check_arguments(size: str, best: bool, bound: object) -> None:
         raise InputError("The bound is not a function of the parameter; give one like lambda m: 4.0**-m.")
 
 
-def _best_alone(
-    target: Any,
-    domain: Any,
-    over: Iterable[Any] | None,
-    norm: str,
-    size: str,
-    title: str | None,
-    ax: Any,
-    job: Job,
-) -> Picture:
+def _budgets(target: object, over: Iterable[object] | None) -> list[int]:
     budgets = [plain_number(count) for count in listed(_BUDGETS if over is None else over)]
     if target is None or not budgets or any(count.denominator > 1 for count in budgets):
         raise InputError("There is nothing to measure; give a target, and whole numbers of pieces.")
-    optima = _optima(target, domain, sorted(map(int, budgets)), norm, size, job)
-    subject, region = read_subject(target, domain)
-    axes = panels(ax, (6.4, 4.2))
-    _draw(axes[0], [], [], [], optima, size)
-    axes[0].set(xlabel=size, ylabel=f"{NORMS[norm]} error")
-    headline = f"the least error against {target_name(subject, 1)}"
-    set_title(axes[0], title, None, headline)
-    facts = {
-        f"best_{size}": [*optima],
-        "best_errors": [*optima.values()],
-        "norm": norm,
-        "seconds": job.seconds,
-    }
-    details = (*_table(optima, size), f"Domain: {region.text()}")
-    return Picture(axes, (f"A picture of {headline}, by size.",), facts, details)
+    return sorted(map(int, budgets))
+
+
+def _picture(
+    found: _Errors, name: str, headline: str, title: str | None, ax: Axes | None, job: Job
+) -> Picture:
+    axes, size = panels(ax, (6.4, 4.2)), found.size
+    _draw(axes[0], found)
+    set_title(axes[0], title, None, name + headline)
+    spelled = [exact_text(b) if isinstance(b, Fraction) else str(b) for b in found.bounds]
+    facts: dict[str, Any] = (
+        {size: found.sizes, "errors": found.errors, "bounds": spelled} if found.errors else {}
+    )
+    if found.optima:
+        facts |= {f"best_{size}": [*found.optima], "best_errors": [*found.optima.values()]}
+    table = [f"  {size} {count:,}: {value.text()}" for count, value in zip(found.sizes, found.errors)]
+    table += [f"  best, {size} {count:,}: {value.text()}" for count, value in found.optima.items()]
+    facts |= {"norm": found.norm, "seconds": job.seconds}
+    return Picture(
+        axes, (f"A picture of {headline}, by size.",), facts, (*table, f"Domain: {found.domain.text()}")
+    )
 
 
 def _optima(
-    target: Any, domain: Any, budgets: list[int], norm: str, size: str, job: Job
+    target: object, domain: object, budgets: list[int], norm: str, size: str, job: Job
 ) -> dict[int, Quantity]:
     """By size: n neurons in one hidden layer make at most n + 1 pieces, and with a skip connection any n + 1."""
     found = {}
@@ -183,11 +214,7 @@ def _optima(
     return found
 
 
-def _table(optima: dict[int, Quantity], size: str) -> list[str]:
-    return [f"  best, {size} {count:,}: {value.text()}" for count, value in optima.items()]
-
-
-def _named(name: str, target: Any) -> tuple[_Theorem, Callable[[Any], Network]]:
+def _named(name: str, target: object) -> tuple[_Theorem, Callable[[Any], Network]]:
     if (theorem := _THEOREMS.get(name.replace("_", "-"))) is None:
         raise InputError(f"No error bound is known for {name!r}; choose from {', '.join(_THEOREMS)}.")
     if theorem.target and target is not None:
@@ -199,14 +226,14 @@ def _named(name: str, target: Any) -> tuple[_Theorem, Callable[[Any], Network]]:
     return theorem, lambda accuracy: build(accuracy=accuracy)
 
 
-def _draw(
-    ax: Axes,
-    sizes: list[int],
-    errors: list[Quantity],
-    bounds: list[float],
-    optima: dict[int, Quantity],
-    size: str,
-) -> None:
+def _draw(ax: Axes, found: _Errors) -> None:
+    size, norm, _, sizes, errors, given, optima = found
+    try:
+        bounds = [float(plain_number(b) if isinstance(b, str) else b) for b in given]
+    except TypeError:
+        raise InputError("The bound does not give a number for each parameter; make it return one.") from None
+    ax.set_xlabel(size)
+    set_label(ax.yaxis, f"{NORMS[norm]} error")
     entries = []
     if bounds:
         [dashes] = ax.plot(sizes, bounds, "s--", color=ORANGE, mfc="white", ms=8)

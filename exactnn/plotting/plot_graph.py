@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.path import Path
 
 from exactnn.errors import LimitError
+from exactnn.formats.files import PathLike
 from exactnn.formats.models.loading import load
 from exactnn.geometry.inequalities import variable_names
 from exactnn.network.graph import INPUT, OUTPUT, Network, Node
@@ -37,8 +38,27 @@ _COLUMN, _ROW = 2.4, 0.8  # inches for the box of a layer
 _END_COLOR, _HIDDEN_COLOR = "#e4e7eb", "#d6e6f7"
 
 
-def plot_graph(network: Network, *, title: str | None = None, ax: Any = None) -> Picture:
-    """Draw the DAG. Connections that skip a layer are curved."""
+def plot_graph(network: Network | PathLike, *, title: str | None = None, ax: Axes | None = None) -> Picture:
+    """Draw the DAG of a network: its units if it is small, and otherwise its layers. Skip connections are curved.
+
+    Parameters
+    ----------
+    network : Network, path or live model
+        Anything that `load` reads, of at most 150 layers.
+    title, ax : optional
+        As for `plot`.
+
+    Returns
+    -------
+    Picture
+        Its `facts` are those of `info`.
+
+    Examples
+    --------
+    >>> import exactnn
+    >>> exactnn.plot_graph(exactnn.constructions.square(3))
+    A picture of a network of depth 4, width 3, 9 neurons.
+    """
     network = load(network)
     if len(network.nodes) > MAX_LAYERS:
         raise LimitError(f"The network has more than {MAX_LAYERS} layers to draw; `info` gives its size.")

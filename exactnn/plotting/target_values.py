@@ -1,15 +1,19 @@
 """Targets as pictures need them: their values at many points, and their names."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 from flint import arb
+from numpy.typing import ArrayLike
+from sympy import Expr
 
 from exactnn.analysis.approximation.result import target_text
 from exactnn.expressions.evaluator import compile_expression
+from exactnn.formats.files import PathLike
+from exactnn.geometry.polytope import Domain
 from exactnn.network.graph import Network
 from exactnn.numbers.balls import Undefined, precision
 from exactnn.numbers.floats import Array
@@ -23,9 +27,12 @@ INSET = 1e-4  # of the space between samples: how far they keep from where the n
 
 _ROUNDING = 2.0**-50
 
+Target = Network | Piecewise | Expr
+DomainLike = Domain | PathLike | Sequence[object] | ArrayLike
 
-def target_values(target: Any, view: View, coordinates: Array, job: Job) -> Array:
-    """A SymPy expression or a Piecewise at points of the picture; NaN where it is undefined."""
+
+def target_values(target: Expr | Piecewise, view: View, coordinates: Array, job: Job) -> Array:
+    """At points of the picture; NaN where it is undefined."""
     values = np.full(len(coordinates), math.nan)
     if isinstance(target, Piecewise):
         for index, x in enumerate(view.inputs(coordinates, [0])[:, 0].tolist()):
@@ -49,7 +56,7 @@ def difference(values: Array, targets: Array) -> Array:
     return np.where(np.abs(errors) <= _ROUNDING * np.nanmax(np.abs(values), initial=0), 0, errors)
 
 
-def target_name(target: Any, inputs: int) -> str:
+def target_name(target: Target, inputs: int) -> str:
     if isinstance(target, Network):
         return literal(target.path.name, 36) if target.path else "the other network"
     if isinstance(target, Piecewise):

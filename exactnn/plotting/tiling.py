@@ -21,7 +21,7 @@ from exactnn.plotting.views import View, check_cells, free_vertices, outline
 from exactnn.runtime.job import Job
 
 _PLACE = 1e-4  # the error to allow, as a share of the picture's size: a tenth of a pixel
-_SHADE = 1e-3  # and of the range of values or slopes: a tenth of a band of colour
+SHADE = 1e-3  # and of the range of values or slopes: a tenth of a band of colour
 
 
 class Tiling(NamedTuple):
@@ -105,10 +105,10 @@ class _Tiler:
             doubt = np.where(sharp, (errors + np.abs(heights) * batch.radii) / weights, math.nan)
             self._low = np.fmin.reduce(heights + doubt, initial=self._low)
             self._high = np.fmax.reduce(heights - doubt, initial=self._high)
-            sharp &= doubt <= _SHADE * (self._high - self._low)
+            sharp &= doubt <= SHADE * (self._high - self._low)
             slack = batch.map_errors[:, self._output]
             self._steepest = np.fmax.reduce(np.abs(gradients).max(axis=1) - slack, initial=self._steepest)
-            sharp &= (slack <= _SHADE * self._steepest)[batch.owners]
+            sharp &= (slack <= SHADE * self._steepest)[batch.owners]
         if len(vertices := np.flatnonzero(~sharp)):
             vectors, (numerators, denominator) = batch.exact_points(vertices)
             maps = numerators[self._output]

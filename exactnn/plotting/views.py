@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from exactnn.analysis.regions import bottlenecks
 from exactnn.engine import MAX_BOUNDED, Chart, Plan, Region, batches, cells, charts, free_inputs
 from exactnn.errors import InputError, LimitError
-from exactnn.geometry.inequalities import variable_names
 from exactnn.geometry.polytope import Bounds, Domain, Polytope
 from exactnn.network.graph import Network
 from exactnn.numbers.floats import Array
@@ -21,12 +19,13 @@ MAX_CELLS = 2**21
 
 _RESOLUTION = 1e-12  # the narrowest view, as a share of its distance from 0
 _NOISE = 1e-10  # by which share of that distance the floats of one vertex may differ
+_NEAR = 1e-6  # of the size of a view: within this a point is drawn as on its plane, or its rim
 _BEND = 3.0  # curved units do their bending within about this of 0
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """Bounded parts of one line or plane. A picture's coordinates are their free parameters.
+    """Bounded parts of one line, plane or space. A picture's coordinates are their free parameters.
 
     A triangle keeps its true shape instead, with its first side along the first axis.
     """
@@ -46,11 +45,17 @@ class View:
     def is_triangle(self) -> bool:
         return self.dimension == 2 and self.charts[0].polytope.corners is not None
 
-    @property
-    def labels(self) -> list[str]:
-        polytope = self.charts[0].polytope
-        names = [variable_names(polytope.dimension)(index) for index in self.charts[0].free]
-        return names if polytope.corners is None else [name.replace("x", "t") for name in names]
+    @cached_property
+    def corners(self) -> Array:
+        """[corner, input], of a segment or a triangle. Other domains have none."""
+        corners = self.charts[0].polytope.corners
+        return np.array([] if corners is None else corners.T.tolist(), float)
+
+    @cached_property
+    def box(self) -> Array:
+        """[low or high, coordinate]."""
+        points = np.concatenate([free_vertices(outline(chart, Job())) for chart in self.charts]) @ self.shape
+        return np.array([points.min(axis=0), points.max(axis=0)])
 
     @cached_property
     def _span(self) -> tuple[Array, Array]:
@@ -82,17 +87,54 @@ class View:
         origin, steps = self._span
         return origin[list(chosen)] + coordinates @ np.linalg.solve(self.shape, steps[:, list(chosen)])
 
-    def coordinates(self, inputs: Sequence[Any]) -> Array:
+    def coordinates(self, inputs: Array) -> Array:
+        """Of the points of the line or plane that are nearest to these [point, input]."""
+        if not len(inputs):
+            return np.zeros((0, self.dimension))
         origin, steps = self._span
-        return np.linalg.lstsq(steps.T, np.array([float(x) for x in inputs]) - origin)[0] @ self.shape
+        return np.linalg.lstsq(steps.T, (inputs - origin).T)[0].T @ self.shape
+
+    def is_on_flat(self, inputs: Array) -> Array:
+        """Whether each point is on the line or plane, as far as a picture or a float32 can tell."""
+        if not len(inputs):
+            return np.zeros(0, bool)
+        nearest = self.inputs(self.coordinates(inputs), range(inputs.shape[1]))
+        reach = np.abs(np.diff(self.inputs(self.box, range(inputs.shape[1])), axis=0)).max()
+        return np.isclose(inputs, nearest, rtol=_NEAR, atol=_NEAR * reach).all(axis=1)
+
+    def holds(self, coordinates: Array) -> Array:
+        return np.any([(own >= -_NEAR).all(axis=-1) for own in self._slacks(coordinates)], axis=0)
+
+    def is_on_rim(self, faces: Array) -> Array:
+        """Whether each [face, corner, coordinate] lies in a facet of a part, and inside no other part."""
+        slacks = self._slacks(faces)
+        in_facet = [
+            (np.abs(own) <= _NEAR).all(axis=1).any(axis=1) & (own >= -_NEAR).all(axis=(1, 2))
+            for own in slacks
+        ]
+        inside = [(own.mean(axis=1) > _NEAR).all(axis=1) for own in slacks]
+        return np.any(in_facet, axis=0) & ~np.any(inside, axis=0)
+
+    def _slacks(self, coordinates: Array) -> list[Array]:
+        """For each part: […, constraint], as shares of the view's size."""
+        unshape, found = np.linalg.inv(self.shape), []
+        for chart in self.charts:
+            rows = [row for row in chart.constraints if row.terms]
+            factors = np.array(
+                [[dict(row.terms).get(index, 0) for row in rows] for index in chart.free], float
+            )
+            factors, constants = unshape @ factors, np.array([row.constant for row in rows], float)
+            found.append((coordinates @ factors + constants) / (np.ptp(self.box, axis=0) @ np.abs(factors)))
+        return found
 
 
-def view_of(network: Network, domain: Domain, job: Job) -> View:
-    advice = "fix all inputs but one or two, or give a segment or a triangle."
+def view_of(network: Network, domain: Domain, job: Job, dimensions: int = 2) -> View:
+    """Of at most so many dimensions."""
+    advice = "fix all inputs but one or two, give a segment or a triangle, or draw a `claim=` in three."
     if (most := max(map(free_inputs, domain.parts))) > MAX_BOUNDED:
         raise InputError(f"The domain has {most:,} free inputs, too many to draw; {advice}")
     first, *others = parts = charts(domain, job)
-    if (dimension := max(chart.dimension for chart in parts)) > 2:
+    if (dimension := max(chart.dimension for chart in parts)) > dimensions:
         raise InputError(f"The domain has {dimension} dimensions, too many to draw; {advice}")
     if not dimension:
         raise InputError("The domain is a single point; give a range for one or two inputs, or use `eval`.")

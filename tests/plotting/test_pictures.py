@@ -158,7 +158,7 @@ def test_the_command(tmp_path, capsys, arguments, key, value):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["missing.onnx", "-o", "a.gif"], ".png, .svg or .pdf"),
+        (["missing.onnx", "-o", "a.gif"], ".png, .svg, .pdf or .pgf"),
         (["-o", "a.png"], "either a network"),
         ([SPIRALS, "--graph", "--output", "0", "-o", "a.png"], "--output does not go"),
         (["--construction", "sobolev", "-o", "a.png"], "needs a target"),

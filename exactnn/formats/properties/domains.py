@@ -116,7 +116,7 @@ def read_batch(source: Any, inputs: int) -> Sequence[Any] | None:
                 if ";" in str(source)
                 else None
             )
-        source = _read_array(source)
+        source = read_array(source)
     if _is_array(source):
         is_batch = source.ndim > 1 and len(source) > 1 and math.prod(source.shape[1:]) == inputs
         return [*map(_coordinates, flattened(source).reshape(-1, inputs))] if is_batch else None
@@ -154,7 +154,7 @@ def _has_equality(rows: Sequence[Inequality]) -> bool:
 
 def _coordinates(source: Any) -> Rationals:
     if isinstance(source, str | os.PathLike):
-        source = _read_array(source) if extension(source) == ".npy" else _cells(_unbracketed(str(source)))
+        source = read_array(source) if extension(source) == ".npy" else _cells(_unbracketed(str(source)))
     values = flattened(source)
     if not len(values):
         raise InputError("The point has no coordinates; give one for each input.")
@@ -187,7 +187,7 @@ def _number(value: Any) -> Fraction:
         raise
 
 
-def _read_array(path: Any) -> Any:
+def read_array(path: Any) -> Any:
     file, npy = io.BytesIO(read_bytes(path)), np.lib.format
     with naming(repr(str(path))):
         try:
