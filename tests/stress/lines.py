@@ -102,7 +102,7 @@ def check_bounds(plain, corners, precision):
         return z
 
     with mock.patch.object(sweep, "argument", watched):
-        sweep.Sweep(Layers(plain.network), corners, (0.0, 1.0), int(precision), True, Job(), False)
+        sweep.Sweep(Layers(plain.network), corners, (0.0, 1.0), int(precision), False, Job(), False)
     for true, table, times, z in seen:
         for held, end, error in zip(table, (true[0], true[-1]), as_fmpq(z.errors[:2])):
             assert sum((held - end) ** 2) <= error**2

@@ -23,7 +23,7 @@ class Events(NamedTuple):
 
     @classmethod
     def joined(cls, *parts: Events) -> Events:
-        return cls(*(np.concatenate([part[k] for part in parts] or [np.zeros(0)]) for k in (0, 1)))
+        return cls(*map(np.concatenate, zip(*parts)))
 
     def chosen(self, which: Array) -> Events:
         return Events(self.times[which], self.radii[which])
@@ -34,6 +34,9 @@ class Events(NamedTuple):
         lows, highs = ordered.times - ordered.radii - _MARGIN, ordered.times + ordered.radii + _MARGIN
         is_apart = np.append(0, highs) < np.append(lows, 1)
         return ordered.chosen(~(is_apart[:-1] & is_apart[1:]))
+
+
+NO_EVENTS = Events(np.zeros(0), np.zeros(0))
 
 
 class Tally(NamedTuple):

@@ -70,9 +70,7 @@ class ExactSweep:
             if may_refuse and len(self.walls) > 1 and len(self._ramps) * layer.size > _MAX_ENTRIES:
                 raise Crowded
             z = x = _argument(layer, known)
-            known = {
-                name: y for name, y in known.items() if layers.last_reader.get(name, layer.name) != layer.name
-            }
+            known = layers.needed_after(layer, known)
             if layer.hinges and (observes or not layer.pool):
                 own = states.get((layer.name, False)) or _unknown(layer.size)
                 x = self._activated(layer.hinges, z, own, is_read=not layer.pool)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
-from typing import cast
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -37,6 +37,8 @@ _MAX_UNITS = 2**22  # in one layer; the error bounds assume it
 _TAME = Fraction(2) ** 100  # a knot, a slope, an offset or a change of slope is 0, or within this factor of 1
 _SHALLOW = 6  # affine maps, up to which rough norms do
 _SPARSEST = 8  # a matrix is multiplied as a dense one if it takes at most so many times the work
+
+Value = TypeVar("Value")
 
 
 class Edge:
@@ -177,9 +179,9 @@ class Layers:
             layers[node.name] = layer
         self.all = tuple(layers.values())
         self.units = network.inputs + sum(layer.size for layer in self.all)
-        self.last_reader = {edge.parent: layer.name for layer in self.all for edge in layer.edges}
+        self._last_reader = {edge.parent: layer.name for layer in self.all for edge in layer.edges}
         # The nodes that are read by dense tables only, which need no place for dead units.
-        self.compact = set(self.last_reader) - {edge.parent for edge in self.edges if edge.table is None}
+        self.compact = set(self._last_reader) - {edge.parent for edge in self.edges if edge.table is None}
 
     @np.errstate(all="ignore")
     def finish(self, norms: Sequence[float]) -> None:
@@ -188,6 +190,10 @@ class Layers:
             edge.norm = norm
         for edge in self.edges:
             _ = edge.table, self.starts_doubled and edge.doubled
+
+    def needed_after(self, layer: Layer, known: dict[str, Value]) -> dict[str, Value]:
+        """Of values by the names of their nodes, those that a later layer reads."""
+        return {name: x for name, x in known.items() if self._last_reader.get(name, layer.name) != layer.name}
 
     def with_all(self, layers: Sequence[Layer]) -> Layers:
         """With others in their places, which have the same edges."""

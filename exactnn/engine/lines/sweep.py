@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
 
 from exactnn.engine.lines.curves import Curves, Unbounded
-from exactnn.engine.lines.doubts import Ends, Events, Tally, tally
+from exactnn.engine.lines.doubts import NO_EVENTS, Ends, Events, Tally, tally
 from exactnn.engine.lines.hinges import Crossings, States
 from exactnn.engine.lines.kinks import NONE, Kinks, argument
 from exactnn.engine.lines.layers import Layer, Layers
@@ -40,7 +42,8 @@ class Sweep:
     """Between two shares of the way from one corner to the other. Both `ends` are multiples of 2^-50.
 
     The `states` hold in any case, by a layer's name and whether they are those of its pool. A layer without any has
-    no settled unit. Unless it `observes`, ReLUs that only feed maxima have neither states nor events.
+    no settled unit. If it `observes`, it ends before the output. Otherwise ReLUs that only feed maxima have neither
+    states nor events.
     """
 
     @np.errstate(all="ignore")
@@ -55,37 +58,41 @@ class Sweep:
         may_refuse: bool,
     ) -> None:
         self.states: dict[tuple[str, bool], States] = {}
-        self.events, self._walls, self._observes = Events.joined(), [Events.joined()], observes
-        self.ends, self._doubts = ends, [Events.joined()]
+        self.events, self._walls, self._observes = NO_EVENTS, [NO_EVENTS], observes
+        self.ends, self._doubts = ends, [NO_EVENTS]
         self._output: Kinks | None = None
+        self._is_complete = False
         known = {INPUT: _inputs(corners, ends, precision)}
-        for layer in layers.all:
+        swept = layers.all[:-1] if observes else layers.all
+        for layer in swept:
             job.check_time()
             load = self._load(layer, known)
             if load > 1 and may_refuse and self.clusters > 1:
                 raise Crowded
             if load > _OVERLOAD:
-                break
+                return
             z = argument(layer, known, self.events.times, precision)
-            known = {
-                name: x for name, x in known.items() if layers.last_reader.get(name, layer.name) != layer.name
-            }
+            known = layers.needed_after(layer, known)
             if layer is layers.all[-1]:
                 self._output = z
                 break
             try:
                 curves = Curves(z, self.events.times)
-                known[layer.name] = self._operate(layer, curves, layer.name in layers.compact)
+                passed = self._operate(layer, curves, layer.name in layers.compact)
             except Unbounded:
-                break
+                return
             self._doubts.append(curves.doubts)
+            if layer is not swept[-1]:
+                known[layer.name] = passed()
+        self._is_complete = True
 
     def _load(self, layer: Layer, known: dict[str, Kinks]) -> float:
         """The share of the limits that the layer's table takes."""
         kinks = max((len(known[edge.parent].all_events) for edge in layer.edges), default=0)
         return max(kinks * layer.size / _MAX_ENTRIES, len(self.events.times) / _MAX_KINKS)
 
-    def _operate(self, layer: Layer, curves: Curves, compact: bool) -> Kinks:
+    def _operate(self, layer: Layer, curves: Curves, compact: bool) -> Callable[[], Kinks]:
+        """Notes the layer's states and events. Returns what makes its output."""
         first = len(self.events.times)
         if layer.hinges and (self._observes or not layer.pool):
             crossings = Crossings(layer.hinges, curves)
@@ -93,12 +100,12 @@ class Sweep:
             self._walls.append(crossings.events)
         if not layer.pool:
             self.events = Events.joined(self.events, crossings.events)
-            return crossings.passed(first, compact)
+            return partial(crossings.passed, first, compact)
         switches = Switches(layer.pool, curves)
         self.states[layer.name, True] = switches.states
         self._walls.append(switches.events.chosen(switches.is_own))
         self.events = Events.joined(self.events, switches.events)
-        return switches.passed(first)
+        return partial(switches.passed, first)
 
     @property
     def clusters(self) -> int:
@@ -112,7 +119,7 @@ class Sweep:
         return self._tally(walls, walls.crowded())
 
     def bends(self) -> Tally:
-        """Of the places where the slope of the outputs changes."""
+        """Of the places where the slope of the outputs changes. The sweep must not observe."""
         if self._output is None:
             return Tally(0, [self.ends])
         kinks, sizes = self.events.chosen(self._output.events), np.abs(self._output.table[2:]).max(axis=1)
@@ -120,7 +127,7 @@ class Sweep:
         return self._tally(kinks, kinks.chosen(~is_proven))
 
     def _tally(self, counted: Events, doubted: Events) -> Tally:
-        if self._output is None:
+        if not self._is_complete:
             return Tally(0, [self.ends])
         doubts = Events.joined(doubted, self.events.crowded(), *self._doubts)
         return tally(counted, self.events, doubts, self.ends)
