@@ -11,7 +11,7 @@ from flint import fmpq, fmpq_mat, fmpz_mat
 
 from .. import evidence
 from ..cell import Cell, Vector, dot, whole
-from ..counting.regions import Chart, charts, extent, jumps, regions, sole_network
+from ..counting.regions import Chart, charts, jumps, regions, sole_network
 from ..domain import Row
 from ..formulas import Formula, alternatives, negation_text, read_formula
 from ..linear.logits import in_logits
@@ -169,8 +169,10 @@ def _components(pieces: list[Cell]) -> int:
     holders = {ray: k for k, ray, is_left_out in corners if not is_left_out}
     for k, ray, _ in corners:
         leaders[leader(k)] = leader(holders.get(ray, k))
-    lows, highs = _boxes(pieces)
     groups = np.array([*map(leader, range(len(pieces)))])
+    if len(set(groups)) <= 1:
+        return len(set(groups))
+    lows, highs = np.stack([*map(_box, pieces)], axis=1)
     for k, piece in enumerate(pieces):
         apart = np.flatnonzero(groups[:k] != groups[k])
         for other in apart[((lows[apart] <= highs[k]) & (lows[k] <= highs[apart])).all(axis=1)]:
@@ -179,11 +181,18 @@ def _components(pieces: list[Cell]) -> int:
     return len(set(groups))
 
 
-def _boxes(pieces: list[Cell]) -> Array:
-    """[low or high, piece, coordinate]: ranks among the exact ends."""
-    axes = np.identity(len(pieces[0].walls[0]) if pieces else 1, int).tolist()[1:]
-    ends = np.array([extent(axis, piece) for piece in pieces for axis in axes], object)
-    return np.unique(ends, return_inverse=True)[1].reshape(len(pieces), len(axes), 2).transpose(2, 0, 1)
+def _box(piece: Cell) -> Array:
+    """[low or high, coordinate]. Rounding keeps the order of numbers, so boxes that meet still do."""
+    ends = [[_quotient(int(x), int(weight)) for x in rest] for weight, *rest in piece.generators]
+    return np.array([np.fmin.reduce(ends), np.fmax.reduce(ends)])
+
+
+def _quotient(top: int, bottom: int) -> float:
+    """The nearest double, or NaN for 0/0."""
+    try:
+        return top / bottom
+    except (OverflowError, ZeroDivisionError):
+        return math.inf if top > 0 else -math.inf if top else math.nan
 
 
 def _meets(piece: Cell, other: Cell) -> bool:
