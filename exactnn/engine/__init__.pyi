@@ -1,5 +1,5 @@
-from .enumeration.adjacency import flat_of as flat_of
 from .enumeration.adjacency import neighbouring_cells as neighbouring_cells
+from .enumeration.adjacency import require_one_flat as require_one_flat
 from .enumeration.cells import Batch as Batch
 from .enumeration.cells import batches as batches
 from .enumeration.cells import cells as cells
@@ -12,6 +12,7 @@ from .enumeration.exact_cells import primitive as primitive
 from .enumeration.exact_cells import signed_volumes as signed_volumes
 from .enumeration.exact_cells import small_parts as small_parts
 from .enumeration.faces import Faces as Faces
+from .enumeration.faces import first_alike as first_alike
 from .enumeration.faces import pyramids as pyramids
 from .enumeration.faces import triangulation as triangulation
 from .enumeration.intervals import Intervals as Intervals
@@ -27,7 +28,6 @@ from .enumeration.region import Face as Face
 from .enumeration.region import Region as Region
 from .enumeration.region import patterns as patterns
 from .enumeration.region import wall_text as wall_text
-from .enumeration.vertex_copies import first_alike as first_alike
 from .enumeration.vertex_copies import originals as originals
 from .lines.segments import intervals as intervals
 from .lines.segments import segment_of as segment_of

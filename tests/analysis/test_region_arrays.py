@@ -6,12 +6,15 @@ from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
+from scipy.spatial import ConvexHull
 from stress.cases import random_case
 from stress.region_data import confirm_arrays
 
 import exactnn
 from exactnn import Network, Signal, activations
 from exactnn.cli.main import run
+from exactnn.engine import Faces
+from exactnn.engine.lowering.packing import to_words
 from exactnn.network.operations import Maximum
 
 
@@ -50,9 +53,21 @@ def test_a_plane_is_a_disc():
     assert arrays.volumes.sum() == pytest.approx(4, 1e-13) and arrays.graph().number_of_edges() == len(shared)
 
 
-def test_volumes_in_five_dimensions():
-    regions = exactnn.regions(gaussian(5, 3, 1), (0, 2))
-    assert regions.arrays().volumes == pytest.approx([float(region.volume) for region in regions], 1e-9)
+@pytest.mark.parametrize(
+    "walls", [[[3, -1, 4, -1, -5], [2, 7, -1, -8, 2]], [[1, 1, -1, 0, 0], [1, 0, 0, -1, 1]]]
+)
+def test_volumes_in_five_dimensions(walls):
+    regions = exactnn.regions(exactnn.dense([(walls, [0, 0]), ([[1, -1]], [0]), ([[1]], [0])]), (0, 2))
+    hulls = [ConvexHull(np.array(region.vertices, float)) for region in regions]
+    assert regions.arrays().volumes == pytest.approx([hull.volume for hull in hulls], 1e-9)
+
+
+@pytest.mark.parametrize("twins", [(2, 3), (62, 63), (63, 64)])
+def test_walls_that_coincide_make_one_facet(twins):
+    tight = np.zeros((3, 128), bool)  # the corners of a triangle
+    tight[:2, 0] = tight[1:, 1] = tight[::2, twins] = True
+    _, _, slots = Faces(np.array([0, 3]), np.arange(3), np.array([*map(to_words, tight)])).facets()
+    assert slots.tolist() == [0, 1, twins[0]]
 
 
 @pytest.mark.parametrize("digits", [13, 30])
@@ -87,6 +102,12 @@ def test_the_piecewise_affine_function_and_maps_in_the_inputs():
         assert (piece.A @ t <= piece.b).all() and function(t) == pytest.approx(np.array(network(x), float))
         mapped = arrays.input_weights[number] @ off + arrays.input_bias[number]
         assert mapped == pytest.approx(np.array(network(off), float), abs=1e-12)
+
+
+def test_parts_in_different_flats_make_no_function():
+    lines = exactnn.domain((0, 1), inputs=2, where="x1 == 0 or x1 == 1")
+    with pytest.raises(exactnn.UnsupportedError, match="one flat"):
+        exactnn.regions(gaussian(2, 1), lines).piecewise_affine()
 
 
 def test_the_command(tmp_path, capsys):

@@ -10,7 +10,7 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 
 from exactnn.analysis.complexes.cell_complex import CellComplex
-from exactnn.engine import Plan, first_alike, signed_volumes, triangulation
+from exactnn.engine import Faces, Plan, first_alike, signed_volumes, triangulation
 from exactnn.geometry.polytope import box_of
 from exactnn.geometry.simplex import Simplex, Vertex, affine
 from exactnn.numbers.floats import Array
@@ -84,8 +84,14 @@ def _facet_twins(cells: CellComplex, numbers: Sequence[int]) -> tuple[Array, Arr
     """For each facet of these batches: its cell, and the facet with the same vertices or −1."""
     facets = {k: cells.batches[k].all_facets for k in numbers}
     owners = np.concatenate([own + cells.first_cells[k] for k, (_, own, _) in facets.items()])
-    members = np.concatenate([cells.members[k][faces.members] for k, (faces, _, _) in facets.items()])
-    return owners, _twins(np.concatenate([faces.sizes for faces, _, _ in facets.values()]), members)
+    sets = [_ascending(faces, cells.members[k]) for k, (faces, _, _) in facets.items()]
+    return owners, _twins([faces.sizes for faces, _, _ in facets.values()], sets, len(cells.vertices))
+
+
+def _ascending(faces: Faces, numbers: Array) -> Array:
+    """The numbers of each face's vertices. Those that fit in memory have 31 bits."""
+    keys = np.repeat(np.arange(len(faces.sizes)) << 32, faces.sizes) | numbers[faces.members]
+    return np.sort(keys).astype(np.int32)
 
 
 def _cones(cells: CellComplex, number: int, chosen: Array, first: int) -> tuple[Array, Array]:
@@ -102,18 +108,22 @@ def _cones(cells: CellComplex, number: int, chosen: Array, first: int) -> tuple[
     return cells.members[number][np.column_stack([apexes[facet_of], simplices])], first + chosen[facet_of]
 
 
-def _twins(sizes: Array, members: Array) -> Array:
-    """For each of some sets, of which at most two are equal: the other, or −1."""
-    if not len(sizes):
-        return sizes
-    starts, every = np.cumsum(sizes) - sizes, np.arange(len(sizes))
-    members = np.sort(np.repeat(every, sizes) * (span := members.max(initial=0) + 1) + members) % span
+def _twins(sizes: Sequence[Array], sets: Sequence[Array], span: int) -> Array:
+    """For each of some sets, which come in batches and of which at most two are equal: the other, or −1."""
+    size, members = np.concatenate(sizes), np.concatenate(sets)
+    if not len(size):
+        return size
+    starts, every = np.cumsum(size) - size, np.arange(len(size))
     for seed in count():  # a hash proposes, and a comparison decides
         words = np.random.default_rng(seed).integers(-(2**63), 2**63, span)
-        firsts = first_alike(np.add.reduceat(words[members], starts))
-        if (sizes == sizes[firsts]).all() and (members == members[ranges(starts[firsts], sizes)]).all():
+        hashes = [np.add.reduceat(words[own], np.cumsum(n) - n) for n, own in zip(sizes, sets)]
+        firsts = first_alike(np.concatenate(hashes))
+        theirs = np.split(starts[firsts], np.cumsum([*map(len, sizes)]))
+        if (size == size[firsts]).all() and all(
+            (own == members[ranges(first, n)]).all() for own, first, n in zip(sets, theirs, sizes)
+        ):
             break
-    twins, later = np.full(len(sizes), -1), np.flatnonzero(firsts != every)
+    twins, later = np.full(len(size), -1), np.flatnonzero(firsts != every)
     twins[later], twins[firsts[later]] = firsts[later], later
     return twins
 

@@ -14,6 +14,7 @@ from exactnn.numbers.rational import nearest_float
 
 # A cell is measured exactly if it is no wider than so many radii, or this share of its coordinates.
 _THIN_RADII, _THIN_SHARE = 2**8, 2.0**-30
+_CORNERS = 2**13  # that are measured at once, so that their faces stay in the cache
 
 
 @np.errstate(all="ignore")
@@ -31,9 +32,9 @@ def ordered_with_volumes(cells: CellComplex, number: int) -> tuple[Array, Array]
     """For one batch: its corners, anticlockwise in a plane and ascending on a line, and the volumes of its cells."""
     batch, members = cells.batches[number], cells.members[number]
     free, bounded = list(batch.plan.chart.free), batch.is_bounded
-    points = cells.vertices[members[:, None], free]
-    margins = _THIN_RADII * cells.radii[members] + _THIN_SHARE * np.abs(points).max(axis=1, initial=0)
-    radii = np.maximum.reduceat(margins, batch.starts[:-1])
+    points = cells.vertices.take(members, axis=0)[:, free]
+    largest = np.abs(np.ascontiguousarray(points.T)).max(axis=0, initial=0)
+    radii = np.maximum.reduceat(_THIN_RADII * cells.radii[members] + _THIN_SHARE * largest, batch.starts[:-1])
     order, volumes, is_sure = np.arange(len(members)), np.full(len(batch), np.inf), ~bounded
     if len(free) == 2:
         order = by_angle(batch, points)
@@ -41,9 +42,10 @@ def ordered_with_volumes(cells: CellComplex, number: int) -> tuple[Array, Array]
         volumes[bounded], is_sure[bounded] = areas[bounded], is_proven[bounded]
         _order_exactly(cells, number, np.flatnonzero(~(is_proven & bounded)), order)
     elif bounded.any():
-        volumes[bounded], rates = _volumes(batch.faces.take(bounded), points)
-        is_sure[bounded] = volumes[bounded] > radii[bounded] * rates
-        is_sure[bounded] &= np.isfinite(volumes[bounded])
+        chosen = np.flatnonzero(bounded)
+        for own in np.array_split(chosen, min(len(chosen), 1 + len(points) // _CORNERS)):
+            volumes[own], rates = _volumes(batch.faces.take(own), points)
+            is_sure[own] = (volumes[own] > radii[own] * rates) & np.isfinite(volumes[own])
     if len(free) == 1:
         _order_exactly(
             cells, number, np.flatnonzero(~is_sure), order := np.lexsort((points[:, 0], batch.owners))
@@ -107,18 +109,27 @@ def _volumes(faces: Faces, points: Array) -> tuple[Array, Array]:
     volumes, rates = np.ones(len(corners)), np.zeros(len(corners))
     axes = np.zeros((len(corners), 0, points.shape[1]))
     for dimension, (apexes, parents, bases) in enumerate(reversed(levels), 1):
-        rise, axes = points[apexes[parents]] - points[corners[bases]], axes[bases]
-        for _ in range(2):  # once more restores what cancellation has lost
+        rise = points.take(apexes[parents], axis=0) - points.take(corners[bases], axis=0)
+        axes = axes.take(bases, axis=0)
+        for _ in range(2 * (dimension > 1)):  # once more restores what cancellation has lost
             rise -= np.einsum("pak,pa->pk", axes, np.einsum("pak,pk->pa", axes, rise))
-        heights = np.hypot.reduce(rise, axis=1, initial=0)  # squares could underflow
+        heights = _lengths(rise)
         shares, firsts = heights * volumes[bases] / dimension, np.flatnonzero(np.diff(parents, prepend=-1))
         rates = np.add.reduceat(volumes[bases] + heights * rates[bases], firsts) / dimension
         volumes = np.add.reduceat(shares, firsts)
         is_largest = ~(shares < np.maximum.reduceat(shares, firsts)[parents])
         largest = np.maximum.reduceat(np.arange(len(shares)) * is_largest, firsts)
-        upward = np.nan_to_num(rise[largest] / heights[largest, None])
-        axes, corners = np.concatenate([axes[largest], upward[:, None]], axis=1), apexes
+        upward = rise.take(largest, axis=0) / np.maximum(heights[largest, None], math.ulp(0))
+        axes, corners = np.concatenate([axes.take(largest, axis=0), upward[:, None]], axis=1), apexes
     return volumes, rates
+
+
+def _lengths(vectors: Array) -> Array:
+    """`hypot` is slow, and needed only where squares underflow or overflow."""
+    lengths = np.sqrt(np.einsum("vk,vk->v", vectors, vectors))
+    extreme = np.flatnonzero((lengths < 2.0**-400) | (lengths == np.inf))
+    lengths[extreme] = np.hypot.reduce(vectors[extreme], axis=1, initial=0)
+    return lengths
 
 
 def _exact_volumes(cells: CellComplex, number: int, chosen: Array) -> Array:

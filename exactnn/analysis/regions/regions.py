@@ -26,6 +26,7 @@ from exactnn.engine import (
     map_batches,
     out_of_time,
     plans,
+    require_one_flat,
 )
 from exactnn.errors import OutOfTime
 from exactnn.formats.models.loading import load
@@ -129,6 +130,7 @@ class Regions:
 
     def piecewise_affine(self) -> PiecewiseAffine:
         """The network on the domain as pieces `(A, b, weights, bias)` in doubles, which can also be called."""
+        require_one_flat(_plans(self.network, self.domain, **self._options), "make one function")
         return PiecewiseAffine(self.arrays(walls=True))
 
     def save(self, path: str | PathLike[str], *, walls: bool = False, input_maps: bool = False) -> None:

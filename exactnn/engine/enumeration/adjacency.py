@@ -21,6 +21,7 @@ from exactnn.engine.enumeration.region import Region
 from exactnn.engine.lowering.exact_maps import as_keys, stage_forms
 from exactnn.engine.lowering.plan import Plan
 from exactnn.engine.lowering.stages import COMPARISON
+from exactnn.errors import UnsupportedError
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Point, Polytope, box_of
 from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY, Array
@@ -64,8 +65,8 @@ def neighbouring_cells(batches: Sequence[Batch], known: Mapping[Plan, Array], jo
     for plan in (plan for plan in dict.fromkeys(plans) if plan not in known):
         own = [borders(batch) for batch in batches if batch.plan is plan]
         found.append(neighbours(plan, own, job) + firsts[plans.index(plan)])
-    for flat in dict.fromkeys(map(flat_of, dict.fromkeys(plans))):
-        if len(parts := [plan for plan in dict.fromkeys(plans) if flat_of(plan) == flat]) > 1:
+    for flat in dict.fromkeys(map(_flat_of, dict.fromkeys(plans))):
+        if len(parts := [plan for plan in dict.fromkeys(plans) if _flat_of(plan) == flat]) > 1:
             near = [(_near(b, parts), first) for b, first in zip(batches, firsts) if b.plan in parts]
             cells = np.concatenate([own + first for (own, _), first in near])
             walls = [wall for (_, own), _ in near for wall in own]
@@ -74,10 +75,18 @@ def neighbouring_cells(batches: Sequence[Batch], known: Mapping[Plan, Array], jo
     return _sorted(np.concatenate(found), firsts[-1])
 
 
-def flat_of(plan: Plan) -> Hashable:
+def _flat_of(plan: Plan) -> Hashable:
     """Equal for parts of a domain that have the same free parameters, with the same meaning."""
     solved = frozenset((index, form.terms, form.constant) for index, form in plan.chart.solved.items())
     return plan.chart.polytope.corners, solved
+
+
+def require_one_flat(plans: Iterable[Plan], purpose: str) -> None:
+    if len(set(map(_flat_of, plans))) > 1:
+        raise UnsupportedError(
+            f"The parts of the domain are not in one flat with the same parameters, so they do not {purpose}; "
+            "ask about them one by one."
+        )
 
 
 @np.errstate(all="ignore")

@@ -15,12 +15,14 @@ from itertools import pairwise
 import numpy as np
 
 from exactnn.engine.enumeration.cells import Batch
+from exactnn.engine.enumeration.faces import first_alike
 from exactnn.engine.lowering.plan import Plan
 from exactnn.engine.lowering.stages import CANDIDATE, Rule, Stage
 from exactnn.numbers.floats import Array
 from exactnn.numbers.structured import Structured
 
 _BYTES = 2**22  # of patterns that are compared at once
+_VERTICES = 2**14  # at once, for the cache
 
 
 def originals(batches: Sequence[Batch]) -> Array:
@@ -35,25 +37,25 @@ def originals(batches: Sequence[Batch]) -> Array:
     ignored = marks = _marks(batches, marked)
     if len(repeaters):
         ignored = _marks(batches, np.hstack([marked, _table(repeated, repeaters, len(marked))]))
-    bits = patterns[cells[:, None], ignored >> 3] & (128 >> (ignored & 7)).astype(np.uint8)
     # A hash proposes, and a comparison decides.
     factors = np.random.default_rng(0).integers(-(2**63), 2**63, 9 * patterns.shape[1])
-    hashes = np.einsum("cb,b->c", patterns, factors[: patterns.shape[1]])[cells]
-    hashes += np.einsum("vk->v", factors[patterns.shape[1] + marks]) - np.einsum(
-        "vk,vk->v", bits, factors[ignored >> 3]
+    hashes, bits = (
+        np.einsum("cb,b->c", patterns, factors[: patterns.shape[1]])[cells],
+        ignored.astype(np.uint8),
     )
-    found = first_alike(hashes)
-    is_copy = (marks == marks[found]).all(axis=1) & ~np.concatenate([batch.at_infinity for batch in batches])
-    is_copy &= _distances(patterns, cells, cells[found]) == np.count_nonzero(bits != bits[found], axis=1)
+    chunks = [slice(start, start + _VERTICES) for start in range(0, len(cells), _VERTICES)]
+    for own in chunks:
+        places = ignored[own] >> 3
+        bits[own] = patterns[cells[own, None], places] & 128 >> (bits[own] & 7)
+        hashes[own] += np.einsum("vk->v", factors[patterns.shape[1] + marks[own]])
+        hashes[own] -= np.einsum("vk,vk->v", bits[own], factors[places])
+    found, is_copy = first_alike(hashes), ~np.concatenate([batch.at_infinity for batch in batches])
+    words = np.pad(patterns, ((0, 0), (0, -patterns.shape[1] % 8))).view(np.uint64)
+    for own in chunks:
+        is_copy[own] &= (marks[own] == marks.take(found[own], axis=0)).all(axis=1)
+        excused = np.count_nonzero(bits[own] != bits.take(found[own], axis=0), axis=1)
+        is_copy[own] &= _distances(words, cells[own], cells[found[own]]) == excused
     return np.where(is_copy, found, every)
-
-
-def first_alike(keys: Array) -> Array:
-    """For each key, the position of the first one that equals it."""
-    order, found = np.argsort(keys), np.empty(len(keys), np.int64)
-    starts = np.flatnonzero(np.append(True, keys[order[1:]] != keys[order[:-1]])[: len(keys)])
-    found[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff(starts, append=len(keys)))
-    return found
 
 
 def _marked_units(plan: Plan) -> Array:
@@ -94,13 +96,15 @@ def _patterns(batch: Batch, repeaters: Array, repeated: Array) -> Array:
 
 def _marks(batches: Sequence[Batch], marked: Array) -> Array:
     """[vertex, k]: the units that its walls mark, each once and ascending."""
-    keys, first = [], 0
+    tables, shift = [], len(marked).bit_length()
     for batch in batches:
         rows, decisions = batch.walls_at(np.arange(len(batch.points)))
-        own = np.sort((first + rows[:, None]) * len(marked) + marked[np.abs(decisions) - 1], axis=None)
-        keys.append(own[(np.diff(own, prepend=-1) != 0) & (own % len(marked) != 0)])
-        first += len(batch.points)
-    return _table(*np.divmod(np.concatenate(keys), len(marked)), first)
+        keys = np.sort(rows[:, None] << shift | marked.take(np.abs(decisions) - 1, axis=0), axis=None)
+        units = keys & (1 << shift) - 1
+        kept = (np.diff(keys, prepend=-1) != 0) & (units != 0)
+        tables.append(_table(keys[kept] >> shift, units[kept], len(batch.points)))
+    width = max(table.shape[1] for table in tables)
+    return np.concatenate([np.pad(table, ((0, 0), (0, width - table.shape[1]))) for table in tables])
 
 
 def _table(rows: Array, units: Array, count: int) -> Array:
@@ -111,9 +115,8 @@ def _table(rows: Array, units: Array, count: int) -> Array:
     return table
 
 
-def _distances(patterns: Array, first: Array, second: Array) -> Array:
+def _distances(words: Array, first: Array, second: Array) -> Array:
     """In how many units each two cells differ."""
-    words = np.pad(patterns, ((0, 0), (0, -patterns.shape[1] % 8))).view(np.uint64)
-    step = max(1, _BYTES // patterns.shape[1])
+    step = max(1, _BYTES // words[0].nbytes)
     chunks = (slice(start, start + step) for start in range(0, len(first), step))
     return np.concatenate([np.bitwise_count(words[first[c]] ^ words[second[c]]).sum(axis=1) for c in chunks])

@@ -12,8 +12,7 @@ import numpy as np
 from flint import fmpq_mat
 
 from exactnn.analysis.complexes.cell_complex import exact_corners
-from exactnn.engine import Batch, Plan, flat_of, plans
-from exactnn.errors import UnsupportedError
+from exactnn.engine import Batch, Plan, plans, require_one_flat
 from exactnn.geometry.inequalities import And, Formula, Inequality, Or, alternatives
 from exactnn.geometry.polytope import Domain, Polytope
 from exactnn.network.activations import relu
@@ -65,11 +64,7 @@ class ClaimCells:
         names = {node.name for node in network.nodes}
         self.node = next(name for k in range(len(names) + 1) if (name := "claim" + "'" * k) not in names)
         self.plans = plans(self._extended(network), domain, job)
-        if len(set(map(flat_of, self.plans))) > 1:
-            raise UnsupportedError(
-                "The parts of the domain are not in one flat with the same parameters, so their volumes do not add up; "
-                "ask about them one by one."
-            )
+        require_one_flat(self.plans, "add up to one volume")
         self._closures = [closures[domain.parts.index(plan.chart.polytope)] for plan in self.plans]
 
     def holds(self, signs: Array) -> Array:
