@@ -74,10 +74,13 @@ def summarise(outcomes: list[Outcome], timeout: float) -> None:
     print(f"wrong: {sum(each.verdict != each.expected for each in decided)} (target 0)")
     print(f"refused: {sum(each.verdict == 'refused' for each in outcomes)} (target 0)")
     print(f"decided: {len(decided)} of {len(outcomes)} (target {sum(e.best <= timeout for e in outcomes)})")
-    print(f"time where a CPU tool decides too: {ours:.1f} s against {theirs:.1f} s (target a quarter)")
-    if ratios := [each.check / each.seconds for each in decided if not math.isnan(each.check)]:
-        slow, rejected = sum(ratio > 5 for ratio in ratios), ratios.count(math.inf)
-        print(f"checks over 5 times their search: {slow} of {len(ratios)}, {rejected} rejected (target 0)")
+    share = ours / theirs if theirs else math.nan
+    print(f"beside the fastest CPU tool: {ours:.1f} s of {theirs:.1f} s = {share:.3f} (target 0.25)")
+    if checked := [each for each in decided if not math.isnan(each.check)]:
+        worst = max(each.check / each.seconds for each in checked)
+        total = sum(each.check for each in checked) / sum(each.seconds for each in checked)
+        print(f"rejected: {sum(each.check == math.inf for each in checked)} of {len(checked)} (target 0)")
+        print(f"check over search: {worst:.2f} at worst, {total:.2f} in total (target 5)")
 
 
 def main() -> None:

@@ -25,7 +25,7 @@ from exactnn.errors import InputError, LimitError, OutOfTime, UnsupportedError
 from exactnn.expressions.quantity import Quantity
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Point, Polytope, point_text
-from exactnn.network.digest import digest
+from exactnn.network.digest import written_digest
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
 from exactnn.numbers.rational import float_above
@@ -149,7 +149,7 @@ def maximise(network: Network, polytope: Polytope, job: Job, tolerance: Fraction
         raise UnsupportedError("With this many free inputs, an extremum needs bounds on each; give them.")
     layers, own = layers_of(network, True), job
     if job.checkpoint:
-        name = hashlib.sha256(f"{digest(network)} {polytope.text(exact=True)}".encode()).hexdigest()
+        name = hashlib.sha256(f"{written_digest(network)} {polytope.text(exact=True)}".encode()).hexdigest()
         own = job.beside(f".{name[:12]}")
     if (outputs := layers.outputs(start)) is None:
         raise InputError(f"The network may be undefined at {point_text(start)}; narrow the domain.")
@@ -196,7 +196,8 @@ def _run(
 ) -> Standing[Findings]:
     if not opening.unfinished or job.remaining <= 0:
         return opening
-    return run_in_parallel(Branching(search), *opening, job, side)
+    total, job = (reduction := Branching(search)).after_first_release(opening.total, job)
+    return run_in_parallel(reduction, total, opening.unfinished, job, side)
 
 
 def _opening(

@@ -35,25 +35,10 @@ class Checkpoint:
 
     def load(self) -> tuple[Any, list[Task]] | None:
         """None if there is no file yet. Any other file is refused, and left as it is."""
-        import msgspec
-
-        if not self._path.is_file() or not self._path.stat().st_size:
-            CHECKPOINT.require(self._path)
-            return None
-        try:
-            saved = msgspec.json.decode(read_bytes(self._path), type=dict[str, Any])
-        except msgspec.DecodeError:
-            saved = {}
-        if saved.get("format") != FORMAT:
-            raise InputError(f"{self._path} is not a checkpoint; name a new file.")
-        if saved.get("version") not in (1, VERSION):
-            raise InputError(f"{self._path} is a checkpoint of a later release; upgrade exactnn.")
-        if not self._is_own(saved):
+        if (saved := read_checkpoint(self._path)) and not self._is_own(saved):
             raise InputError(f"{self._path} is the checkpoint of another job; name a new file.")
-        if saved != _document(saved["version"], saved["job"], saved.get("total"), saved.get("tasks")):
-            raise InputError(f"{self._path} is damaged; delete it to start again.")
         CHECKPOINT.require(self._path)
-        return saved["total"], [tuple(task) for task in saved["tasks"]]
+        return (saved["total"], [tuple(task) for task in saved["tasks"]]) if saved else None
 
     def save(self, total: Any, tasks: list[Task]) -> None:
         import msgspec
@@ -68,7 +53,26 @@ class Checkpoint:
         return saved.get("job") == self._job
 
 
-def _document(version: int, job: str, total: Any, tasks: Any) -> dict[str, Any]:
+def read_checkpoint(path: Path) -> dict[str, Any] | None:
+    """Of whatever job; None if there is no file yet."""
+    import msgspec
+
+    if not path.is_file() or not path.stat().st_size:
+        return None
+    try:
+        saved = msgspec.json.decode(read_bytes(path), type=dict[str, Any])
+    except msgspec.DecodeError:
+        saved = {}
+    if saved.get("format") != FORMAT:
+        raise InputError(f"{path} is not a checkpoint; name a new file.")
+    if saved.get("version") not in (1, VERSION):
+        raise InputError(f"{path} is a checkpoint of a later release; upgrade exactnn.")
+    if saved != _document(saved["version"], saved.get("job"), saved.get("total"), saved.get("tasks")):
+        raise InputError(f"{path} is damaged; delete it to start again.")
+    return saved
+
+
+def _document(version: int, job: object, total: Any, tasks: Any) -> dict[str, Any]:
     import msgspec
 
     seal = hashlib.sha256(msgspec.json.encode([job, total, tasks])).hexdigest()

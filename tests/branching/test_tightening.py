@@ -4,6 +4,7 @@ import base64
 import copy
 import random
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ from exactnn.verification.attack import Attack
 
 def gaussian(*sizes):
     r = np.random.default_rng(1)
-    return exactnn.dense([(r.normal(size=(b, a)), r.normal(size=b) / 2) for a, b in zip(sizes, sizes[1:])])
+    return exactnn.dense([(r.normal(size=(b, a)), r.normal(size=b) / 2) for a, b in pairwise(sizes)])
 
 
 def replay(data):
@@ -60,7 +61,7 @@ def deep():
 
 
 def test_the_checker_follows_every_step_in_doubles(deep, monkeypatch):
-    assert all(steps_of(deep, kind) for kind in ("tighten", "cut", "only", "split", "close"))
+    assert all(steps_of(deep, kind) for kind in ("tighten", "cut", "lasting cut", "only", "split", "close"))
     assert {step[1] < 3 for step in steps_of(deep, "split")} == {True, False}  # of inputs, and of units
     monkeypatch.setattr(goals, "exact_ceiling", lambda *_: None)
     replay(deep)
@@ -73,8 +74,15 @@ def test_each_tightened_bound_is_checked(deep):
         values = unpacked(step[2])
         values[-1] -= 1000
         step[2] = packed(values)
-        with pytest.raises(Invalid, match="does not (follow|close)"):
+        with pytest.raises(Invalid, match=r"does not (follow|close)"):
             replay(data)
+
+
+def test_only_a_lasting_cut_outlives_a_split(deep):
+    for step in steps_of(data := copy.deepcopy(deep), "lasting cut"):
+        step[0] = "cut"
+    with pytest.raises((Invalid, Malformed)):
+        replay(data)
 
 
 def test_a_joint_tree_must_close_each_alternative(deep):

@@ -138,19 +138,17 @@ class NodeBatch:
         if self._gains is not None:
             worst = columns[0] if len(columns) == 1 else columns[batch.reached.value[k, columns].argmax()]
             tightens, gains = tightening_pays(self.search, node, Gains(*self._gains[k][worst]))
-        alternatives, starts = [node.alternatives[c] for c in columns], [batch.start(k, c) for c in columns]
-        slopes = batch.slopes[k] if tightens else None
-        return Node(
-            alternatives,
-            is_joint,
-            node.box,
-            batch.bounds[:, k],
-            node.sides,
-            tightens,
-            starts,
-            None,
-            slopes,
-            gains,
+        return node._replace(
+            alternatives=[node.alternatives[column] for column in columns],
+            is_joint=is_joint,
+            bounds=batch.bounds[:, k],
+            tightens=tightens,
+            starts=[batch.start(k, column) for column in columns],
+            split=None,
+            slopes=batch.slopes[k] if tightens else None,
+            gains=gains,
+            cuts=batch.cuts[k] if tightens else (),
+            stalls=0,
         )
 
     def _branch(self, k: int, column: int) -> None:

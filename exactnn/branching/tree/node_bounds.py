@@ -10,7 +10,7 @@ from exactnn.branching.alpha_beta_crown import Descent, Goal, Pace, Settings
 from exactnn.branching.folded_network import Block, Ranges, single
 from exactnn.branching.proof import Step, packed
 from exactnn.branching.tightening import Cuts, Tightening
-from exactnn.branching.tree.nodes import Node, Problem, Start
+from exactnn.branching.tree.nodes import Node, Problem, Slopes, Start
 from exactnn.numbers.matrix import Floats, Indices
 
 _COLD, _WARM = Pace(40, 0.25, 0.5, 0.1, 0.93), Pace(12, 0.25, 0.5, 0.1, 0.9)
@@ -19,6 +19,8 @@ _TIGHTENING, _FIRST_TIGHTENING = Pace(4, 0.5, 0.5, 0.25, 0.7), Pace(8, 0.5, 0.5,
 _AT_ROOT = _TIGHTENING._replace(steps=2)  # whose bounds are tight already; this only weighs the splits
 _ONE_PASS = 2e10  # work, beyond which the first slopes must do
 _WORTH_KEEPING = 0.01  # share of its width, by which a bound must improve
+_WINDOW = 16  # splits that serve as cuts
+_NUDGE = 0.03  # share of a first μ that is added to an inherited one
 _FALLING = 1e-3  # what a negative weight counts for, since the descent leaves such a ReLU little to gain
 
 
@@ -49,7 +51,8 @@ class NodeBounds:
         self.ranges = Ranges(self.folded.shifted(boxes)[:, :, None], self.bounds[:, :, None])
         self.sides = np.stack([node.sides for node in nodes])[:, None]
         self.steps, self.influences = [list[Step]() for _ in nodes], list[Influence]()
-        self.slopes = [dict[int, tuple[Indices, Floats]]() for _ in nodes]
+        self.slopes = [dict[int, Slopes]() for _ in nodes]
+        self.cuts = [node.cuts for node in nodes]
         most = max(len(node.alternatives) for node in nodes)
         padded = [
             node.alternatives + node.alternatives[:1] * (most - len(node.alternatives)) for node in nodes
@@ -88,27 +91,34 @@ class NodeBounds:
         return self.mask[:, 0] @ (self.forms[0][:, self.folded.span(block)] > 0)
 
     def _cuts(self) -> Cuts:
-        """The domain's; the last split; and for a single alternative, the bound that its parent had on it."""
+        """The domain's; the latest splits; and for a single alternative, the bound that its parent had on it."""
         count, units, own = len(self.nodes), self.folded.units, self.case.bounds.cuts
         mu, multipliers = np.zeros((count, 2, len(self.rows))), np.full((count, 2, len(units)), np.nan)
-        is_cut = np.zeros((count, 2), bool)
+        is_new = np.zeros((count, 2), bool)
         for k, node in enumerate(self.nodes):
             if node.split:
-                is_cut[k, 0], multipliers[k, 0, node.split[0]] = True, node.split[1]
+                is_new[k, 0], multipliers[k, 0, node.split[0]] = True, node.split[1]
             if node.starts and not node.is_joint:
-                is_cut[k, 1], mu[k, 1, self.mask[k, 0]], multipliers[k, 1] = True, *node.starts[0][1:]
-        self._is_cut = np.hstack([np.ones((count, own.forms.shape[1]), bool), is_cut])
+                is_new[k, 1], mu[k, 1, self.mask[k, 0]], multipliers[k, 1] = True, *node.starts[0][1:]
         for k, node in enumerate(self.nodes if self.search.record else ()):
             if node.split:
-                self.steps[k].append(["cut", [[], [], [int(units[node.split[0]])], [node.split[1]]]])
-            if is_cut[k, 1]:
+                self.steps[k].append(["lasting cut", [[], [], [int(units[node.split[0]])], [node.split[1]]]])
+            if is_new[k, 1]:
                 self.steps[k].append(["cut", self.reason(node.alternatives[0], mu[k, 1], multipliers[k, 1])])
-        forms = self.case.substituted(mu, self.forms, multipliers, self.ranges)[0]
-        forms = np.where(is_cut[..., None], forms, 0)
-        return Cuts(
-            np.concatenate([own.forms.repeat(count, axis=0), forms], axis=1),
-            np.hstack([own.doubts.repeat(count, axis=0), np.zeros((count, 2))]),
-        )
+        new = self.case.substituted(mu, self.forms, multipliers, self.ranges)[0]
+        self.cuts = [
+            (*node.cuts, form.copy())[-_WINDOW:] if node.split else node.cuts
+            for node, form in zip(self.nodes, new[:, 0])
+        ]
+        planes, most = own.forms.shape[1], max(map(len, self.cuts))
+        forms = np.zeros((count, planes + most + 1, self.folded.first))
+        self._is_cut = np.zeros(forms.shape[:2], bool)
+        forms[:, :planes], self._is_cut[:, :planes] = own.forms, True
+        forms[:, -1], self._is_cut[:, -1] = np.where(is_new[:, 1:], new[:, 1], 0), is_new[:, 1]
+        for k, cuts in enumerate(self.cuts):
+            if cuts:
+                forms[k, -1 - len(cuts) : -1], self._is_cut[k, -1 - len(cuts) : -1] = cuts, True
+        return Cuts(forms, np.hstack([own.doubts.repeat(count, axis=0), np.zeros((count, most + 1))]))
 
     def _tighten(self, block: Block, cuts: Cuts, order: Indices, is_real: Floats) -> None:
         """Targets count through the upper ends, and then the lower ones."""
@@ -117,31 +127,45 @@ class NodeBounds:
         ends, units = np.take_along_axis(np.hstack([upper, -lower]), order, 1), order % size
         targets, widths = np.where(order < size, units, ~units), np.take_along_axis(upper - lower, units, 1)
         work = Tightening(folded, self.ranges, self.sides, cuts, block, targets, widths)
-        settings, is_warm = work.first_settings(), all(node.slopes is not None for node in self.nodes)
-        for k, node in enumerate(self.nodes if start else ()):
-            if node.slopes and start in node.slopes:
-                known, theta = node.slopes[start]
-                settings.theta[k] = theta[np.searchsorted(known, order[k]).clip(max=len(known) - 1)]
-                if node.split and node.split[0] < start:
-                    settings.theta[k, :, node.split[0]] = 0
-        pace = _TIGHTENING if is_warm else _FIRST_TIGHTENING if self.nodes[0].starts else _AT_ROOT
-        found = work.run(
-            settings, pace._replace(steps=1) if self.search.work > _ONE_PASS else pace, self.tick
-        )
+        settings = self._inherited(work.first_settings(), start, order)
+        found = work.run(settings, self._tightening_pace(), self.tick)
         is_gain = is_real & ((found < ends - _WORTH_KEEPING * widths) | ((found <= 0) & (ends > 0)))
         nodes, columns = np.nonzero(is_gain)
         is_upper = order[nodes, columns] < size
         self.bounds[1 * is_upper, nodes, start + units[nodes, columns]] = (2 * is_upper - 1) * found[is_gain]
         self.ranges.forget(block)
         for k, real in enumerate(is_real.sum(axis=1).tolist()):
-            if start and real:
-                self.slopes[k][start] = order[k, :real], work.settings.theta[k, :real].astype(np.float16)
+            if real:
+                theta, mu = (part[k, :real] for part in work.settings)
+                self.slopes[k][start] = Slopes(order[k, :real], theta.astype(np.float16), mu.copy())
             if self.search.record and len(gains := np.flatnonzero(is_gain[k])):
                 variables, planes = folded.units[block.places], self.case.bounds.planes
                 self.steps[k].append(work.step(k, gains, variables, found, planes, self._is_cut[k]))
         of_inputs = single(np.abs(work.weights[..., 1 : folded.first])) if self.search.splits_inputs else None
         of_units = worth(single(work.weights[..., folded.first :]))
         self.influences.append(Influence(block, targets, is_real, of_units, of_inputs))
+
+    def _inherited(self, settings: Settings, start: int, order: Indices) -> Settings:
+        """Each target goes on from where it was in the parent. A new split is the last cut but one."""
+        (theta, mu), planes = settings, len(self.case.bounds.planes)
+        mu[..., planes:-2] = 0
+        for k, node in enumerate(self.nodes):
+            if node.slopes and (last := node.slopes.get(start)):
+                rows = np.searchsorted(last.targets, order[k]).clip(max=len(last.targets) - 1)
+                theta[k], earlier, stop = last.theta[rows], last.mu[rows], -1 - bool(node.split)
+                if kept := min(len(self.cuts[k]) - bool(node.split), earlier.shape[1] - 1 - planes):
+                    mu[k, :, stop - kept : stop] = earlier[:, -1 - kept : -1]
+                mu[k, :, -1] = earlier[:, -1] + _NUDGE * mu[k, :, -1]
+                if node.split and node.split[0] < start:
+                    theta[k, :, node.split[0]] = 0
+        return settings
+
+    def _tightening_pace(self) -> Pace:
+        if self.search.work > _ONE_PASS:
+            return _TIGHTENING._replace(steps=1)
+        if all(node.slopes is not None for node in self.nodes):
+            return _FIRST_TIGHTENING if self.search.is_small else _TIGHTENING
+        return _FIRST_TIGHTENING if self.nodes[0].starts else _AT_ROOT
 
     def bound(self, pace: Pace | None = None) -> None:
         """Sets the proven `ceilings`, the `weights` met on the way, and the descent's `settings` and last pass."""

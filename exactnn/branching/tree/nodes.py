@@ -36,6 +36,14 @@ class Start(NamedTuple):
     multipliers: Floats
 
 
+class Slopes(NamedTuple):
+    """Where a parent's tightening of one block ended, for each of its sorted targets."""
+
+    targets: Indices
+    theta: Floats
+    mu: Floats
+
+
 class Node(NamedTuple):
     """Only its `alternatives` are still open; unless it is `joint`, its path has named the one."""
 
@@ -47,8 +55,9 @@ class Node(NamedTuple):
     tightens: bool
     starts: list[Start] | None = None  # one for each alternative
     split: tuple[int, int] | None = None  # the unit that was split last, and the side
-    slopes: dict[int, tuple[Indices, Floats]] | None = None  # by block: targets, and the θ of each
+    slopes: dict[int, Slopes] | None = None  # by the start of the block
     gains: tuple[float, float] = (0.0, 0.0)  # lately, by tightening and by splitting
+    cuts: tuple[Floats, ...] = ()  # the latest splits of units, as forms in the inputs
     stalls: int = 0  # ancestors in a row whose bounds their chords did not explain
 
 

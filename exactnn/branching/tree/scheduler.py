@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from operator import itemgetter
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +17,9 @@ from exactnn.branching.tree.sorting import Sorting
 from exactnn.errors import OutOfTime
 from exactnn.network.digest import digest
 from exactnn.numbers.rational import exact_text, parse_number
-from exactnn.parallel.checkpoint import Task
+from exactnn.parallel.checkpoint import Task, read_checkpoint
 from exactnn.parallel.reduction import Reduction
-from exactnn.runtime.job import Clock
+from exactnn.runtime.job import Clock, Job
 
 _LARGEST_BATCH = 256
 _WIDE_FRONT = 20_000  # tasks, beyond which the deepest go first, so that memory stays bounded
@@ -52,7 +53,7 @@ class Branching(Reduction[Findings]):
 
     def _round(self, tasks: list[Task], best: Find | None, tick: Callable[[], None]) -> Findings:
         kept, units = self.search.kept, len(self.search.case.folded.units)
-        size = units * (8 + units // 4 * self._kind(tasks[-1])[0])
+        size = units * (8 + (16 + units // 4) * self._kind(tasks[-1])[0])
         is_wide = len(tasks) > _WIDE_FRONT or len(tasks) * size > _REMEMBERED
         tasks.sort(key=len if is_wide else itemgetter(0))
         places = self._next(tasks)
@@ -110,12 +111,26 @@ class Branching(Reduction[Findings]):
 
     def to_saved(self, total: Findings) -> Any:
         best = total.best and [exact_text(value) for value in (*total.best.point, total.best.value)]
-        return [best, total.closed, [note for notes in total.notes for note in notes]]
+        return {"best": best, "closed": total.closed, "notes": [note for own in total.notes for note in own]}
 
     def from_saved(self, saved: Any) -> Findings:
-        best, closed, notes = saved
-        numbers, restored = (
-            tuple(map(parse_number, best or ())),
-            [(tuple(path), step) for path, step in notes],
-        )
-        return Findings(Find(numbers[:-1], numbers[-1]) if best else None, closed, (restored,))
+        numbers = tuple(map(parse_number, saved["best"] or ()))
+        notes = [(tuple(path), step) for path, step in saved["notes"]]
+        return Findings(Find(numbers[:-1], numbers[-1]) if numbers else None, saved["closed"], (notes,))
+
+    def after_first_release(self, total: Findings, job: Job) -> tuple[Findings, Job]:
+        """With the best point of a checkpoint of 0.1.0, if the job names one, and then a new file beside it.
+
+        Such a file names its job by the bits of bounds that are no longer computed. Nothing in it can be trusted
+        to be about this search, so its point is tested again, and its branches are closed again.
+        """
+        match job.checkpoint and read_checkpoint(Path(job.checkpoint)):
+            case {"version": 1, "total": [None, int(), list()]}:
+                return total, job.beside(".2")
+            case {"version": 1, "total": [[*texts, str()], int(), list()]}:
+                case, point = self.search.case, tuple(map(parse_number, texts))
+                outputs = case.layers.outputs(point) if len(point) == case.layers.inputs else None
+                if outputs and case.rows.is_met(point, outputs, self.search.level(total.best)):
+                    total = total._replace(best=Find(point, max(outputs[0])))
+                return total, job.beside(".2")
+        return total, job

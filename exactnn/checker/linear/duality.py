@@ -17,6 +17,7 @@ from .goals import BATCH_ENTRIES, FAILURE, Judge, judge_exactly
 from .steps import Goal, Reader, Tightening, one
 
 _BATCH = 256
+_MAX_LASTING = 64  # cuts that a node remembers
 
 Leaf = Callable[[Box, Json], None]  # judges a step ["leaf", …], which another kind of claim defines
 
@@ -30,6 +31,7 @@ class Node(NamedTuple):
     box: Box
     alternative: int | None = None
     closed: Chain = None
+    lasting: tuple[Goal, ...] = ()  # cuts, as are these, which end at the next split
     cuts: tuple[Goal, ...] = ()
 
 
@@ -164,12 +166,12 @@ class _Walk:
             case ["split", variable, at]:
                 [variable], at = self.reader.variables([variable]).tolist(), one(at)
                 boxes = node.box.narrowed(0, variable, -at), node.box.narrowed(1, variable, at)
-                return [Node(box, node.alternative, node.closed) for box in boxes]
+                return [node._replace(box=box, cuts=()) for box in boxes]
             case ["only", alternative] if node.alternative is None:
                 box, number = node.box, integer(alternative, 0, len(self.excluded))
                 for side, variable, end in self._bounds_of(number):
                     box = box.narrowed(side, variable, end)
-                return [node._replace(closed=(number, node.closed)), Node(box, number)]
+                return [node._replace(closed=(number, node.closed)), Node(box, number, None, node.lasting)]
             case ["end"] if node.alternative is None:
                 require(not self._is_open(node).any(), f"An alternative is still open at step {number}.")
             case ["close", reason]:
@@ -208,13 +210,14 @@ class _Walk:
                         Goal(box, None, limit, FAILURE(variable - 1), False, variable, 2 * side - 1)
                     )
                 return node._replace(box=box.assigned(sides, variables, limits))
-            case ["cut", reason]:
+            case ["cut", reason] | ["lasting cut", reason]:
                 self._goals.append(cut := Goal(box, self.reader.reason(reason, self._rows_of(node)), None))
-                return node._replace(cuts=(*node.cuts, cut))
+                if step[0] == "cut":
+                    return node._replace(cuts=(*node.cuts, cut))
+                return node._replace(lasting=(*node.lasting, cut)[-_MAX_LASTING:])
             case ["tighten", _, _, _, _, _]:
-                self._tightenings.append(
-                    (own := self.reader.tightening(step, self.part.rows, node.cuts), box)
-                )
+                own = self.reader.tightening(step, self.part.rows, node.lasting + node.cuts)
+                self._tightenings.append((own, box))
                 return node._replace(box=box.assigned(*own[:3]))
         raise Invalid("A step is of no known kind.")
 
