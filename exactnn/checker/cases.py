@@ -7,7 +7,7 @@ from .domain import Part, Row
 from .evidence import Evidence, Obligation
 from .formulas import Formula, alternatives
 from .reading import Invalid, Json, fields, flag, integer, items, require
-from .rewriting import Rewritten
+from .rewriting import Rewritten, on_parameters
 from .words import domain_text
 
 
@@ -26,7 +26,7 @@ def case_obligations(
         evidence.spend(dimension)
         part = Part(dimension, evidence.rows(rows, dimension), corners)
         merged = type(tree) is dict and tree.get("merged", False)
-        network = network_of(2 if merged == 2 else flag(merged))
+        network = network_of(merged := 2 if merged == 2 else flag(merged))
         excluded = [evidence.rows(rows, network.inputs + len(network.outputs)) for rows in items(stored)]
         covered.setdefault((corners, frozenset(part.rows)), set()).update(map(frozenset, excluded))
         if corners is None and any(row.is_within(dimension) for rows in excluded for row in rows):
@@ -36,6 +36,9 @@ def case_obligations(
         if type(tree) is dict:
             from .linear.duality import dual_obligations
 
+            if corners is not None:
+                network, part = on_parameters(network, part, merged), Part(dimension, part.rows)
+                excluded = [tuple(row.shifted(dimension) for row in rows) for rows in excluded]
             yield from dual_obligations(network, part, excluded, tree)
         else:
             from .linear.cell_trees import tree_obligations

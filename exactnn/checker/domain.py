@@ -28,6 +28,10 @@ class Row(NamedTuple):
     def is_within(self, variables: int) -> bool:
         return not self.terms or self.terms[-1][0] < variables
 
+    def shifted(self, count: int) -> "Row":
+        """With so many new variables in front."""
+        return self._replace(terms=tuple((count + k, c) for k, c in self.terms))
+
     def form(self, variables: Sequence[Form]) -> Form:
         """Its left side, where each variable is a form."""
         return combined([(self.constant, ONE), *((c, variables[k]) for k, c in self.terms)])

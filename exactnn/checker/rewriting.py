@@ -14,7 +14,7 @@ from .reading import MAX_TERMS, Array, Invalid, require, within
 
 if TYPE_CHECKING:
     from .curves import Curve
-    from .domain import Row
+    from .domain import Part, Row
 
 _LARGE = 20_000  # multiplications, from which units are rewritten a layer at a time
 _MAX_EDGES = 64
@@ -146,6 +146,21 @@ def rewritten(
             values += (units.maximum(arguments[group]) for group in node.groups)
         outputs += arguments
     return units.in_layers(outputs)
+
+
+def on_parameters(network: Rewritten, part: "Part", merged: int) -> Rewritten:
+    """From the parameters of a segment or a triangle to its inputs, and then the outputs."""
+    units, inputs = _Units(part.dimension, merged), part.inputs()
+    require(len(inputs) == network.inputs, "The corners do not fit the network.")
+    values = [ONE, *inputs]
+
+    def restated(form: Form) -> Form:
+        return combined((weight, values[k]) for k, weight in form.items())
+
+    for layer in network.layers:
+        for z, is_step in zip([*map(restated, layer.forms)], layer.steps, strict=True):
+            values.append(units.bent(layer.curve.function, z) if layer.curve else units.unit(z, is_step))
+    return units.in_layers([*inputs, *map(restated, network.outputs)])
 
 
 def is_piecewise_linear(network: Network) -> bool:

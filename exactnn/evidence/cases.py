@@ -1,7 +1,7 @@
 """Proofs by cases, as the checker reads them: with its numbers for the units, in place of the search's."""
 
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from itertools import chain, cycle
 from math import inf
@@ -10,21 +10,24 @@ from random import Random
 import numpy as np
 
 from exactnn.branching import Proof
-from exactnn.branching.curves import prepared
+from exactnn.branching.curves import on_parameters, prepared
 from exactnn.branching.opposite_units import without_opposite_units
 from exactnn.branching.proof import FOLDED, spelled_step
+from exactnn.checker import rewriting
+from exactnn.checker.domain import Part
 from exactnn.checker.linear.cell_trees import RULING, SPLIT
 from exactnn.checker.linear.logits import in_logits
 from exactnn.checker.network import Network as Read
 from exactnn.checker.network import read_network
 from exactnn.checker.reading import Json, Malformed
-from exactnn.checker.rewriting import rewritten
 from exactnn.engine import FoldedTree
 from exactnn.errors import OutOfTime
 from exactnn.evidence.records import Record, neutral, translated
 from exactnn.network.duplicate_units import without_duplicate_units
 from exactnn.network.graph import Network
 from exactnn.network.rectifier import has_jumps, is_relu
+from exactnn.numbers.matrix import Matrix
+from exactnn.numbers.rational import to_fmpq
 from exactnn.verification.decision import Decision
 from exactnn.verification.verify import Verification
 
@@ -69,7 +72,8 @@ def cases(
         for case, proof in zip(proved.cases, proved.proofs, strict=True)
     ]
     with translated():
-        return _renumbered(stored, searched, record.networks, wiring, logits, read)
+        corners = {k: part.corners for k, part in enumerate(record.domain.parts)}
+        return _renumbered(stored, searched, record.networks, wiring, logits, read, corners)
 
 
 def migrated_cases(
@@ -101,6 +105,7 @@ def _renumbered(
     wiring: Wiring,
     logits: bool,
     read: Sequence[Read] = (),
+    corners: Mapping[int, Matrix | None] | None = None,
 ) -> Json:
     numbers_of = cache(partial(_numbers, searched, networks, wiring, logits, read))
     for case in () if searched.is_piecewise_linear and has_jumps(searched) else stored:
@@ -112,7 +117,9 @@ def _renumbered(
             if SPLIT in cells and (numbers := numbers_of(merged)):
                 units = [k - searched.inputs for k in numbers[searched.inputs :]]
                 _renumber_tree(cells, case["alternatives"], units)
-        elif type(tree) is dict and (numbers := numbers_of(merged)):
+        elif type(tree) is dict and (
+            numbers := numbers_of(merged, corners[case["part"]] if corners else None)
+        ):
             tree |= {"units": [numbers[unit] for unit in tree["units"]]} if "units" in tree else {}
             tree["shared"] = [_renumbered_step(step, numbers) for step in tree["shared"]]
             tree["trees"] = [[_renumbered_step(step, numbers) for step in steps] for steps in tree["trees"]]
@@ -126,12 +133,14 @@ def _numbers(
     logits: bool,
     read: Sequence[Read],
     merged: int,
+    corners: Matrix | None = None,
 ) -> list[int] | None:
     """For each input and unit of the search, the checker's variable that equals it.
 
     None if the numbers are the same. Units are matched by a hash of their definitions, so a unit that the
     search got wrong has no match: it gets any number, and the checker rejects what does not follow.
     """
+    searched = searched if corners is None else on_parameters(searched, corners)
     hidden = searched.nodes[:-1]
     is_chain = (
         all(searched.levels[n.name] == k for k, n in enumerate(hidden, 1)) and prepared(searched) is searched
@@ -142,7 +151,10 @@ def _numbers(
     relus = prepared((merged == FOLDED and without_opposite_units(searched, inf)) or searched)
     relus = without_duplicate_units(relus) if merged else relus
     read = read or [read_network(neutral(network)) for network in networks]
-    ours = rewritten([*map(in_logits, read)] if logits else read, wiring, merged, curves=True)
+    ours = rewriting.rewritten([*map(in_logits, read)] if logits else read, wiring, merged, curves=True)
+    if corners is not None:
+        points = tuple(tuple(map(to_fmpq, point)) for point in corners.T.tolist())
+        ours = rewriting.on_parameters(ours, Part(searched.inputs, (), points), merged)
     curves = (layer.curve and layer.curve.function for layer in ours.layers for _ in range(layer.size))
     places: dict[int, list[int]] = {}
     for variable, key in enumerate(

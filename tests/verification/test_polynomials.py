@@ -1,5 +1,6 @@
 """Polynomial claims and long loops, against z3 and closed forms."""
 
+import json
 import random
 from fractions import Fraction
 
@@ -133,3 +134,14 @@ def test_a_long_loop_keeps_its_precision():
 def test_refusals(call, words):
     with pytest.raises(exactnn.InputError, match=words):
         call()
+
+
+def test_evidence_about_other_inputs_says_so(tmp_path):
+    """relu(x1) <= 1 holds on this box, and relu(x0) <= 1 does not."""
+    x, box = Signal.input(2), [(0, 2), (0, 1)]
+    first, second = (Network(x, x[k].apply(activations.relu)) for k in (0, 1))
+    evidence = record_of(exactnn.verify(second, "y*y <= 1", box, workers=1), {}).evidence()
+    evidence["networks"] = record_of(exactnn.verify(first, "y*y <= 4", box), {}).evidence()["networks"]
+    evidence["claim"]["of"]["wiring"] = [[1, 0]]
+    (path := tmp_path / "swapped.json").write_text(json.dumps(evidence))
+    assert "(x1, x0)" in exactnn.check(path, first, workers=1).claim

@@ -127,7 +127,32 @@ def test_what_doubles_cannot_decide_is_unknown():
     assert result.verdict == "unknown" and "margin" in result.text()
 
 
-@pytest.mark.parametrize("domain", [None, exactnn.segment("0,0,0", "1,1,1")])
-def test_a_domain_without_a_box_is_refused(domain):
+def test_a_domain_without_a_box_is_refused():
     with pytest.raises(exactnn.UnsupportedError, match="bounds on every input"):
-        exactnn.verify(random_network(["tanh"], 0)[0], "y < 9", domain)
+        exactnn.verify(random_network(["tanh"], 0)[0], "y < 9")
+
+
+@pytest.mark.parametrize("names", ["sigmoid relu", "product max", "tanh softmax"])
+def test_claims_on_a_segment_and_a_triangle(names):
+    network, values = random_network(names.split(), 1)
+    i, j, k = np.indices((21, 21, 21)).reshape(3, -1)
+    for domain, own in (
+        (exactnn.segment("-1,-1,1", "1,1,-1"), values[(i == j) & (i + k == 20)]),
+        (exactnn.triangle("1,-1,-1", "-1,1,-1", "-1,-1,1"), values[i + j + k == 20]),
+    ):
+        assert verdict(network, f"y <= {own.max() + np.ptp(own) / 16:.9f}", domain) == "proved"
+        assert verdict(network, f"y <= {own.max() - 1e-6:.9f}", domain) == "refuted"
+
+
+def test_a_proof_on_a_segment_holds_for_no_other():
+    x = Signal.input(2)
+    network, diagonal = Network(x, x.apply(activations.smooth("tanh"))), exactnn.segment("-1,-1", "1,1")
+    assert verdict(network, "x0 < 1/2 or (y0 + y1 > 0.92 and y1 < x0)", diagonal) == "proved"
+    assert verdict(network, "x0 < 1/2 or y0 + y1 > 0.93", diagonal) == "refuted"
+    assert verdict(network, "y0*y1 > -0.001", diagonal) == "proved"
+    evidence = record_of(exactnn.verify(network, "y0 - y1 <= 0.01", diagonal, workers=1), {}).evidence()
+    run_checker(evidence)
+    evidence["domain"][0]["corners"][1][1] = "0.9"
+    evidence["inside"] = ["-1", "-1"]
+    with pytest.raises(Invalid, match="does not"):
+        run_checker(evidence)

@@ -2,6 +2,6 @@
 
 from exactnn.branching.curves.curve import TooClose, relaxation_of
 from exactnn.branching.curves.enclosed_outputs import enclosed_outputs, holds_at
-from exactnn.branching.curves.prepared import prepared
+from exactnn.branching.curves.prepared import on_parameters, prepared
 
-__all__ = ["TooClose", "enclosed_outputs", "holds_at", "prepared", "relaxation_of"]
+__all__ = ["TooClose", "enclosed_outputs", "holds_at", "on_parameters", "prepared", "relaxation_of"]

@@ -6,10 +6,12 @@ import numpy as np
 
 from exactnn.errors import UnsupportedError
 from exactnn.network.activations import piecewise, smooth
+from exactnn.network.algebra import restrict
 from exactnn.network.graph import Network
 from exactnn.network.operations import Activation, Maximum, Operation, Product, Softmax
 from exactnn.network.rectifier import is_relu, rectified
 from exactnn.network.signal import Signal
+from exactnn.numbers.matrix import Matrix
 from exactnn.piecewise.piecewise import Piecewise
 
 _SQUARE = piecewise(Piecewise.identity() ** 2, "square")
@@ -24,6 +26,12 @@ def prepared(network: Network) -> Network:
         return network
     x = Signal.input(network.inputs)
     return Network(x, network.of(x, _applied), network.notes)
+
+
+def on_parameters(network: Network, corners: Matrix) -> Network:
+    """From the parameters of a segment or a triangle to its inputs, and then the outputs."""
+    x = Signal.input(network.inputs)
+    return restrict(Network(x, Signal.concatenate([x, network.of(x)])), *corners.T.tolist())
 
 
 def _is_ready(operation: Operation) -> bool:

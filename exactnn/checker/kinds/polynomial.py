@@ -38,7 +38,7 @@ class Claim(linear.Claim):
         self.products: list[tuple[Row, ...]] = []
         kind, bad, wiring = fields(inner.claim, "kind", "bad", wiring=None)
         inner.claim = {"kind": kind, "bad": ["or"], "wiring": wiring}
-        self.given = given = linear.Claim(inner)
+        given = linear.Claim(inner)
         self.plain = side_by_side(given.networks, given.wiring, evidence.inputs)
         self.degrees = [1] * (evidence.inputs + self.plain.outputs)
         for pair in items(products):
@@ -51,6 +51,8 @@ class Claim(linear.Claim):
         inner.claim, inner.networks = {"kind": kind, "bad": bad}, [_with_products(self.plain, self.products)]
         super().__init__(inner)
         self.names = cache(self._name)
+        # The proof is about that one network, but the statement is about the given ones.
+        self._extended, self.wiring = copy(self), given.wiring
 
     def _name(self, variable: int) -> str:
         if (number := variable - self.evidence.inputs - self.plain.outputs) < 0:
@@ -63,25 +65,13 @@ class Claim(linear.Claim):
         if [c for _, c in row.terms] == [1] and not row.constant:
             return self.names(row.terms[0][0])
         terms = [f"{shown(c)}*{self.names(k)}".removeprefix("1*") for k, c in row.terms]
-        return (
-            f"({' + '.join([*terms, shown(row.constant)] if row.constant or not terms else terms)})".replace(
-                "+ -", "- "
-            )
-        )
-
-    def words(self, names: Sequence[str], exact: bool) -> str:
-        if len(names) > 1:
-            names = [
-                " and ".join(
-                    f"{name}({', '.join(f'x{k}' for k in w)})" for name, w in zip(names, self.given.wiring)
-                )
-            ]
-        return super().words(names, exact)
+        terms += [shown(row.constant)] if row.constant or not terms else []
+        return f"({' + '.join(terms)})".replace("+ -", "- ")
 
     def obligations(self) -> Iterable[base.Obligation]:
         proof, domain = self.evidence.proof, self.evidence.domain
         if type(proof) is not dict or proof.get("kind") != "simplices":
-            return super().obligations()
+            return linear.Claim.obligations(self._extended)
         require(any(part.contains(self.evidence.inside or ()) for part in self.as_told()[0]), base.EMPTY)
         require(not jumps(self.plain), "A network with jumps is not affine on closed regions.")
         splits = items(fields(proof, "kind", "splits")[1], len(domain))
