@@ -3,14 +3,15 @@
 import math
 from collections.abc import Sequence
 from functools import cache
-from itertools import combinations_with_replacement
+from typing import Protocol, TypeVar
 
-from flint import arb, fmpq
+from flint import arb, fmpq, fmpq_mpoly
 
 from exactnn.enclosures.bisection import Integrator
-from exactnn.enclosures.simplex_maximum import Function, Own, Survey, box_of, taylor, value_near
-from exactnn.geometry.simplex import Simplex, affine, mean
-from exactnn.numbers.balls import Ball, Undefined, ends, integer_power
+from exactnn.enclosures.sign_changes import across_a_sheet
+from exactnn.enclosures.simplex_maximum import Function, Survey, box_of, taylor, value_near
+from exactnn.geometry.simplex import Simplex, affine, lattice, mean
+from exactnn.numbers.balls import Ball, Undefined, bits_for, ends, integer_power
 from exactnn.numbers.rational import to_fmpq
 from exactnn.runtime.job import Job
 
@@ -18,6 +19,17 @@ _SPLITS = 4_000  # for each twelve digits; a kink or a curve of zeros may use th
 _SPLITS_PER_SIMPLEX = 8
 _MAX_NODES = 250
 _MAX_INDEX = 8
+
+
+class Integrand(Protocol):
+    def __call__(self, point: Sequence[Ball]) -> Ball: ...
+
+    @property
+    def polynomial(self) -> fmpq_mpoly | None:
+        """The same function, if it is one."""
+
+
+Own = TypeVar("Own", bound=Integrand)
 
 
 class Cubature(Integrator[tuple[Own, Simplex]]):
@@ -28,11 +40,16 @@ class Cubature(Integrator[tuple[Own, Simplex]]):
         self.power, self.digits = power, digits
 
     def include(self, function: Own, simplex: Simplex) -> None:
-        if self.power % 2:
-            estimate = _absolute_integral(function, self.power, simplex, self.tolerance / 4)
-        else:
-            estimate = _integral(_raised(function, self.power), simplex, self.tolerance / 4)
-        self.add((function, simplex), estimate)
+        self.add((function, simplex), self._estimate(function, simplex))
+
+    def _estimate(self, function: Own, simplex: Simplex) -> arb:
+        if self.power % 2 == 0:
+            return _integral(_raised(function, self.power), simplex, self.tolerance / 4)
+        if (polynomial := function.polynomial) is not None:
+            estimate = across_a_sheet(polynomial, self.power, simplex, bits_for(self.digits))
+            if estimate is not None:
+                return estimate
+        return _absolute_integral(function, self.power, simplex, self.tolerance / 4)
 
     def finish(self, rest: arb) -> None:
         """Until the total plus this rest has its digits, or the effort is spent."""
@@ -110,12 +127,13 @@ def _integral(function: Function, simplex: Simplex, tolerance: arb, allowed: arb
 @cache
 def _rule(dimension: int, index: int) -> list[tuple[fmpq, list[tuple[fmpq, ...]]]]:
     """Grundmann and Möller's rule of degree 2·index + 1: weights, each with its barycentric nodes."""
-    degree, corners, groups = 2 * index + 1, range(dimension + 1), []
+    degree, groups = 2 * index + 1, []
     for level in range(index + 1):
         size = degree + dimension - 2 * level
         bottom = 4**index * math.factorial(level) * math.factorial(degree + dimension - level)
-        choices = combinations_with_replacement(corners, index - level)
-        nodes = [tuple(fmpq(2 * choice.count(k) + 1, size) for k in corners) for choice in choices]
+        nodes = [
+            tuple(fmpq(2 * k + 1, size) for k in powers) for powers in lattice(dimension + 1, index - level)
+        ]
         groups.append((fmpq((-1) ** level * size**degree * math.factorial(dimension), bottom), nodes))
     return groups
 

@@ -11,9 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 from flint import fmpq, fmpq_mpoly, fmpz, fmpz_mat
 
+from exactnn.geometry.simplex import Powers
 from exactnn.numbers.integers import Integers
-
-Powers = tuple[int, ...]
 
 _to_fmpz = np.frompyfunc(fmpz, 1, 1)  # FLINT multiplies long integers several times faster than Python
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement
 from typing import Any, NamedTuple
 
 from flint import arb_mat, fmpq, fmpq_mat, fmpq_mpoly, fmpq_mpoly_ctx
 
 Vertex = tuple[fmpq, ...]
 Edge = tuple[int, int]
+Powers = tuple[int, ...]
 
 
 @cache
@@ -73,15 +74,20 @@ class Simplex(NamedTuple):
 
     def bernstein(self, polynomial: fmpq_mpoly) -> list[fmpq]:
         """Its coefficients in the Bernstein basis. Its values lie between them, and its mean is theirs."""
-        degree, weights = int(polynomial.total_degree()), ring(len(self.corners))
-        if degree <= 1:
+        if polynomial.total_degree() <= 1:
             return [polynomial(*corner) for corner in self.corners]
+        return [*self.bernstein_net(polynomial).values()]
+
+    def bernstein_net(self, polynomial: fmpq_mpoly) -> dict[Powers, fmpq]:
+        """The same, by the powers of the corners' weights."""
+        degree, weights = int(polynomial.total_degree()), ring(len(self.corners))
         terms = {(degree - sum(powers), *powers): factor for powers, factor in polynomial.terms()}
         rows = [[1] * len(self.corners), *zip(*self.corners)]
         forms = [affine(weights.constant(0), row, weights.gens()) for row in rows]
         homogeneous = ring(len(rows)).from_dict(terms).compose(*forms, ctx=weights)
-        found = [factor / _multinomial(powers) for powers, factor in homogeneous.terms()]
-        return found + [fmpq(0)] * (math.comb(degree + len(self.corners) - 1, degree) - len(found))
+        return {
+            powers: homogeneous[powers] / multinomial(powers) for powers in lattice(len(self.corners), degree)
+        }
 
     def integral(self, polynomial: fmpq_mpoly) -> fmpq:
         return self.integral_of(self.bernstein(polynomial))
@@ -122,5 +128,13 @@ def echelon_frame(origin: Vertex, sides: Sequence[Vertex]) -> tuple[Vertex, list
 
 
 @cache
-def _multinomial(powers: tuple[int, ...]) -> int:
-    return math.factorial(int(sum(powers))) // math.prod(math.factorial(int(power)) for power in powers)
+def lattice(size: int, degree: int) -> list[Powers]:
+    """All exponents of this total degree."""
+    return [
+        tuple(map(choice.count, range(size))) for choice in combinations_with_replacement(range(size), degree)
+    ]
+
+
+@cache
+def multinomial(powers: Powers) -> int:
+    return math.factorial(sum(powers)) // math.prod(map(math.factorial, powers))
