@@ -3,7 +3,8 @@
     python benchmarks/deployment.py
 
 Times are wall seconds with one worker, start-up included. Beside each bound is that of plain intervals on the
-difference, where the copy has no quantisers. The exit status is 1 if a row misses its goal or takes 10 s.
+difference, where the copy has no quantisers. The exit status is 1 if a row misses its goal or takes 10 s, or if its
+check takes five times as long as its search.
 """
 
 import json
@@ -87,7 +88,7 @@ def main() -> int:
             print(
                 f"| {name} | {lower:.3g} | {upper:.3g} | {goal} | {plain} | {seconds:.1f} | {checking:.1f} |"
             )
-            has_missed |= upper > goal or seconds >= 10
+            has_missed |= upper > goal or seconds >= 10 or checking > 5 * seconds
     return int(has_missed)
 
 

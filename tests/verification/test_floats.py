@@ -197,6 +197,13 @@ def test_an_overflow_counts_even_where_its_weight_is_zero(monkeypatch):
     assert "only bounded by inf" in exactnn.check(forged, workers=1).reason
 
 
+def test_a_product_less_itself_may_be_fused():
+    """A fused multiply-add of 3, x and −3x leaves the rounding of 3x."""
+    x = np.float32(0.7)
+    left = abs(3 * float(x) - float(3 * x))
+    assert 0 < left <= rounding(chain([1, 1], ("Mul", 3), ("Sub", "v0")), (0.5, 1)) < 1e-4
+
+
 def test_ready_made_claims_and_logits(tmp_path):
     onnx.save(chain([1, 2], ("Gemm", [[1, -1], [2, 1]]), ("Softmax",)), path := tmp_path / "model.onnx")
     logits = exactnn.load(path, logits=True)

@@ -84,7 +84,7 @@ class Approximation(Result):
         elif self.difference and self.verdict in (None, Verdict.UNKNOWN):
             lines.append(
                 "The exact value is likely out of reach (many inputs, or quantisers); "
-                "a long `timeout=` tries for it, and narrows this enclosure."
+                "a long `timeout=` tries for it, and may narrow this enclosure."
             )
         elif self._is_loose and not self.difference:
             lines.append(f"The enclosure did not reach {self.digits} significant digits.")

@@ -9,7 +9,6 @@ import numpy as np
 from exactnn.analysis.difference.search import DifferenceSearch
 from exactnn.engine import suits_cells
 from exactnn.errors import LimitError
-from exactnn.network.digest import digest
 from exactnn.network.rectifier import has_jumps
 from exactnn.runtime.job import Job
 
@@ -17,8 +16,12 @@ FIRST_TURN = 2.0  # seconds; the bound counts its work instead
 EXACT_SHARE = 1.0  # of a turn of the bound
 _GROWTH = 3  # the exact methods start again in each turn, so the last one should be most of the time
 _FEW_CELLS = 10**8, 10**6  # without jumps, and with
-_FEW_WALLS = 256  # for branch and bound, unless the networks are near copies
-_UNRELATED = 1 / 4  # of the outputs' spread: a difference that varies by so much is not that of a copy
+_CLOSE, _NEAR = (
+    1 / 2,
+    1 / 4,
+)  # the spread of a difference over that of the original: of a unit, and of the outputs
+_FEW_PAIRS = 12  # of close units
+_FEW_WALLS = 256  # up to so many, branch and bound copes with close units if the outputs are far apart
 
 
 def take_turns(
@@ -69,20 +72,18 @@ def is_within_reach(search: DifferenceSearch, job: Job, wants_value: bool) -> bo
     walls, free = search.walls, max(int((r.high > r.low).sum()) for r in search.regions)
     if math.comb(walls, min(free, walls // 2, 64)) <= _FEW_CELLS[jumps]:
         return True
-    if jumps or not wants_value:
-        return False
-    if walls <= _FEW_WALLS and not _are_near_copies(search):
-        return True
-    return not search.lower and len({*map(digest, search.networks)}) == 1
+    return wants_value and not jumps and not _are_near_copies(search)
 
 
 @np.errstate(all="ignore")
 def _are_near_copies(search: DifferenceSearch) -> bool:
-    """Their hidden units differ, but little, which is the worst case for branch and bound."""
+    """Many units are close to their partners, but not equal. Branch and bound would split every such pair."""
     twins, points = search.twins, search.regions[0].samples()
-    hidden, (own, other) = (
-        (f.arguments(points)[:-1] for f in (twins.network, twins.copy)),
-        twins.outputs(points),
-    )
-    is_near = np.ptp(own - other, 0).max() < _UNRELATED * np.ptp(own, 0).max()
-    return bool(is_near) and not all(map(np.array_equal, *hidden))
+    theirs, close = twins.network.arguments(points), 0
+    for partner, u in zip(twins.partners, twins.copy.arguments(points)):
+        if partner:
+            z = theirs[partner.number]
+            close += ((u != z).any(0) & (np.ptp(u - z, 0) < _CLOSE * np.ptp(z, 0))).sum()
+    own, other = twins.outputs(points)
+    is_near = np.ptp(own - other, 0).max() < _NEAR * np.ptp(own, 0).max()
+    return bool(close > _FEW_PAIRS and (is_near or search.walls > _FEW_WALLS))

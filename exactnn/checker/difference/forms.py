@@ -13,6 +13,7 @@ from ..reading import Array, exact
 E = 2.0**-53
 UP = 1 + 2.0**-29  # covers the rounding in a radius
 TINY = 2.0**-920  # covers underflow
+_NORMAL = 2.0**-1022  # a smaller weight is rounded by at most E times this
 _DENSE = 1 << 24  # entries of a block, up to which it is a table
 
 
@@ -104,7 +105,7 @@ class Block:
     def __init__(self, shape: tuple[int, int], rows: Array, columns: Array, weights: Array) -> None:
         self.shape, self.rows, self.columns, self.weights = shape, rows, columns, weights
         self.times = self.changed(lambda w: w)
-        self.magnitude_times = self.changed(lambda w: np.maximum(np.abs(w), 2.0**-960))
+        self.magnitude_times = self.changed(lambda w: np.maximum(np.abs(w), _NORMAL))
 
     def changed(self, change: Callable[[Array], Array]) -> Callable[[Array], Array]:
         """The product along the last axis, with each weight changed."""

@@ -100,7 +100,8 @@ class Writer(Record):
 
     def _about(self, kind: str, **bounds: Fraction | float | None) -> Json:
         known = {name: spelled([bound])[0] for name, bound in bounds.items() if isinstance(bound, Fraction)}
-        named = {"kind": kind, "target": self.target, "output": self.result.output}
+        output = None if self.result.output is None else int(self.result.output)
+        named = {"kind": kind, "target": self.target, "output": output}
         return {name: value for name, value in named.items() if value is not None} | known
 
     def _reaching(self, level: Fraction) -> Sequence[Fraction]:

@@ -114,6 +114,19 @@ def test_what_the_exact_methods_can_do_is_left_to_them(large):
     assert reaches(*large, [(-9, 9)] * 7 + [(0, 0)] * 5) and reaches(*large, (0, "1/1000"))
     assert reaches(large[0], exactnn.dense(layers_of(5, 12, 24, 24, 24, 2)), (0, 1))
     assert reaches(large[0], exactnn.dense(layers[:-1] + halved(layers[-1:])), (0, 1))
+    wide, other = (exactnn.dense(layers_of(seed, 12, 300, 1)) for seed in (0, 1))
+    assert reaches(wide, other, (-1, 1)) and reaches(wide, wide, (-1, 1))
+
+
+@pytest.mark.parametrize("factor", [0, 1.01])
+def test_the_error_of_a_few_changed_units_is_exact(factor):
+    """It is |factor − 1| times the largest value of the one unit, times that unit's weight."""
+    (weights, bias), last = layers = layers_of(6, 12, 200, 1)
+    changed = np.array([*map(Fraction, [factor] + [1] * 199)])
+    weights, bias = (np.vectorize(Fraction)(own) for own in (weights, bias))
+    copy = exactnn.dense([(weights * changed[:, None], bias * changed), last])
+    expected = abs((changed[0] - 1) * Fraction(last[0][0, 0])) * (sum(abs(weights[0])) + bias[0])
+    assert exactnn.error(exactnn.dense(layers), copy, (-1, 1), **SERIAL).exact == expected
 
 
 def test_an_enclosure_without_a_time_limit_heeds_no_clock(large, monkeypatch):
@@ -135,6 +148,14 @@ def test_huge_weights_give_no_false_bound():
     )
     with by_difference_bound():
         assert exactnn.error(first, second, (0, 1), **SERIAL).error.upper >= 10**399
+
+
+def test_subnormal_weights_have_a_certificate():
+    layers = [(w * c, b * c) for (w, b), c in zip(layers_of(0, 2, 6, 6, 2), (1, 1e30, 1e-310))]
+    first, second = exactnn.dense(layers), exactnn.dense([(w * 1.001, b) for w, b in layers])
+    with by_difference_bound():
+        found = exactnn.error(first, second, (10**6, 10**6 + 1), output=np.int64(0), **SERIAL)
+    assert found.difference and exactnn.check(found, **SERIAL).valid
 
 
 @pytest.mark.parametrize(

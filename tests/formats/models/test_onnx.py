@@ -95,7 +95,7 @@ def test_a_choice_is_piecewise_linear_if_it_depends_on_one_value(other, is_linea
 def test_quantisation_rounds_ties_to_even_and_saturates():
     nodes = [("QuantizeLinear", "x s z", "q", {}), ("DequantizeLinear", "q s z", "y", {})]
     network = load(model(nodes, [4], s=0.5, z=np.int8(1)))
-    assert network.is_piecewise_linear
+    assert network.is_piecewise_linear and "integer kernels" in network.notes[0]
     assert network(["1/4", "3/4", 100, -100]) == (0, 1, 63, F(-129, 2))
 
 

@@ -112,6 +112,10 @@ class _Rewriting:
             self._finish(node, self._normalisation(node, given))
         elif kind == "Sum":
             self._finish(node, self._sum(node))
+        elif kind == "Sub" and self.varying.issuperset(node.input):
+            # A product less itself is not 0 if one of the two is fused, so the weights must not cancel.
+            copy = self._add(node, "Identity", node.input[1:])
+            self._finish(node, self._add(node, kind, [node.input[0], copy], **given))
         elif kind in _MOVES | _UNITS | _SQUASHINGS or self._is_last_of_a_layer(node):
             self.nodes.append(node)
         else:

@@ -128,6 +128,9 @@ def quantize(
         levels = [min(max(round(to_fraction(v)) + z, low), high) for v, z in zip(scaled.array.flat, zeros)]
         return Tensor(np.reshape(levels, x.shape), dtype=dtype)
     stairs = {z: _staircase(low - z, high - z, z) for z in set(zeros)}
+    step.notes.append(
+        "Quantisers are read as exact staircases; a runtime's integer kernels may round or saturate otherwise."
+    )
     return replace(scaled.apply(per_unit("quantize", [stairs[z] for z in zeros]), step.name), dtype=dtype)
 
 
