@@ -80,14 +80,16 @@ class Run:
         )
 
     def show(self, result: Any) -> Status:
+        move_deadline(math.inf)  # an answer is put into words whole
+        self.say(self.words(result))
+        return status_of(result)
+
+    def words(self, result: Any) -> str:
         from exactnn.formats.files import printable
 
-        move_deadline(math.inf)  # an answer is put into words whole
         if self.as_json:
-            self.say(json.dumps(result.to_json()))
-        else:
-            self.say("\n".join(map(printable, in_flags(result.text(self.exact)).splitlines())))
-        return status_of(result)
+            return json.dumps(result.to_json())
+        return "\n".join(map(printable, in_flags(result.text(self.exact)).splitlines()))
 
     def say(self, text: str) -> None:
         move_deadline(math.inf)

@@ -13,7 +13,7 @@ from exactnn.cli.options import Models, Place
 from exactnn.cli.running import Late, Run, Status, complain, in_flags, status_of
 from exactnn.cli.solver import Query, query_options
 from exactnn.errors import Disagreement, InputError, LimitError, OutOfTime, UnsupportedError
-from exactnn.formats.outputs import EVIDENCE
+from exactnn.formats.outputs import EVIDENCE, is_standard_output
 from exactnn.runtime.pool import hand_in
 
 _FOR_WORKERS = 2.0  # seconds; a batch stops its own workers on time, and then still has rows to print
@@ -69,6 +69,8 @@ def show_with_evidence(result: Any, path: str | None, run: Run) -> Status:
     """The status is that of the answer only if the evidence that was asked for is checked and written."""
     status, record, failure = status_of(result), None, None
     if is_checked():
+        if run.timeout is not None and not is_standard_output(path):  # in case it is stopped in the check
+            hand_in(Late(False, run.started, run.words(_Replayed(result, False))))
         from exactnn.evidence.check import confirmed
 
         try:
