@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -21,6 +21,7 @@ from exactnn.branching.root_bounds import BATCH_ENTRIES, Effort, bounds_of, encl
 from exactnn.branching.tree.node_batch import NodeBatch
 from exactnn.branching.tree.nodes import Find, Problem
 from exactnn.branching.tree.scheduler import Branching, Findings
+from exactnn.branching.tree.splits import Costs, costs_of, culprits
 from exactnn.errors import InputError, LimitError, OutOfTime, UnsupportedError
 from exactnn.expressions.quantity import Quantity
 from exactnn.geometry.inequalities import Inequality
@@ -35,7 +36,8 @@ from exactnn.runtime.job import Job
 
 _STEP = 0.1  # seconds that a rival aims to take at a time
 _LARGE = 5_000_000  # variables times inputs, from which plain intervals are tried first
-_GLANCE = Pace(4, 0.5, 0.5, 0.2, 0.7)
+_LITTLE = 0.2  # share of what all gaps cost
+_GLANCE, _SECOND_LOOK = Pace(4, 0.5, 0.5, 0.2, 0.7), Pace(12, 0.5, 0.5, 0.2, 0.85)
 
 
 class Decision(NamedTuple):
@@ -115,7 +117,8 @@ def _decision(search: Problem, is_folded: bool, total: Findings, unfinished: lis
     tree, merged = joint_tree(chain(*total.notes)), FOLDED if is_folded else case.layers.is_merged
     if not (is_joint := len(case.rows.alternatives) != 1):
         tree = [step for step in tree if step[0] not in ("only", "end")]
-    return Decision(None, Proof(case.steps, [tree], merged, case.folded.units.tolist(), is_joint))
+    units = case.folded.units.tolist()
+    return Decision(None, Proof(case.steps, [tree], merged, units, is_joint, case.folded.folds))
 
 
 def point_in(polytope: Polytope, job: Job) -> Point | None:
@@ -213,40 +216,58 @@ def _opening(
     job.check_time()
     layers, rows = layers_of(network, True), Rows(polytope, alternatives, network.outputs)
 
-    def problem(effort: Effort) -> Problem:
-        return Problem(CaseBounds(layers, rows, job, effort), record, best is not None, tolerance)
+    def problem(effort: Effort, focus: Sequence[int] = ()) -> Problem:
+        return Problem(CaseBounds(layers, rows, job, effort, focus), record, best is not None, tolerance)
 
     if rows.bounds:
         return problem(Effort.LINES), Standing(Findings(), [(key_of(math.inf),)])
-    is_large = layers.size * (polytope.dimension - len(polytope.fixed)) >= _LARGE
-    for effort in (Effort.INTERVALS, Effort.LINES)[not is_large :]:
-        standing = _roots(search := problem(effort), best, job, None if effort else _GLANCE)
-        if not standing.unfinished:
+    if layers.size * (polytope.dimension - len(polytope.fixed)) >= _LARGE:
+        search, standing, is_best = _focused(problem, best, job)
+        if is_best or not standing.unfinished:
             return search, standing
-    if search.case.can_improve:
+    standing, _ = _roots(search := problem(Effort.LINES), best, job, None)
+    if standing.unfinished and search.case.can_improve:
         with suppress(OutOfTime):
             search = problem(Effort.DESCENT)
     return search, standing
 
 
+def _focused(
+    problem: Callable[[Effort, Sequence[int]], Problem], best: Find | None, job: Job
+) -> tuple[Problem, Standing[Findings], bool]:
+    """Intervals; and back-substitution for the few units that cost most, while each such round halves the ceilings.
+
+    That is the best start if the other units cost little, and the network would be too wide to fold.
+    """
+    places, focus, last = np.zeros(0, int), list[int](), math.inf
+    while True:
+        search = problem(Effort.INTERVALS, focus)
+        standing, costs = _roots(search, best, job, _SECOND_LOOK if focus else _GLANCE)
+        total, costs.gaps[:, places] = costs.gaps.sum(), 0
+        if not (standing.unfinished and costs.ceilings < last / 2 and len(more := culprits(*costs))):
+            return search, standing, costs.gaps.sum() < _LITTLE * total and search.case.folded.is_too_wide
+        places, last = np.r_[places, more], costs.ceilings
+        focus = search.case.folded.units[places].tolist()
+
+
 @np.errstate(all="ignore")
-def _roots(search: Problem, best: Find | None, job: Job, pace: Pace | None) -> Standing[Findings]:
+def _roots(
+    search: Problem, best: Find | None, job: Job, pace: Pace | None
+) -> tuple[Standing[Findings], Costs]:
     """If the bounds do not close all, every root stays open, under the key of its ceiling."""
-    count = len(search.case.rows.alternatives)
-    is_joint, size = count <= MAX_JOINT, min(256, max(1, BATCH_ENTRIES // search.case.folded.width))
+    count, folded = len(search.case.rows.alternatives), search.case.folded
+    is_joint, size = count <= MAX_JOINT, min(256, max(1, BATCH_ENTRIES // folded.width))
     paths = [()] if is_joint else [turn(ONLY, number) for number in range(count)]
     first = [((), ["only", number]) for number in range(count) if search.record and not is_joint]
-    notes, tasks, is_open = [first], list[Task](), False
+    notes, tasks, is_open, costs = [first], list[Task](), False, Costs(np.zeros((2, len(folded.units))), 0.0)
     for start in range(0, len(paths) if count else 0, size):
         batch = NodeBatch(
             search, [(key_of(math.inf), *path) for path in paths[start : start + size]], best, job.check_time
         )
-        rest = batch.bound(pace)
+        if rest := batch.bound(pace):
+            is_open, costs = True, costs_of(batch.batch, costs)
         notes.append(batch.notes)
         tasks += [(batch.key(k, rest.get(k, [0])), *task[1:]) for k, task in enumerate(batch.tasks)]
-        is_open |= bool(rest)
-    return (
-        Standing(Findings(best, 0, (first,)), tasks)
-        if is_open
-        else Standing(Findings(best, count, (*notes,)), [])
-    )
+    if is_open:
+        return Standing(Findings(best, 0, (first,)), tasks), costs
+    return Standing(Findings(best, count, (*notes,)), []), costs

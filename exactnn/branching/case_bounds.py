@@ -22,13 +22,15 @@ from exactnn.runtime.job import Job
 class CaseBounds:
     """`steps` prove the bounds. Only where it `is_tame` can the checker's doubles follow every tightening."""
 
-    def __init__(self, layers: Layers, rows: Rows, job: Job, effort: Effort) -> None:
+    def __init__(
+        self, layers: Layers, rows: Rows, job: Job, effort: Effort, focus: Sequence[int] = ()
+    ) -> None:
         self.layers, self.rows = layers, rows
         self.box, self.steps = enclosing_box(rows.polytope)
         is_moderate = all(end is not None and _is_moderate(end) for ends in self.box for end in ends)
         self.is_tame = is_moderate and rows.is_tame and layers.is_tame
         self.bounds = bounds_of(
-            layers, self.box, job, effort if self.is_tame else min(effort, Effort.LINES), rows
+            layers, self.box, job, effort if self.is_tame else min(effort, Effort.LINES), rows, focus
         )
         self.steps += self.bounds.steps
         self.folded = self.bounds.folded

@@ -112,6 +112,12 @@ class Folded:
         return len(self.reach)
 
     @property
+    def is_too_wide(self) -> bool:
+        """To be folded within its present bounds."""
+        unstable = np.count_nonzero((self.bounds[0] < 0) & (self.bounds[1] > 0))
+        return bool((self.first + unstable) * self.layers.size > _MAX_TABLE)
+
+    @property
     def floor(self) -> float:
         return UNDERFLOW * (self.reach.sum() + np.abs(self.bounds).sum()) + self._lost
 

@@ -40,6 +40,7 @@ class Proof(NamedTuple):
     merged: int = False  # whether the variables are those of the network without its twin units; or FOLDED
     units: Sequence[int] = ()  # those that a step means if it names none
     joint: bool = False
+    folds: bool | None = None  # whether the search multiplied the stable units out
 
 
 def trees_of(alternatives: int, leaves: Iterable[Leaf]) -> list[list[Step]]:

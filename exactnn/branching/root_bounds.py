@@ -70,12 +70,22 @@ def float_box(box: Box) -> tuple[Floats, Floats]:
 
 
 class Bounds:
-    """Proven bounds on the inputs and the arguments, the `steps` that prove them, and the `folded` network."""
+    """Proven bounds on the inputs and the arguments, the `steps` that prove them, and the `folded` network.
+
+    Beside intervals, the variables in `focus` get a back-substitution.
+    """
 
     def __init__(
-        self, layers: Layers, box: Box, job: Job, effort: Effort, folds: bool, rows: Rows | None = None
+        self,
+        layers: Layers,
+        box: Box,
+        job: Job,
+        effort: Effort,
+        folds: bool,
+        rows: Rows | None,
+        focus: Sequence[int],
     ) -> None:
-        self.layers, self.box, self.steps = layers, box, list[Step]()
+        self.layers, self.box, self.steps, self._focus = layers, box, list[Step](), focus
         self._ends = np.full((2, layers.size), np.inf) * [[-1], [1]]
         self._ends[:, : layers.inputs] = float_box(box)
         is_fixed = np.array([low is not None and low == high for low, high in box])
@@ -107,8 +117,11 @@ class Bounds:
         candidate = folded.candidate(layer)
         ends[:] = np.maximum(ends[0], candidate.lower), np.minimum(ends[1], candidate.upper)
         is_deep = bool(folded.blocks) and set(node.weights) != {INPUT}
-        for sign in (1, -1) if effort >= Effort.LINES and is_deep else ():
-            for units in batches(_open_units(layer, ends), folded.width):
+        for sign in (1, -1) if is_deep else ():
+            own = _open_units(layer, ends)
+            for units in batches(
+                own if effort else own[np.isin(layer.span.start + own, self._focus)], folded.width
+            ):
                 job.check_time()
                 found = self._default_bounds(candidate.block, units, sign)
                 ends[int(sign > 0), units] = sign * np.minimum(sign * ends[int(sign > 0), units], found)
@@ -157,13 +170,15 @@ class Bounds:
             self.steps.append(work.step(0, gains, np.r_[layer.span], found, self.planes))
 
 
-def bounds_of(layers: Layers, box: Box, job: Job, effort: Effort, rows: Rows | None = None) -> Bounds:
+def bounds_of(
+    layers: Layers, box: Box, job: Job, effort: Effort, rows: Rows | None = None, focus: Sequence[int] = ()
+) -> Bounds:
     """Folded if that fits in memory, and there is more to do than intervals."""
     with np.errstate(all="ignore"):
         try:
-            return Bounds(layers, box, job, effort, effort > Effort.INTERVALS, rows)
+            return Bounds(layers, box, job, effort, effort > Effort.INTERVALS, rows, focus)
         except TooWide:
-            return Bounds(layers, box, job, min(effort, Effort.LINES), False, rows)
+            return Bounds(layers, box, job, min(effort, Effort.LINES), False, rows, focus)
 
 
 def root_bounds(layers: Layers, box: Box, job: Job) -> tuple[Bounds, list[Step]]:

@@ -234,6 +234,5 @@ def _cell_tree(proof: object) -> Json:
 def _dual_proof(proof: Proof) -> Json:
     trees = [[*map(spelled_step, tree)] for tree in proof.trees]
     stored = {"shared": [*map(spelled_step, proof.shared)], "trees": trees, "merged": proof.merged}
-    return (
-        stored | ({"units": [*proof.units]} if proof.units else {}) | ({"joint": True} if proof.joint else {})
-    )
+    optional = {"units": [*proof.units] or None, "joint": proof.joint or None, "folds": proof.folds}
+    return stored | {name: value for name, value in optional.items() if value is not None}

@@ -19,6 +19,7 @@ from exactnn.runtime.job import Job
 
 _SAMPLES, _WALKERS, _STEPS = 256, 16, 12  # in the first round on a case; later ones have more
 _LATER = 4
+_LARGE = 5000  # variables, from which even a first round is long
 _PATIENCE = 4  # rounds on each case, after which it takes less of the time
 
 
@@ -42,7 +43,8 @@ class Attack(SideTask):
             self.share /= 3
         with np.errstate(all="ignore"):
             target = self._target(number)
-            found = target.search(self._random, _LATER if repeats else 1, self.job)
+            is_later = repeats > (0 if target.layers.size < _LARGE else _PATIENCE)
+            found = target.search(self._random, _LATER if is_later else 1, self.job)
         if found is not None and target.rows.is_met(
             point := target.rows.nearest_point(found), target.layers.outputs(point)
         ):

@@ -9,7 +9,7 @@ import pytest
 from samples import CONTINUOUS, WEIGHTS, random_network
 
 import exactnn
-from exactnn.branching import back_substitution, decide, maximise, point_in
+from exactnn.branching import back_substitution, branch_and_bound, decide, maximise, point_in
 from exactnn.branching.root_bounds import root_bounds
 from exactnn.branching.tree.scheduler import Branching
 from exactnn.geometry.inequalities import Inequality
@@ -145,3 +145,12 @@ def test_twins_merge_without_changing_the_function(seed, kind):
     )
     for point in np.random.default_rng(seed).normal(size=(10, 2)):
         assert merged(point) == whole(point)
+
+
+def test_a_few_costly_units_get_the_back_substitution(branching, monkeypatch):
+    """Each unit of the second layer is 0, which intervals do not see; all but four have little weight."""
+    monkeypatch.setattr(branch_and_bound, "_LARGE", 0)
+    first, second = np.vstack([np.eye(32), np.eye(32)]), np.hstack([np.eye(32), -np.eye(32)])
+    layers = [(first, np.repeat([2, 3], 32)), (second, 0), ([[1] * 4 + [2.0**-10] * 28], 0)]
+    found = exactnn.verify(exactnn.dense(layers), "y <= 3/2", (-1, 1), certify=True)
+    assert found.proofs[0].folds is False and exactnn.check(found).valid

@@ -7,7 +7,7 @@ import numpy as np
 
 from exactnn.branching.tree.node_bounds import NodeBounds, worth
 from exactnn.branching.tree.nodes import Node, Problem
-from exactnn.numbers.matrix import Floats
+from exactnn.numbers.matrix import Floats, Indices
 
 _NARROWEST = 2.0**-30  # interval that is still split, as a share of its ends
 _CROWD, _FINEST = 2, 2.0**-10  # unstable ReLUs for each input, and its share left, from which it is split
@@ -16,6 +16,10 @@ _CURVED = 0.75  # share of its gap that a curved unit loses in a split
 _ALWAYS_TIGHTENED = 5_000_000  # units² · variables, up to which tightening costs a node little more
 _INDIRECT = 2.5  # it always pays where splits gain so many times more through later bounds than directly
 _UNITS_PER_NODE = 10  # tightening so many costs about as much as a whole node without it
+_FEW_UNITS, _MOST = (
+    8,
+    0.9,
+)  # culprits are at most one unit in so many, and have at most that share of the costs
 _MEMORY = 0.7  # the weight of earlier gains, beside the latest
 
 
@@ -71,6 +75,28 @@ def _towards_empty(batch: NodeBounds) -> Floats:
     lengths = np.abs(batch.ranges.lower + batch.ranges.upper)
     nearness = np.where(batch.sides != 0, np.diff(batch.folded.bounds, axis=0) / lengths, 0) ** 4
     return np.nan_to_num(nearness / nearness.sum(axis=-1, keepdims=True) / lengths, posinf=0)
+
+
+class Costs(NamedTuple):
+    """Sums over open alternatives."""
+
+    gaps: Floats  # for each unit, weight times gap where the weight is positive, and where it is negative
+    ceilings: float
+
+
+def costs_of(batch: NodeBounds, earlier: Costs) -> Costs:
+    is_open = ~(batch.ceilings < 0)
+    own = (batch.weights[..., batch.folded.first :] * batch.gaps())[is_open]
+    sums = np.maximum([own, -own], 0).sum(axis=1)
+    return Costs(earlier.gaps + sums, earlier.ceilings + batch.ceilings[is_open].sum())
+
+
+@np.errstate(all="ignore")
+def culprits(gaps: Floats, ceilings: float) -> Indices:
+    """The few units that cost most, if closing their gaps might close the claim."""
+    order = np.argsort(-(sizes := gaps.sum(axis=0)))[: np.count_nonzero(gaps.any(axis=0)) // _FEW_UNITS]
+    order = order[np.cumsum(sizes[order]) < _MOST * sizes.sum()]
+    return order if gaps[0, order].sum() > ceilings else order[:0]
 
 
 class Gains(NamedTuple):

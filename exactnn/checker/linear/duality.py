@@ -39,13 +39,15 @@ def dual_obligations(
     network: Rewritten, part: Part, excluded: list[tuple[Row, ...]], proof: Json, leaf: Leaf | None = None
 ) -> Iterator[Obligation]:
     """That no point of the part satisfies any of the alternatives."""
-    shared, trees, _, units, joint = fields(proof, "shared", "trees", merged=False, units=[], joint=False)
+    shared, trees, _, units, joint, folds = fields(
+        proof, "shared", "trees", merged=False, units=[], joint=False, folds=None
+    )
     require(part.corners is None, "A dual proof cannot be about a segment or a triangle.")
     require(not network.jumps, "The network jumps, so a dual proof does not apply.")
     count = 1 if flag(joint) else len(excluded)
     require(len(items(trees)) == count, "An alternative has no tree, or a tree no alternative.")
     walk = _Walk(network, part, excluded, Reader(network.inputs, network.variables, units), leaf)
-    walk.share(items(shared), sum(len(items(tree)) for tree in trees))
+    walk.share(items(shared), sum(len(items(tree)) for tree in trees), None if folds is None else flag(folds))
     yield walk.check_shared
     for number, tree in enumerate(trees):
         root = Node(walk.root, None if joint else number)
@@ -65,7 +67,7 @@ class _Walk:
         self._goals, self._tightenings = list[Goal](), list[tuple[Tightening, Box]]()
         self._rows: tuple[int | None, tuple[Row, ...]] = None, part.rows
 
-    def share(self, steps: list[Json], work: int) -> None:
+    def share(self, steps: list[Json], work: int, folds: bool | None) -> None:
         """Bounds on inputs come first. The run of bounds on units after them is one claim, of their last values."""
         box = Box(np.full((2, self.network.variables), np.inf), {})
         for variable, ends in enumerate([(fmpq(1), fmpq(1)), *self.part.bounds()]):
@@ -92,14 +94,14 @@ class _Walk:
         for step in self._later:
             box = self._after(Node(box), step).box
             self._goals, self._tightenings = [], []
-        self.root = box
+        self.root, self._folds = box, folds
 
     def _is_on_input(self, step: Json) -> bool:
         return items(step)[:1] == ["bound"] and len(step) == 5 and integer(step[1]) < self.network.inputs
 
     @cached_property
     def judge(self) -> Judge:
-        return Judge(self.network, self._known, self._claimed, self._hints, self._work)
+        return Judge(self.network, self._known, self._claimed, self._hints, self._work, self._folds)
 
     @cached_property
     def _batch(self) -> int:

@@ -33,15 +33,22 @@ class Judge:
     """The box `claimed` must follow from the `known` one, layer by layer, perhaps with the help of `hints`.
 
     Each of these bounds rests only on those of earlier layers, so they cannot hold by supporting each other.
+    Whether it `folds` is a matter of speed and of rounding; unless told, it goes by the `work` to come.
     """
 
     @np.errstate(all="ignore")
     def __init__(
-        self, network: Rewritten, known: Box, claimed: Box, hints: Sequence[Tightening], work: int
+        self,
+        network: Rewritten,
+        known: Box,
+        claimed: Box,
+        hints: Sequence[Tightening],
+        work: int,
+        folds: bool | None,
     ) -> None:
         self.network, ends = network, claimed.ends
         is_open = ends < np.minimum(known.ends, intervals(network, ends))
-        is_worth = is_open.sum() + work > 1 + network.inputs // 8
+        is_worth = is_open.sum() + work > 1 + network.inputs // 8 if folds is None else folds
         self.folded = folded = Folded(network, ends, bool(is_worth) or network.is_curved)
         self._row = cache(folded.row)
         for layer in network.layers:
