@@ -164,9 +164,13 @@ class Entries(_Part):
     def _transpose(self) -> "Entries":
         return Entries((self.shape[1], self.shape[0]), self.columns * self.shape[0] + self.rows, self.values)
 
+    @cached_property
+    def _exact_table(self) -> Array:
+        return self.table(self.rationals)
+
     def at(self, vector: Array) -> Array:
         if self._is_dense and 2 * self.cost > self.shape[0] * self.shape[1] > 1000:
-            return _exact_product(self.table(self.rationals), vector[:, None])[:, 0]
+            return _exact_product(self._exact_table, vector[:, None])[:, 0]
         image, filled = np.full(self.shape[0], fmpq(), object), np.flatnonzero(np.diff(self.starts))
         if len(filled):
             image[filled] = np.add.reduceat(self.rationals * vector[self.columns], self.starts[filled])
@@ -406,11 +410,15 @@ def _in_rationals(values: Array) -> Array:
 
 
 def _exact_product(weights: Array, values: Array) -> Array:
-    flat = values.ravel().tolist()
-    if not {*map(type, flat)} <= {fmpq, int}:
+    if not {*map(type, values.ravel().tolist())} <= {fmpq, int}:
         return weights.dot(values)
-    product = fmpq_mat(*weights.shape, weights.ravel().tolist()) * fmpq_mat(*values.shape, flat)
-    return np.fromiter(product.entries(), object).reshape(len(weights), -1)
+    is_filled, product = values.astype(bool), np.full((len(weights), values.shape[1]), fmpq(), object)
+    rows, columns = is_filled.any(1), is_filled.any(0)
+    left, right = (
+        fmpq_mat(*a.shape, a.ravel().tolist()) for a in (weights[:, rows], values[rows][:, columns])
+    )
+    product[:, columns] = np.fromiter((left * right).entries(), object).reshape(len(weights), -1)
+    return product
 
 
 class Forms(Sequence[Form]):

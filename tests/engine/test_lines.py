@@ -1,6 +1,7 @@
 from collections import Counter
 from contextlib import contextmanager
 from fractions import Fraction
+from itertools import pairwise
 from unittest import mock
 
 import numpy as np
@@ -10,7 +11,7 @@ from stress.lines import check_bounds, compare_lines
 
 import exactnn
 from exactnn.analysis.regions.fraction_list import FractionList
-from exactnn.engine.lines import layers, segments, stretches
+from exactnn.engine.lines import layers, segments, stretches, twins
 from exactnn.network.operations import Maximum
 from exactnn.numbers.convolution import Convolution
 from exactnn.numbers.matrix import Matrix
@@ -93,6 +94,24 @@ def test_all_units_may_switch_at_one_point():
     network, p = convolutional(r, False), r.random(100)
     assert exactnn.pieces(network, exactnn.segment(-p, 2 * p), listed=True).breakpoints == [Fraction(1, 3)]
     assert exactnn.regions(network, exactnn.segment(-p, p)).count == 2
+
+
+def test_units_with_one_hash_are_compared():
+    first, second, zero = twins._labels(np.array([[1, 1, 0], [2, 3, 0]]), np.zeros(3))
+    assert len({first, second, zero}) == 3
+
+
+def test_a_dense_network_full_of_ties_is_left_to_the_kernel():
+    r, sizes = np.random.default_rng(7), (4, 24, 12, 1)
+    weights = [0.1 * r.integers(-1, 2, (m, n + 1)) for n, m in pairwise(sizes)]
+    network, ends = exactnn.dense([(w[:, 1:], w[:, 0]) for w in weights]), r.integers(-3, 4, (2, 4))
+    with (
+        without_integers(),
+        mock.patch.object(segments, "_WIDE", 0),
+        mock.patch.object(stretches, "_MOST_EXACT", 2),
+    ):
+        count = exactnn.pieces(network, exactnn.segment(*ends)).count
+    assert count == len(PlainLine(network, *ends).breakpoints()) + 1 > 4
 
 
 def test_calls_with_a_time_limit_prepare_a_network_once():

@@ -155,7 +155,7 @@ class ExactSweep:
         used, place_of = np.unique(arguments, return_inverse=True)
         places, ramps, table = self._in_order(z, used)
         columns, column_of = _numbered(map(tuple, table.T.tolist()))
-        read = map(frozenset, column_of[place_of].reshape(arguments.shape).tolist())
+        read = (frozenset(own.tolist()) for own in column_of[place_of].reshape(arguments.shape))
         distinct, copy_of = _numbered(zip(rules, read))
         courses = []
         for rule, own in distinct:
