@@ -2,7 +2,7 @@
 
     python benchmarks/verification.py [SET ...] [--every N] [--limit SECONDS] [--no-marabou]
 
-Each instance runs alone on one core. Times are CPU seconds, with file reading and without imports or
+Each instance runs alone on one core. Times are seconds, with file reading and without imports or
 compilation; nnenum's, recorded on another machine, include its imports. The exit status is 1 if
 one of our verdicts contradicts the published one.
 """
@@ -47,9 +47,9 @@ class Run(NamedTuple):
 
 
 def ours(network: Path, spec: Path, limit: int) -> Run:
-    started = time.process_time()
+    started = time.perf_counter()  # with a time limit the work is in a child, whose CPU time is not ours
     verdict = exactnn.verify(network, spec, timeout=limit, workers=1).verdict
-    return Run(WORDS.get(verdict, "timeout"), time.process_time() - started)
+    return Run(WORDS.get(verdict, "timeout"), time.perf_counter() - started)
 
 
 def marabou(network: Path, spec: Path, limit: int) -> Run:

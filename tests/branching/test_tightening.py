@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import exactnn
+from exactnn.branching.tree import dives, nodes, scheduler
 from exactnn.checker.evidence import claim_of
 from exactnn.checker.linear import goals
 from exactnn.checker.reading import Invalid, Malformed, floats
@@ -161,3 +162,21 @@ def test_one_bad_box_among_many_is_found(boxes, monkeypatch):
         network, [(low, high, top + (1 if k != 50 else -room)) for k, (low, high, top) in enumerate(rows)]
     )
     assert rows[50][0] <= result.counterexample.input[0] <= rows[50][1]
+
+
+@pytest.mark.parametrize("units_per_node", [1e-6, 2])
+def test_dives_that_close_and_dives_that_are_dropped_leave_a_valid_proof(units_per_node, monkeypatch):
+    network, outcomes = gaussian(40, 12, 12, 1), set()
+    top = exactnn.output_range(network, (-1, 1)).outputs[0].max.exact
+
+    def counted(*arguments):
+        outcomes.add((dive := dives.Dive(*arguments)).is_done)
+        return dive
+
+    monkeypatch.setattr(scheduler, "Dive", counted)
+    monkeypatch.setattr(dives, "_UNITS_PER_NODE", units_per_node)
+    monkeypatch.setattr(nodes, "_SMALL_PROGRAM", 0)
+    monkeypatch.setattr(Attack, "step", lambda self: False)
+    assert exactnn.check(exactnn.verify(network, f"y <= {top + 5}", (-1, 1), certify=True)).valid
+    assert True in outcomes and (False in outcomes or units_per_node < 1)
+    assert exactnn.verify(network, f"y < {top}", (-1, 1)).verdict == "refuted"

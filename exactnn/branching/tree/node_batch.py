@@ -22,6 +22,7 @@ from exactnn.parallel.reduction import bound_of, key_of
 _EXPLAINED = 0.3  # the share of a bound that gaps must explain, for a split to come before a small program
 _BARELY_EXPLAINED = 1e-3  # the same before a larger one
 _PATIENCE = 8  # such splits in a row
+_DIRECT_ENOUGH = 8  # for a dive: all that splits gain, over what they gain directly
 _TRIED = 16  # points in a round
 
 
@@ -29,11 +30,16 @@ class NodeBatch:
     """Its nodes all tighten their bounds, or none does. It changes nothing but itself."""
 
     def __init__(
-        self, search: Problem, tasks: Sequence[Task], best: Find | None, tick: Callable[[], None]
+        self,
+        search: Problem,
+        tasks: Sequence[Task],
+        best: Find | None,
+        tick: Callable[[], None],
+        nodes: Sequence[Node] = (),
     ) -> None:
         self.search, self.case, self.tick, self.tasks, self.best = search, search.case, tick, tasks, best
         self.closed, self.notes, self.children = 0, list[Note](), dict[Task, Node]()
-        self.nodes, steps = zip(*map(search.node_of, tasks))
+        self.nodes, steps = (nodes, ()) if nodes else zip(*map(search.node_of, tasks))
         for task, own in zip(tasks, steps):
             self._note(task[1:], *own)
         self.batch, self._bounded_at = NodeBounds(search, self.nodes, self.level, tick), self.level
@@ -134,10 +140,11 @@ class NodeBatch:
 
     def _narrowed(self, k: int, columns: list[int], is_joint: bool) -> Node:
         """The node with its new bounds and multipliers, and only these alternatives."""
-        node, batch, gains, tightens = self.nodes[k], self.batch, (0.0, 0.0), False
+        node, batch, gains, tightens, dives = self.nodes[k], self.batch, (0.0, 0.0), False, False
         if self._gains is not None:
             worst = columns[0] if len(columns) == 1 else columns[batch.reached.value[k, columns].argmax()]
-            tightens, gains = tightening_pays(self.search, node, Gains(*self._gains[k][worst]))
+            tightens, gains = tightening_pays(self.search, node, latest := Gains(*self._gains[k][worst]))
+            dives = latest.indirect < _DIRECT_ENOUGH
         return node._replace(
             alternatives=[node.alternatives[column] for column in columns],
             is_joint=is_joint,
@@ -148,6 +155,7 @@ class NodeBatch:
             slopes=batch.slopes[k] if tightens else None,
             gains=gains,
             cuts=batch.cuts[k] if tightens else (),
+            dives=dives,
             stalls=0,
         )
 
@@ -163,14 +171,17 @@ class NodeBatch:
         elif self.case.layers.is_curved:
             raise TooClose("The claim is too close to call for smooth units in doubles; give it some room.")
         else:
-            program = NodeProgram(self.search, node, self.level, self._cap(self.key(k, [column])), self.tick)
-            reason, place = program.solve(self._try, self._confirm)
-            if reason is not None:
-                self._close(path, self.search.record and spelled_reason(reason))
-            elif place is not None:
-                self._split(path, node, k, [column], self.scores.splits.shape[-1] - len(node.sides) + place)
-            else:
-                self.children[self.key(k, [column]), *path] = node
+            self._solve(path, node, k, column)
+
+    def _solve(self, path: Path, node: Node, k: int, column: int) -> None:
+        program = NodeProgram(self.search, node, self.level, self._cap(self.key(k, [column])), self.tick)
+        reason, place = program.solve(self._try, self._confirm)
+        if reason is not None:
+            self._close(path, self.search.record and spelled_reason(reason))
+        elif place is not None:
+            self._split(path, node, k, [column], self.scores.splits.shape[-1] - len(node.sides) + place)
+        else:
+            self.children[self.key(k, [column]), *path] = node
 
     def _can_wait(self, node: Node, k: int, column: int) -> bool:
         """A large program costs as much as several levels of tightening."""

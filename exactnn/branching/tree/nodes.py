@@ -58,6 +58,7 @@ class Node(NamedTuple):
     slopes: dict[int, Slopes] | None = None  # by the start of the block
     gains: tuple[float, float] = (0.0, 0.0)  # lately, by tightening and by splitting
     cuts: tuple[Floats, ...] = ()  # the latest splits of units, as forms in the inputs
+    dives: bool = True  # whether to try it without tightening first
     stalls: int = 0  # ancestors in a row whose bounds their chords did not explain
 
 
@@ -102,6 +103,11 @@ class Problem:
     def work(self) -> int:
         """About that of one pass for every unit."""
         return len(self.case.folded.units) ** 2 * self.case.folded.width
+
+    @property
+    def can_dive(self) -> bool:
+        """Splits of inputs and of smooth units gain nothing without tightening."""
+        return not (self.is_small or self.splits_inputs or self.case.layers.is_curved)
 
     @cached_property
     def can_tighten(self) -> bool:

@@ -11,8 +11,9 @@ import numpy as np
 from exactnn.branching.constraint_rows import MAX_JOINT
 from exactnn.branching.proof import Note
 from exactnn.branching.root_bounds import BATCH_ENTRIES
+from exactnn.branching.tree.dives import Dive
 from exactnn.branching.tree.node_batch import NodeBatch
-from exactnn.branching.tree.nodes import Find, Problem
+from exactnn.branching.tree.nodes import Find, Node, Problem
 from exactnn.branching.tree.sorting import Sorting
 from exactnn.errors import OutOfTime
 from exactnn.network.digest import digest
@@ -30,6 +31,10 @@ class Findings(NamedTuple):
     best: Find | None = None
     closed: int = 0
     notes: tuple[list[Note], ...] = ()
+
+
+def _findings(done: NodeBatch | Sorting | Dive) -> Findings:
+    return Findings(done.best, done.closed, (done.notes,) * bool(done.notes))
 
 
 class Branching(Reduction[Findings]):
@@ -56,18 +61,27 @@ class Branching(Reduction[Findings]):
         size = units * (8 + (16 + units // 4) * self._kind(tasks[-1])[0])
         is_wide = len(tasks) > _WIDE_FRONT or len(tasks) * size > _REMEMBERED
         tasks.sort(key=len if is_wide else itemgetter(0))
-        places = self._next(tasks)
+        places, total = self._next(tasks), Findings(best)
+        rest, children = [tasks[place] for place in places], dict[Task, Node]()
+        tightens, is_joint = self._kind(rest[0])
+        is_sorted = self.search.case.rows.bounds and is_joint
         with np.errstate(all="ignore"):
-            is_sorted = self.search.case.rows.bounds and self._kind(tasks[-1])[1]
-            done = (Sorting if is_sorted else NodeBatch)(
-                self.search, [tasks[place] for place in places], best, tick
-            )
-            done.run()
+            can_dive = tightens and self.search.can_dive and not is_sorted
+            for task in [task for task in rest if can_dive and self.search.node_of(task)[0].dives]:
+                dive = Dive(self.search, task, total.best, tick)
+                total = total._replace(best=dive.best)
+                if dive.is_done:
+                    total = self.merged(total, _findings(dive))
+                    rest.remove(task)
+            if rest and (self.search.rising or not total.best):
+                done = (Sorting if is_sorted else NodeBatch)(self.search, rest, total.best, tick)
+                done.run()
+                total, children = self.merged(total, _findings(done)), done.children
         for place in places:
             kept.pop(tasks.pop(place), None)
-        kept |= done.children
-        tasks += done.children
-        return Findings(done.best, done.closed, (done.notes,) * bool(done.notes))
+        kept |= children
+        tasks += children
+        return total
 
     def _kind(self, task: Task) -> tuple[bool, bool]:
         node = self.search.node_of(task)[0]

@@ -108,13 +108,16 @@ class Gains(NamedTuple):
     indirect: float  # all that splits gain, over what they gain directly
 
 
-def gains_of(batch: NodeBounds, scores: Scores, earlier_gaps: Floats) -> list[list[list[float]]]:
+def levels_of(batch: NodeBounds, scores: Scores) -> Floats:
+    """About how many levels of splits would close each alternative, without more tightening."""
     sums = np.cumsum(-np.sort(-scores.losses), axis=-1)
-    levels = 2 + (sums < batch.reached.value[..., None]).sum(axis=-1)
-    tightened = np.vecdot(scores.weights, earlier_gaps - batch.gaps())
-    return np.stack(
-        [tightened, sums[..., 0], levels, scores.splits.sum(axis=-1) / sums[..., -1]], -1
-    ).tolist()
+    return 2.0 + (sums < batch.reached.value[..., None]).sum(axis=-1)
+
+
+def gains_of(batch: NodeBounds, scores: Scores, earlier_gaps: Floats) -> list[list[list[float]]]:
+    tightened, losses = np.vecdot(scores.weights, earlier_gaps - batch.gaps()), scores.losses
+    indirect = scores.splits.sum(axis=-1) / losses.sum(axis=-1)
+    return np.stack([tightened, losses.max(axis=-1), levels_of(batch, scores), indirect], -1).tolist()
 
 
 def tightening_pays(search: Problem, node: Node, latest: Gains) -> tuple[bool, tuple[float, float]]:
