@@ -5,8 +5,11 @@ from numbers import Integral
 from exactnn.errors import InputError, LimitError
 from exactnn.formats.files import PathLike
 from exactnn.formats.models.loading import load
+from exactnn.network.activations import piecewise
 from exactnn.network.algebra import compose
-from exactnn.network.graph import Network
+from exactnn.network.graph import INPUT, Network
+from exactnn.network.signal import Signal
+from exactnn.piecewise.piecewise import Piecewise
 
 MAX_STEPS = 10_000
 
@@ -34,6 +37,19 @@ def iterate(network: Network | PathLike, steps: int) -> Network:
             f"A network with {step.inputs} inputs and {step.outputs} outputs cannot be iterated; "
             "give one whole step, from a state to the next."
         )
-    return (
-        step if steps == 1 else compose(*[step] * steps).annotated(f"The network is applied {steps:,} times.")
+    if steps == 1:
+        return step
+    return compose(step, *[_holding(step)] * (steps - 1)).annotated(
+        f"The network is applied {steps:,} times."
     )
+
+
+def _holding(step: Network) -> Network:
+    """Where the state bypasses the units, it gets identity units of its own.
+
+    Affine maps merge, so otherwise each step would read the units of all steps before it.
+    """
+    if len(step.nodes) == 1 or INPUT not in step.nodes[-1].weights:
+        return step
+    x = Signal.input(step.inputs)
+    return Network(x, step.of(x).apply(piecewise(Piecewise.identity(), "identity"), "state"), step.notes)

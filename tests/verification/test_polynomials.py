@@ -145,3 +145,13 @@ def test_evidence_about_other_inputs_says_so(tmp_path):
     evidence["claim"]["of"]["wiring"] = [[1, 0]]
     (path := tmp_path / "swapped.json").write_text(json.dumps(evidence))
     assert "(x1, x0)" in exactnn.check(path, first, workers=1).claim
+
+
+def test_a_loop_whose_state_bypasses_the_units_grows_with_its_steps():
+    x = exactnn.Signal.input(2)
+    step = exactnn.Network(x, x + exactnn.dense([([[1, 2], [3, -1]], 1), ([[-1, 0], [1, -1]], 0)]).of(x) / 8)
+    state = (1, -2)
+    for _ in range(40):
+        state = step(state)
+    assert exactnn.iterate(step, 40)((1, -2)) == state
+    assert exactnn.info(exactnn.iterate(step, 40)).connectivity < 40 * 12
