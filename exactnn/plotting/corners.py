@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -39,35 +40,32 @@ def thumbnails_of(view: View, shape: Sequence[int] | None) -> list[Array]:
 
 
 def mark_triangle(ax: Axes, view: View, names: Sequence[str], images: Sequence[Array]) -> None:
-    """P is named to the left, Q to the right and R above, each beyond its thumbnail."""
-    ax.add_artist(Polygon([(0, 0), *view.shape], fill=False, color=GREY, lw=0.8, clip_on=False))
-    reach = 6 + SIDE * bool(images)
-    ways = [((-1, 0), "right", "center"), ((1, 0), "left", "center"), ((0, 1), "center", "bottom")]
-    for index, (corner, (way, ha, va)) in enumerate(zip([(0, 0), *view.shape], ways)):
-        if images:
-            _thumbnail(ax, images[index], corner, "data", np.multiply(way, 4 + SIDE / 2))
-        offset = tuple(np.multiply(way, reach + 3 * bool(images)))
-        words = literal(names[index], 24)
-        ax.annotate(
-            words, corner, offset, textcoords="offset points", ha=ha, va=va, annotation_clip=False, **VERBATIM
-        )
+    """P and Q are named below and R above, each beyond its thumbnail."""
+    corners = np.array([(0, 0), *view.shape])
+    ax.add_artist(Polygon(corners, fill=False, color=GREY, lw=0.8, clip_on=False))
+    for corner, image, side in zip(corners, images, (-1, -1, 1)):
+        _thumbnail(ax, image, corner, "data", side * (6 + SIDE / 2))
+    for corner, name, side in zip(corners, names, (-1, -1, 1)):
+        offset = (0, side * (12 + (SIDE + 4) * bool(images)))
+        centred: dict[str, Any] = VERBATIM | {"ha": "center", "va": "center", "textcoords": "offset points"}
+        ax.annotate(literal(name, 24), corner, offset, annotation_clip=False, **centred)
 
 
 def mark_segment(ax: Axes, images: Sequence[Array]) -> None:
     """Below the axes, at t = 0 and t = 1."""
     for t, image in enumerate(images):
-        _thumbnail(ax, image, (t, 0), ("data", "axes fraction"), np.array([0, -22 - SIDE / 2]))
+        _thumbnail(ax, image, (t, 0), ("data", "axes fraction"), -22 - SIDE / 2)
 
 
 def _thumbnail(
-    ax: Axes, image: Array, place: tuple[float, float], coordinates: str | tuple[str, str], offset: Array
+    ax: Axes, image: Array, place: tuple[float, float], coordinates: str | tuple[str, str], lift: float
 ) -> None:
     pixels = OffsetImage(image, zoom=SIDE / max(image.shape[:2]), interpolation="nearest")
     frame = {"color": GREY, "linewidth": 0}
     box = AnnotationBbox(
         pixels,
         place,
-        tuple(offset),
+        (0, lift),
         xycoords=coordinates,
         boxcoords="offset points",
         pad=0.15,

@@ -4,10 +4,13 @@ import csv
 import io
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
+from itertools import dropwhile
+from operator import not_
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -55,7 +58,9 @@ def read_table(
             raise InputError("There are labels but no points; give `points=` too.")
         return Table(np.zeros((0, len(inputs))))
     if isinstance(points, str | os.PathLike) and extension(points) != ".npy":
-        table = _from_csv(points, inputs)
+        text = read_text(points)
+        with naming(repr(str(points))):
+            table = _from_rows(_rows(text), inputs)
     else:
         table = _from_array(
             read_array(points) if isinstance(points, str | os.PathLike) else points, len(inputs)
@@ -82,37 +87,38 @@ def _from_array(points: ArrayLike, inputs: int) -> Table:
     )
 
 
-def _from_csv(path: PathLike, inputs: list[str]) -> Table:
+def _rows(text: str) -> dict[int, list[str]]:
+    """By line, without empty rows and empty cells at their ends."""
+    separator = next((mark for mark in ";\t" if mark in text.strip().partition("\n")[0].strip()), ",")
+    try:
+        rows = [*csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)]
+    except csv.Error as error:
+        raise InputError(f"This is no CSV file: {error}.") from None
+    trimmed = ([*dropwhile(not_, map(str.strip, reversed(row)))][::-1] for row in rows)
+    return {line: row for line, row in enumerate(trimmed, 1) if row}
+
+
+def _from_rows(rows: dict[int, list[str]], inputs: list[str]) -> Table:
     """A first row without numbers is a header. If it names all inputs, their columns may be in any order."""
-    reader, count = csv.reader(io.StringIO(read_text(path), newline=None), skipinitialspace=True), len(inputs)
-    with naming(repr(str(path))):
-        try:
-            rows = {
-                line: [*map(str.strip, row)] for line, row in enumerate(reader, 1) if "".join(row).strip()
-            }
-        except csv.Error as error:
-            raise InputError(f"This is no CSV file: {error}.") from None
-        start, first = next(iter(rows.items()), (0, []))
-        for line, row in rows.items():
-            if len(row) != len(first) or len(row) - count not in (0, 1):
-                raise InputError(
-                    f"Line {line} has {counted(len(row), 'column')}; give {counted(count, 'input')} on each line, "
-                    "with or without a label after them, and commas between."
-                )
-        header = rows.pop(start) if first and all(math.isnan(_number(cell)) for cell in first) else []
-        if not rows or "" in header:
+    (start, first), count = next(iter(rows.items()), (0, [])), len(inputs)
+    for line, row in rows.items():
+        if len(row) != len(first) or len(row) - count not in (0, 1):
             raise InputError(
-                "A column has no name; name or remove it." if rows else "There are no points in it."
+                f"Line {line} has {counted(len(row), 'column')}; give {counted(count, 'input')} on each line, "
+                "and then a label on all or on none."
             )
-        columns = [*map(header.index, inputs)] if set(inputs) <= set(header) else [*range(count)]
-        points = np.array([[_number(row[column]) for column in columns] for row in rows.values()])
-        for index, place in np.argwhere(~np.isfinite(points))[:1]:
-            line = [*rows][index]
-            raise InputError(
-                f"Line {line} has {rows[line][columns[place]]!r:.40}; write a number like -0.25."
-            )
-    rest = {*range(len(first))} - {*columns}
-    labels = [row[column] for column in rest for row in rows.values()]
+    header = rows.pop(start) if first and not any(re.match(r"[-+−.\d]", cell) for cell in first) else []
+    if not rows:
+        raise InputError("There are no points in it; give one on each line.")
+    if "" in header:
+        raise InputError(f"Line {start} has a column with no name; name or remove it.")
+    known, wanted = ([name.casefold() for name in names] for names in (header, inputs))
+    columns = [*map(known.index, wanted)] if len({*wanted} & {*known}) == count else [*range(count)]
+    points = np.array([[_number(row[column]) for column in columns] for row in rows.values()])
+    for index, place in np.argwhere(~np.isfinite(points))[:1]:
+        line = [*rows][index]
+        raise InputError(f"Line {line} has {rows[line][columns[place]]!r:.40}; write a number like -0.25.")
+    labels = [row[column] for column in {*range(len(first))} - {*columns} for row in rows.values()]
     return Table(points, labels or None, [header[column] for column in columns] if header else None)
 
 
@@ -179,11 +185,13 @@ def draw_data(
         places = np.column_stack([places, data.values if len(data.values) else np.full(count, 0.02)])
         transform = transform if len(data.values) else ax.get_xaxis_transform()
     hollow, rim = data.is_projected[:, None], to_rgba(INK if len(data.values) and scale else "white")
-    dots = ax.scatter(*places.T, s=np.clip(500 / math.sqrt(count), 3, 30), zorder=4, transform=transform)
+    style: dict[str, Any] = {"s": np.clip(500 / math.sqrt(count), 3, 30), "zorder": 4, "transform": transform}
+    dots = ax.scatter(*places.T, **style)
     dots.set(facecolor=np.where(hollow, 0, faces), edgecolor=np.where(hollow, faces, rim))
-    dots.set(linewidth=np.where(data.is_projected, 0.9, 0.5), rasterized=count > VECTOR_LIMIT)
-    kinds = [(INK, "data", not hollow.all()), ("none", "data, projected", hollow.any())]
-    return [(key(INK, face), name) for face, name, is_used in kinds if is_used]
+    dots.set(linewidth=np.where(data.is_projected, 0.9, 0.5), rasterized=count > VECTOR_LIMIT, clip_on=False)
+    name = "data, drawn in front" if places.shape[1] == 3 else "data"
+    kinds = [(INK, name, not hollow.all()), ("none", "data, projected", hollow.any())]
+    return [(key(INK, face), words) for face, words, is_used in kinds if is_used]
 
 
 def key(color: ColorType, face: ColorType) -> Line2D:

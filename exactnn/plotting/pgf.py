@@ -9,8 +9,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import matplotlib
+import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.backends.backend_pgf import LatexError
+from matplotlib.collections import Collection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.text import Text
 
 from exactnn.errors import UnsupportedError
@@ -37,6 +42,7 @@ _ESCAPES = str.maketrans(
     | {mark: f"{mark}{{}}" for mark in "-'`"}  # no ligatures
     | {"$": r"{\char36}", '"': r"{\ttfamily\char34}"}  # from fonts that every TeX has
 )
+_MAX_VERTICES = 12_000  # of one artist: more could fill the memory of pdflatex, and are drawn in pixels
 _START = b"\\begingroup%\n"
 _TICKS = b"\\providecommand{\\mathdefault}[1]{#1}%\n"  # Matplotlib's, on logarithmic axes
 
@@ -60,7 +66,7 @@ def save_pgf(figure: Figure, path: PathLike, dpi: float) -> None:
     # TeX reads the names of those images, so they keep only harmless characters.
     stem = re.sub(r"[^A-Za-z0-9_-]", lambda mark: f"+{ord(mark[0]):x}+", target.stem)
     settings = matplotlib.rc_context({"pgf.texsystem": program, "pgf.rcfonts": False})
-    with TemporaryDirectory() as folder, settings, _escaped(figure):
+    with TemporaryDirectory() as folder, settings, _fit_for_tex(figure):
         draft = Path(folder, f"{stem}.pgf")
         try:
             figure.savefig(draft, dpi=dpi, bbox_inches="tight")
@@ -80,13 +86,26 @@ def save_pgf(figure: Figure, path: PathLike, dpi: float) -> None:
 
 
 @contextmanager
-def _escaped(figure: Figure) -> Iterator[None]:
+def _fit_for_tex(figure: Figure) -> Iterator[None]:
     """Matplotlib hands all text to TeX as source, also that which is marked as no mathematics."""
     plain = {text: text.get_text() for text in figure.findobj(Text) if not text.get_parse_math()}
+    heavy = figure.findobj(lambda artist: not artist.get_rasterized() and _vertices(artist) > _MAX_VERTICES)
     try:
         for text, words in plain.items():
             text.set_text(words.translate(_ESCAPES))
+        for artist in heavy:
+            artist.set_rasterized(True)
         yield
     finally:
         for text, words in plain.items():
             text.set_text(words)
+        for artist in heavy:
+            artist.set_rasterized(False)
+
+
+def _vertices(artist: Artist) -> int:
+    """A path of its own costs TeX as much as ten more."""
+    if isinstance(artist, Collection):
+        own = sum(len(path) + 10 for path in artist.get_paths())
+        return own * len(np.asarray(artist.get_offsets()))
+    return len(artist.get_path()) if isinstance(artist, Line2D | Patch) else 0

@@ -77,7 +77,8 @@ def plot(
     thumbnails : tuple of int, optional
         The shape of an input, such as ``(28, 28)`` or ``(3, 32, 32)``, to show the corners as images.
     angles : (float, float), optional
-        The elevation and azimuth, in degrees, from which a set in three dimensions is seen.
+        The elevation and azimuth, in degrees, from which a set in three dimensions is seen. By default it is
+        the side that shows most.
     title : str, optional
         In place of the usual one, which gives the count and names the fixed inputs.
     ax : matplotlib.axes.Axes, optional
@@ -155,7 +156,7 @@ def _check_kind(
 
 def _picture(drawn: Drawn, scene: Scene, network: Network, title: str | None) -> Picture:
     view, domain = scene.view, scene.view.domain
-    pad = 26 + SIDE * bool(scene.thumbnails) if view.is_triangle else 8  # for the third corner
+    pad = 28 + (SIDE + 4) * bool(scene.thumbnails) if view.is_triangle else 8  # for the third corner
     set_title(drawn.axes[0], title, network, drawn.headline, scene.names.fixed(view), pad=pad)
     caption = f"A picture of {': '.join(drawn.headline.splitlines())}. {domain.fixed_text()}".rstrip()
     place = f"{'Shown, of an unbounded domain' if view.is_cut else 'Domain'}: {domain.text()}"

@@ -58,12 +58,26 @@ def draw_solid(
     for axis, name, limits, letter in zip((ax.xaxis, ax.yaxis, ax.zaxis), names, zip(low, high), "xyz"):
         ax.set(**{f"{letter}lim": limits})
         set_label(axis, name)
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], prune="lower" if letter != "x" else None))
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], prune="lower"))
     ax.set_proj_type("ortho")
     ax.set_box_aspect((1, 1, 1), zoom=0.88)
     ax.computed_zorder = False
     kinds = [(_SURFACE, "boundary of the set", not is_cut.all()), (_CUT, "cut by the domain", is_cut.any())]
     return [(Patch(color=color), name) for color, name, is_used in kinds if is_used]
+
+
+def best_angles(mesh: Mesh, view: View) -> tuple[float, float]:
+    """Of eight sides, the one that faces most of the set's own boundary. Above and in front are favoured."""
+    triangles = mesh.vertices[mesh.faces]
+    normals = _normals(triangles[~view.is_on_rim(triangles)] / np.ptp(view.box, axis=0))
+    favours = {(up, around): 1 + up / 300 for up in (30, -30) for around in (-60, 30, 120, -150)}
+    favours[30, -60] *= 1.2
+    return max(favours, key=lambda own: favours[own] * np.maximum(normals @ _direction(*own), 0).sum())
+
+
+def _normals(triangles: Array) -> Array:
+    """Outward, and twice as long as the areas."""
+    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
 
 
 def _halved(triangles: Array) -> tuple[Array, Array]:
@@ -85,10 +99,10 @@ class _Solid(Poly3DCollection):
     """Of a closed surface, the faces that are turned to the eye, wherever that is moved."""
 
     def __init__(self, in_cube: Array, low: Array, high: Array, colors: Array) -> None:
-        normals = np.cross(in_cube[:, 1] - in_cube[:, 0], in_cube[:, 2] - in_cube[:, 0])
+        normals = _normals(in_cube)
         self._normals = normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
         self._triangles, self._colors = low + in_cube * (high - low), colors
-        super().__init__(self._triangles, linewidths=0.8, rasterized=True)
+        super().__init__(self._triangles, linewidths=0.7, rasterized=True)
 
     def do_3d_projection(self) -> float:
         elevation, azimuth = self.axes.elev, self.axes.azim

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.patches import Patch
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import ScaledTranslation
 
 from exactnn.analysis.approximation.error import error
 from exactnn.analysis.function_of import is_rational
@@ -123,7 +123,7 @@ class Scene:
     def preimage(
         self, network: Network, logits: Network, claim: str, angles: tuple[float, float] | None
     ) -> Drawn:
-        from exactnn.plotting.preimage_pictures import draw_area, draw_solid
+        from exactnn.plotting.preimage_pictures import best_angles, draw_area, draw_solid
         from exactnn.verification.preimage.preimage import preimage  # slow to load, and only needed here
 
         view, is_solid = self.view, self.view.dimension == 3
@@ -131,12 +131,13 @@ class Scene:
         found = preimage(network, claim, view.domain, **rest_of(self.job))
         mesh = found.mesh(**rest_of(self.job))
         if is_solid:
+            angles = best_angles(mesh, view) if angles is None and self.ax is None else angles
             self._legend(ax, draw_solid(ax, mesh, view, self.names.axes(view), angles) + self._data(ax), 6)
         else:
             plane_pictures.draw_walls(ax, tile(logits, view, self.job, 0, classify=False))
             self._frame(ax, draw_area(ax, mesh, view, found.claim) + self._data(ax))
         measure = "volume" if is_solid else "area"
-        size = f"{measure} {brief(found.volume)}{' of 1/2 in all' * view.is_triangle}"
+        size = f"{measure} {brief(found.volume)}{' (the triangle has 1/2)' * view.is_triangle}"
         parts = counted(found.components, "component")
         headline = f"the set where {literal(found.claim, 40)}\n{size}, {parts}{self._in_view}"
         notes = [f"Only the part of the set that has {measure} is drawn."] if found.components else []
@@ -169,7 +170,7 @@ class Scene:
         if self.view.is_triangle:
             ax.set_axis_off()
             corners.mark_triangle(ax, self.view, self.names.corners, self.thumbnails)
-            return self._legend(ax, entries, 8 + corners.SIDE / 2 * bool(self.thumbnails))
+            return self._legend(ax, entries, 20 + (corners.SIDE + 4) * bool(self.thumbnails))
         for axis, name in zip((ax.xaxis, ax.yaxis), self.names.axes(self.view)):
             set_label(axis, name)
         ax.locator_params(nbins=5)
@@ -178,7 +179,7 @@ class Scene:
     def _legend(self, ax: Axes, entries: list[Entry], drop: float) -> None:
         """So many points below the axes."""
         if entries:
-            below = offset_copy(ax.transAxes, ax.figure, y=-drop, units="points")
+            below = ax.transAxes + ScaledTranslation(0, -drop / 72, ax.figure.dpi_scale_trans)
             columns = len(entries) if len(entries) <= 4 else 3 + (len(entries) > 6)
             place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
             add_legend(ax, entries, ncols=columns, frameon=False, columnspacing=1.2, **place)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
+from typing import TypeAlias
 
 import numpy as np
 from flint import arb
@@ -27,7 +28,7 @@ INSET = 1e-4  # of the space between samples: how far they keep from where the n
 
 _ROUNDING = 2.0**-50
 
-Target = Network | Piecewise | Expr
+Target: TypeAlias = Network | Piecewise | Expr
 DomainLike = Domain | PathLike | Sequence[object] | ArrayLike
 
 

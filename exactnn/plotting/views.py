@@ -100,20 +100,18 @@ class View:
             return np.zeros(0, bool)
         nearest = self.inputs(self.coordinates(inputs), range(inputs.shape[1]))
         reach = np.abs(np.diff(self.inputs(self.box, range(inputs.shape[1])), axis=0)).max()
-        return np.isclose(inputs, nearest, rtol=_NEAR, atol=_NEAR * reach).all(axis=1)
+        return (np.abs(inputs - nearest) - _NEAR * np.abs(nearest)).max(axis=1) <= _NEAR * reach
 
     def holds(self, coordinates: Array) -> Array:
-        return np.any([(own >= -_NEAR).all(axis=-1) for own in self._slacks(coordinates)], axis=0)
+        return np.logical_or.reduce([own.min(axis=-1) >= -_NEAR for own in self._slacks(coordinates)])
 
     def is_on_rim(self, faces: Array) -> Array:
-        """Whether each [face, corner, coordinate] lies in a facet of a part, and inside no other part."""
-        slacks = self._slacks(faces)
-        in_facet = [
-            (np.abs(own) <= _NEAR).all(axis=1).any(axis=1) & (own >= -_NEAR).all(axis=(1, 2))
-            for own in slacks
-        ]
-        inside = [(own.mean(axis=1) > _NEAR).all(axis=1) for own in slacks]
-        return np.any(in_facet, axis=0) & ~np.any(inside, axis=0)
+        """Whether each [face, corner, coordinate] has its centre on the rim of a part, and inside no other.
+
+        A face within a convex part can have that only if it lies in a facet.
+        """
+        depths = [own.min(axis=-1) for own in self._slacks(faces.mean(axis=1))]
+        return np.max(depths, axis=0) <= _NEAR
 
     def _slacks(self, coordinates: Array) -> list[Array]:
         """For each part: […, constraint], as shares of the view's size."""

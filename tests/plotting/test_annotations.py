@@ -96,7 +96,9 @@ def test_values_are_heights_on_a_line_and_colours_on_a_map():
     [
         "0.5,-1,cat\n1/4,2e0,dog\n",
         '\ufeffa, b, kind\r\n\r\n0.5, −1, "cat"\r\n.25,2,dog\r\n,,\r\n',
-        "kind,x1,x0\ncat,-1,0.5\ndog,2,0.25",
+        "0.5;-1;cat;\n0.25;2;dog;\n",
+        "0.5\t-1\tcat\n0.25\t2\tdog\n",
+        "kind,X1,X0\ncat,-1,0.5\ndog,2,0.25",
     ],
 )
 def test_a_table_as_people_write_it(tmp_path, text):
@@ -108,8 +110,8 @@ def test_a_table_as_people_write_it(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("0,5;0,25\n", "Line 1 has '5;0'"),
-        ("1;2\n", "Line 1 has 1 column"),
+        ("0,5;0,25\n", "Line 1 has '0,5'"),
+        ("1 2\n", "Line 1 has 1 column"),
         ("1,2\n\n1,2,3\n", "Line 3 has 3 columns"),
         ("1,2\n1,nan\n", "Line 2 has 'nan'"),
         (",x0,x1\n0,1,2\n", "no name"),

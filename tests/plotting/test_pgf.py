@@ -37,6 +37,14 @@ def test_a_letter_that_tex_lacks_leaves_no_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@with_tex
+def test_what_would_fill_the_memory_of_tex_is_an_image(tmp_path):
+    picture = exactnn.plot(FIRST, (0, 1), color="class", points=[[0.5, k / 2000] for k in range(2000)])
+    picture.save(tmp_path / "a.pgf", dpi=20)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a-img0.png", "a.pgf"]
+    assert (tmp_path / "a.pgf").stat().st_size < 10**5
+
+
 def test_without_tex_the_refusal_comes_first(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert run(["plot", "missing.onnx", "-o", str(tmp_path / "a.pgf")]) == 2

@@ -51,3 +51,8 @@ def test_a_set_without_volume_is_said_not_to_be_drawn(domain):
 def test_a_solid_needs_axes_in_three_dimensions():
     with pytest.raises(InputError, match="with projection"):
         exactnn.plot(NORM, (-1, 1), claim="y <= 1", ax=Figure().subplots())
+
+
+def test_a_hollow_is_seen_from_its_open_side():
+    assert exactnn.plot(NORM, "-1:1,-1:1,0:1", claim="y >= 1").axes[0].elev < 0
+    assert exactnn.plot(NORM, "-1:1,-1:1,-1:0", claim="y >= 1").axes[0].elev > 0
