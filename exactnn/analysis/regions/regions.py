@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Unpack
+from weakref import WeakKeyDictionary
 
 from exactnn.analysis.complexes.cell_complex import require_room
 from exactnn.analysis.regions import bottlenecks, region_bounds
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 _FEW_UNITS = 64  # up to which looking for duplicate units costs more than they do
+_simpler: WeakKeyDictionary[Network, Network | None] = WeakKeyDictionary()  # so that it is lowered once
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -194,8 +196,12 @@ def _summary(
 
 def _simplified(network: Network) -> Network:
     """Duplicate units have one wall, and each of its vertices would be an exact zero to prove."""
-    is_large = sum(node.size for node in network.nodes) > _FEW_UNITS and not bottlenecks.links_of(network)
-    return without_repeated_walls(network) if is_large and seems_to_have_duplicates(network) else network
+    if network not in _simpler:
+        is_large = sum(node.size for node in network.nodes) > _FEW_UNITS and not bottlenecks.links_of(network)
+        found = without_repeated_walls(network) if is_large and seems_to_have_duplicates(network) else network
+        _simpler[network] = None if found is network else found
+    simpler = _simpler[network]
+    return network if simpler is None else simpler
 
 
 @analysis

@@ -137,12 +137,14 @@ def sides_of(plan: Plan, patterns: Array) -> Array:
 
 def flipped(patterns: Array, cells: Array, units: Array) -> Array:
     """For each of these cells, the one whose pattern differs only in the unit beside it; or −1."""
-    changed = patterns[cells]
-    changed[np.arange(len(cells)), units >> 3] ^= (128 >> (units & 7)).astype(np.uint8)
-    keys, wanted = as_keys(patterns), as_keys(changed)
-    order = np.argsort(keys)
-    found = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
-    return np.where(keys[found] == wanted, found, -1)
+    order, found = np.argsort(keys := as_keys(patterns)), np.empty(len(cells), np.int64)
+    step = max(1, _ENTRIES // patterns.shape[1])
+    for chunk in (slice(start, start + step) for start in range(0, len(cells), step)):
+        changed, own = patterns[cells[chunk]], units[chunk]
+        changed[np.arange(len(own)), own >> 3] ^= (128 >> (own & 7)).astype(np.uint8)
+        near = order[np.searchsorted(keys, as_keys(changed), sorter=order).clip(max=len(keys) - 1)]
+        found[chunk] = np.where((patterns[near] == changed).all(axis=1), near, -1)
+    return found
 
 
 def _whole_facets(plan: Plan, patterns: Array, cells: Array, units: Array, job: Job) -> Array:

@@ -124,20 +124,21 @@ def _heard(plan: Plan, patterns: Array, job: Job) -> Array:
 
     From the last stage back, cells that agree on the rest have the same such units, and so they have one map.
     """
-    links = [stage.weights.multiplier(lambda w: np.ones(w.shape, np.float32)) for stage in plan.stages[1:]]
     firsts, found = plan.program.layers[:, FIRST], np.empty_like(patterns)
-    step = max(1, _ENTRIES // firsts[-1])
+    step, stages = max(1, _ENTRIES // firsts[-1]), [*enumerate(plan.stages)][: len(plan.chart.stages) : -1]
+    links = [stage.weights.multiplier(lambda w: np.ones(w.shape, np.float32)) for _, stage in stages]
+    passing = [(stage.float_rules[:, :, 0] != 0)[stage.rule_of].T.copy() for _, stage in stages]
     for chunk in (slice(start, start + step) for start in range(0, len(patterns), step)):
         job.check_time()
         sides = sides_of(plan, patterns[chunk])
         is_heard = np.zeros(sides.shape, bool)
         is_heard[:, firsts[-2] :] = True
-        for number, stage in reversed([*enumerate(plan.stages)][1:]):
-            rows = slice(*firsts[number : number + 2])
-            own, (left, middle, right) = sides[:, rows], stage.float_rules[stage.rule_of, :, 0].T != 0
+        for (number, _), link, (left, middle, right) in zip(stages, links, passing):
+            own = sides[:, (rows := slice(*firsts[number : number + 2]))]
             passes = is_heard[:, rows] & ((own < 0) & left | (own == 0) & middle | (own > 0) & right)
-            reads = links[number - 1].backward(passes.astype(np.float32)) != 0
-            is_heard[:, firsts[number - 1] :][:, : reads.shape[1]] = reads
+            _, distinct, owner = np.unique(as_keys(np.packbits(passes, axis=1)), True, True)
+            reads = link.backward(passes[distinct].astype(np.float32)) != 0
+            is_heard[:, firsts[number - 1] :][:, : reads.shape[1]] = reads[owner]
         found[chunk] = patterns_of(plan, sides * is_heard)
     return found
 

@@ -213,11 +213,22 @@ class Region:
         """Infinite if the region is unbounded."""
         if not self.is_bounded:
             return math.inf
-        total = Fraction(0)
-        for simplex in self.simplices():
-            corners = self._vectors[list(simplex)]
-            total += Fraction(abs(int(to_flint(corners).det())), math.prod(corners[:, 0]))
+        total = self._joined(frozenset(range(self.vertex_count)), (), {})
         return total * math.prod(self.chart.scales) / math.factorial(self.dimension)
+
+    def _joined(self, face: Face, apexes: tuple[int, ...], ratios: dict[Face, Fraction]) -> Fraction:
+        """The sum of the determinants of the face's simplices with the apexes.
+
+        Its ratio to the first of them is the same for all apexes, so each face is divided only once.
+        """
+        corners = self._vectors[[*apexes, *next(self.triangulation(face))]]
+        first = Fraction(abs(int(to_flint(corners).det())), math.prod(corners[:, 0]))
+        if len(face) + len(apexes) == len(corners):
+            return first
+        if face not in ratios:
+            bases = (facet for facet in self.facets_of(face) if min(face) not in facet)
+            ratios[face] = sum(self._joined(base, (*apexes, min(face)), ratios) for base in bases) / first
+        return ratios[face] * first
 
     def simplices(self) -> Iterator[tuple[int, ...]]:
         """A triangulation of a bounded region, as positions in `vertices`."""
