@@ -226,7 +226,7 @@ def _opening(
         if is_best or not standing.unfinished:
             return search, standing
     standing, _ = _roots(search := problem(Effort.LINES), best, job, None)
-    if standing.unfinished and search.case.can_improve:
+    if standing.unfinished and search.case.can_improve and not search.tightens_in_place:
         with suppress(OutOfTime):
             search = problem(Effort.DESCENT)
     return search, standing

@@ -33,6 +33,7 @@ class CaseBounds:
             layers, self.box, job, effort if self.is_tame else min(effort, Effort.LINES), rows, focus
         )
         self.steps += self.bounds.steps
+        self._effort = effort
         self.folded = self.bounds.folded
         self._exact: tuple[Forms, Forms] | None = None
 
@@ -44,7 +45,8 @@ class CaseBounds:
         """Whether a descent could tighten the bounds on the units."""
         has_slopes = any(block.relaxation is RELU for block in self.folded.blocks[:-1])
         return (
-            self.is_tame
+            self._effort < Effort.DESCENT
+            and self.is_tame
             and self.folded.folds
             and bool(has_slopes or (self.rows.planes and self.folded.blocks))
         )

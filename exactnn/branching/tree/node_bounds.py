@@ -17,6 +17,7 @@ _COLD, _WARM = Pace(40, 0.25, 0.5, 0.1, 0.93), Pace(12, 0.25, 0.5, 0.1, 0.9)
 _BRIEF = Pace(6, 0.25, 0.5, 0.1, 0.8)
 _TIGHTENING, _FIRST_TIGHTENING = Pace(4, 0.5, 0.5, 0.25, 0.7), Pace(8, 0.5, 0.5, 0.25, 0.8)
 _AT_ROOT = _TIGHTENING._replace(steps=2)  # whose bounds are tight already; this only weighs the splits
+_AT_LOOSE_ROOT = Pace(5, 0.5, 0.5, 0.25, 0.7)
 _ONE_PASS = 2e10  # work, beyond which the first slopes must do
 _WORTH_KEEPING = 0.01  # share of its width, by which a bound must improve
 _WINDOW = 16  # splits that serve as cuts
@@ -161,11 +162,12 @@ class NodeBounds:
         return settings
 
     def _tightening_pace(self) -> Pace:
+        is_cold = any(node.slopes is None for node in self.nodes)
+        if is_cold and not self.nodes[0].starts:
+            return _AT_LOOSE_ROOT if self.case.can_improve else _AT_ROOT
         if self.search.work > _ONE_PASS:
             return _TIGHTENING._replace(steps=1)
-        if all(node.slopes is not None for node in self.nodes):
-            return _FIRST_TIGHTENING if self.search.is_small else _TIGHTENING
-        return _FIRST_TIGHTENING if self.nodes[0].starts else _AT_ROOT
+        return _FIRST_TIGHTENING if is_cold or self.search.is_small else _TIGHTENING
 
     def bound(self, pace: Pace | None = None) -> None:
         """Sets the proven `ceilings`, the `weights` met on the way, and the descent's `settings` and last pass."""

@@ -20,6 +20,7 @@ from exactnn.parallel.checkpoint import Task
 _SMALL_PROGRAM = 100_000  # entries, up to which a linear program costs less than splitting blindly
 _LARGEST_PROGRAM = 200_000_000  # entries in the exact forms of all units
 _SPLIT_INPUTS = 32  # free ones, up to which they are split too
+_REFOLDED = 10_000_000  # entries in the tables
 _TIGHTENED_WORK = 3e10  # up to which nodes may be tightened; more where they split inputs
 
 
@@ -114,6 +115,12 @@ class Problem:
         folded = self.case.folded
         is_affordable = 0 < self.work <= _TIGHTENED_WORK * (8 if self.splits_inputs else 1)
         return self.case.is_tame and folded.folds and is_affordable and bool(np.isfinite(folded.floor))
+
+    @property
+    def tightens_in_place(self) -> bool:
+        """Whether the root is better tightened as a node than folded anew, which is dear but leaves fewer units."""
+        rows, is_dear = self.case.rows, self.case.layers.size * self.case.folded.width > _REFOLDED
+        return is_dear and self.can_tighten and len(rows.alternatives) <= MAX_JOINT and not rows.planes
 
     @cached_property
     def is_relu(self) -> Floats:

@@ -20,6 +20,7 @@ _FEW_UNITS, _MOST = (
     8,
     0.9,
 )  # culprits are at most one unit in so many, and have at most that share of the costs
+_FAIR_SHARE = 0.2  # of the recent gains, from which it pays
 _MEMORY = 0.7  # the weight of earlier gains, beside the latest
 
 
@@ -121,15 +122,15 @@ def gains_of(batch: NodeBounds, scores: Scores, earlier_gaps: Floats) -> list[li
 
 
 def tightening_pays(search: Problem, node: Node, latest: Gains) -> tuple[bool, tuple[float, float]]:
-    """For its children; and the gains that they remember. Its share of the gains is that of the levels it saves."""
-    folded, (tightened, split, levels, indirect) = search.case.folded, latest
-    if node.starts is None:  # the root's bounds were tight already, so this is a guess
-        tightened = split
-    gains = tightened, split = _MEMORY * node.gains[0] + tightened, _MEMORY * node.gains[1] + split
-    is_cheap = search.work <= _ALWAYS_TIGHTENED
-    saves = levels * tightened >= math.log2(len(folded.units) / _UNITS_PER_NODE) * (tightened + split)
+    """For its children; and the gains that they remember."""
+    tightened, split, levels, indirect = latest
+    if node.starts is None:  # the root has no split to gain from, so guess that it would halve the levels
+        gains, saves = (split, split), levels / 2 >= math.log2(len(node.sides) / _UNITS_PER_NODE)
+    else:
+        gains = _MEMORY * node.gains[0] + tightened, _MEMORY * node.gains[1] + split
+        saves = gains[0] >= _FAIR_SHARE * sum(gains)
     is_needed = search.splits_inputs or search.case.layers.is_curved  # such splits act through it alone
-    return is_needed or is_cheap or saves or not indirect < _INDIRECT, gains
+    return is_needed or search.work <= _ALWAYS_TIGHTENED or saves or not indirect < _INDIRECT, gains
 
 
 def _is_wide(low: Floats, high: Floats) -> Floats:
