@@ -96,6 +96,8 @@ def analyses(name, network, samples):
     triangle, job = exactnn.triangle(*samples), Job(workers=1)
     listed, seconds = timed(lambda: sum(map(len, batches(plans(network, triangle, job)[0], job))))
     row(f"List, {name}", f"{listed:,} regions, {listed / seconds:,.0f} a second", seconds)
+    linear, seconds = timed(lambda: exactnn.regions(network, triangle, workers=1).linear_count)
+    row(f"Count linear regions, {name}", f"{linear:,} linear regions", seconds)
     top, seconds = timed(
         lambda: float(exactnn.output_range(network[0], triangle, workers=1).outputs[0].max.exact)
     )

@@ -73,6 +73,16 @@ def test_pooled_networks_against_the_plain_enumerator(way, switch):
     assert exactnn.regions(network, (-1, 1), workers=1).linear_count == plain.linear_regions(expected)
 
 
+def test_a_table_past_the_limit_is_never_made(switch, monkeypatch):
+    network = pooled(2, 2, 6, 3)
+    count = exactnn.regions(network, (-1, 1), workers=1).count
+    switch("never whole")
+    monkeypatch.setattr("exactnn.engine.lowering.restrictor._MAX_TABLE", 200)
+    with mock.patch.object(Settling, "_settle", autospec=True, side_effect=Settling._settle) as settle:
+        assert exactnn.regions(network, (-1, 1), workers=1).count == count
+    assert 100 < max(call.args[0].table.terms.size for call in settle.call_args_list) <= 200
+
+
 def test_both_counts_of_a_pooled_network_are_certified():
     found = exactnn.regions(pooled(2, 2, 6, 3, background=2), (-1, 1), workers=1).summary(linear=True)
     assert 8 < found.linear_regions[0] < found.activation_regions[0]

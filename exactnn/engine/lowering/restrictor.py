@@ -74,14 +74,15 @@ class Restrictor:
                 return (yield from self._settled(cell, last))
             if len(remainder.rows):
                 remainders.append(remainder)
-            if remainders and self._is_too_much(cell, settling, remainders, remainder.stage):
+            if remainders and self._is_too_much(cell, remainders, remainder.stage, last):
                 return settling, remainders, False
         return settling, remainders, True
 
     def _is_coarse(self, table: FormTable) -> bool:
         return bool(table.errors.sum() > _COARSE * table.magnitudes[1 : table.coordinates].sum() > 0)
 
-    def _is_too_much(self, cell: Cell, settling: Settling, remainders: list[Remainder], stage: int) -> bool:
+    def _is_too_much(self, cell: Cell, remainders: list[Remainder], stage: int, last: int) -> bool:
+        """Judged before the table of the next stage is made."""
         first = remainders[0]
         if not cell.open_rows and stage == first.stage:
             grouped = self._stages[stage].marks[4, first.rows]
@@ -89,7 +90,9 @@ class Restrictor:
             if len(first.rows) > self.few_open[stage, 1] or (is_required & ~grouped).any():
                 return True
         rows = sum(len(remainder.rows) for remainder in remainders)
-        return rows > self._rows or settling.table.terms.size > _MAX_TABLE
+        symbols = max(len(remainders[-1].terms), remainders[-1].symbols.max() + 1)
+        width = max(own.width for own in self._stages[stage : min(stage + 1, last) + 1])
+        return bool(rows > self._rows or symbols * width > _MAX_TABLE)
 
     def _learn(self, remainders: list[Remainder], is_complete: bool) -> None:
         stage, own = remainders[0].stage, len(remainders[0].rows)
