@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from exactnn.branching.curves import enclosed_outputs
+from exactnn.branching.curves.enclosed_outputs import enclosed_outputs
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.formats.models.scikit import MULTILABEL
 from exactnn.geometry.inequalities import Inequality
