@@ -34,7 +34,9 @@ from exactnn.runtime.supervision import analysis, fall_back_on
 _NARROWING_INPUTS = 12  # free inputs up to which a network's bottlenecks beat branching
 _HEAD_START = 4.0  # seconds of branching, before the cells take turns with it
 _LISTING_SHARE, _MOST_RESERVED = 0.9, 1.0  # of a time limit; seconds. The rest is for an upper end
-_MAX_JSON_VERTICES = 4_096  # of a region that was not found as a cell; its volume takes long
+_JSON_INPUTS = (
+    12  # a region that was not found as a cell is put into JSON if it is no larger than such a cube
+)
 _REPORT_EVERY = 0.25  # seconds
 
 
@@ -87,15 +89,25 @@ class Lipschitz(Result):
             lines.append(f"{subject} {how} x = {place}{', so far' * self.out_of_time}.")
         return lines + ["The time ran out; allow more with `timeout=`."] * self.out_of_time
 
+    def _region_json(self) -> dict[str, Any] | None:
+        """Its vertices and its volume can take exponentially longer than the constant did."""
+        if self.listed:
+            return self.listed.to_json()
+        units = sum(node.size for node in self.network.nodes[:-1])
+        is_small = all(
+            free_inputs(part) <= _JSON_INPUTS or units + len(part.constraints) <= 2 * _JSON_INPUTS
+            for part in self.domain.parts
+        )
+        region = self.region if is_small else None
+        return region.to_json() if region and region.vertex_count <= 2**_JSON_INPUTS else None
+
     def fields(self) -> dict[str, Any]:
-        region = self.region
-        is_shown = region and (self.listed or region.vertex_count <= _MAX_JSON_VERTICES)
         return {
             "lipschitz": self.lipschitz.to_json(),
             "norm": self.norm,
             "output_norm": self.output_norm,
             "output": self.output,
-            "region": region.to_json() if region and is_shown else None,
+            "region": self._region_json(),
             "out_of_time": self.out_of_time,
         }
 

@@ -95,6 +95,8 @@ def test_the_region_is_also_in_the_json():
     result = checked(Network(w, w.sum() + (2 * w[0] - 1).apply(relu)), simplex)
     assert result.region.map.weights == ((3, *[1] * 7),)
     assert result.to_json()["region"]["volume"] == str(F(1, 2**8 * math.factorial(8)))
+    assert lipschitz(Network(x, x.sum() + x[0].apply(relu))).to_json()["region"]["volume"] == "oo"
+    assert lipschitz(dense([([[1] * 16], None)]), (0, 1)).to_json()["region"] is None
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "tiny", "spread", "cancelling"])
