@@ -30,7 +30,7 @@ class Verdict(StrEnum):
 
 
 class Method(StrEnum):
-    """How an answer was found. docs/architecture.md says when each is chosen."""
+    """How an answer was found. docs/internals/architecture.md says when each is chosen."""
 
     EVALUATION = "evaluation"
     ENUMERATION = "cell enumeration"

@@ -1,4 +1,4 @@
-"""Writes docs/ledger.md from a run of all proofs: python proofs/_page.py"""
+"""Writes docs/reference/ledger.md from a run of all proofs: python proofs/_page.py"""
 
 import re
 import sys
@@ -8,7 +8,7 @@ from pathlib import Path
 from exactnn.ledger import prove
 
 PROOFS = Path(__file__).resolve().parent
-PAGE = PROOFS.parent / "docs" / "ledger.md"
+PAGE = PROOFS.parent / "docs/reference/ledger.md"
 
 INTRODUCTION = """\
 # The ledger
@@ -33,7 +33,7 @@ product network ([constructions](constructions.md)).
 
 {summary}
 
-A verdict reaches as far as its [grade](own-bounds.md#grades). The column *Basis* says what it rests on, beside
+A verdict reaches as far as its [grade](proof-scripts.md#grades). The column *Basis* says what it rests on, beside
 exact arithmetic: certificates that the *checker* confirmed, the solver *z3*, or a search by the *engine* that has
 no certificate.
 
@@ -131,7 +131,7 @@ def basis(entry):
 
 
 def link(entry):
-    return f"[{entry.id}](../proofs/{Path(entry.script).resolve().relative_to(PROOFS).as_posix()})"
+    return f"[{entry.id}](../../proofs/{Path(entry.script).resolve().relative_to(PROOFS).as_posix()})"
 
 
 def outcome(entry):

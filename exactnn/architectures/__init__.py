@@ -1,4 +1,4 @@
-"""Convolution, attention, other neurons, coding and tangent kernels. See docs/architectures.md."""
+"""Convolution, attention, other neurons, coding and tangent kernels. See docs/reference/architectures.md."""
 
 from exactnn.architectures.attention import (
     Head,

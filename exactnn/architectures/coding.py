@@ -63,7 +63,7 @@ def quantisation_error(
 def encode(network: Network) -> str:
     """A layered ReLU network as a string of 0s and 1s that lists its nonzero weights and their places.
 
-    docs/architectures.md gives the format, and the bound on its length.
+    docs/reference/architectures.md gives the format, and the bound on its length.
     """
     check_size(len(network.nodes), max(network.inputs, sum(node.size for node in network.nodes)))  # as decode
     layers = [

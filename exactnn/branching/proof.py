@@ -1,4 +1,4 @@
-"""What a finished search leaves for the checker. docs/format/linear.md specifies the steps.
+"""What a finished search leaves for the checker. docs/internals/format/linear.md specifies the steps.
 
 A tuple is a step that the writer has yet to spell; a list is one that is spelled already.
 """

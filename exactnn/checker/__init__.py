@@ -1,4 +1,4 @@
 """Checks evidence. It imports only the standard library, NumPy and python-flint, so a copy of it runs alone.
 
-Start at `evidence.py`. docs/format/ specifies what is checked, and why that suffices.
+Start at `evidence.py`. docs/internals/format/ specifies what is checked, and why that suffices.
 """

@@ -151,7 +151,10 @@ class Curve:
 
     @np.errstate(all="ignore")
     def lines(self, low: Array, high: Array) -> tuple[Array, Array, Array, Array]:
-        """The slope and the offset of a line below f, and of one above. docs/format/curves.md fixes the slopes."""
+        """The slope and the offset of a line below f, and of one above.
+
+        docs/internals/format/curves.md fixes the slopes.
+        """
         self._cover(low, high)
         z = np.array([low + sixteenths / 16 * (high - low) for sixteenths in (0, 2, 4, 7, 9, 12, 14, 16)])
         y, middle = self._roughly(z, 0), self._roughly((low + high) / 2, 1)

@@ -1,7 +1,7 @@
 """Linear maps as a file states them: entries, convolutions, products and sums. A batch is by (value, sample).
 
 `times` multiplies in doubles, by the weights or by their magnitudes. The first is within
-`terms` · 2^-52 times the second, taken of the batch's magnitudes; docs/format/rounding.md shows why.
+`terms` · 2^-52 times the second, taken of the batch's magnitudes; docs/internals/format/rounding.md shows why.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The networks of approximation theory, for any parameters. See docs/constructions.md.
+"""The networks of approximation theory, for any parameters. See docs/reference/constructions.md.
 
 The ReLU networks are strictly layered, as the theorems count them: no connection skips a layer.
 """

@@ -1,4 +1,4 @@
-"""`check`: replays evidence, bound to the models and the property that are given. See docs/evidence.md."""
+"""`check`: replays evidence, bound to the models and the property that are given. See docs/reference/evidence.md."""
 
 from __future__ import annotations
 

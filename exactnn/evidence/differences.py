@@ -1,4 +1,4 @@
-"""A proof by the difference bound, as docs/format/difference.md spells it."""
+"""A proof by the difference bound, as docs/internals/format/difference.md spells it."""
 
 import base64
 from fractions import Fraction

@@ -1,4 +1,4 @@
-"""Proof scripts: the words in which they state claims, and running them. See docs/own-bounds.md."""
+"""Proof scripts: the words in which they state claims, and running them. See docs/reference/proof-scripts.md."""
 
 from exactnn.ledger.checks import Checks
 from exactnn.ledger.claims import claim, not_checkable

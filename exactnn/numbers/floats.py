@@ -1,4 +1,7 @@
-"""Arrays, and the constants with which bounds computed in doubles stay bounds. docs/filter.md derives them."""
+"""Arrays, and the constants with which bounds computed in doubles stay bounds.
+
+docs/internals/filter.md derives them.
+"""
 
 from typing import Any
 

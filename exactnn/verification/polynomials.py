@@ -1,4 +1,4 @@
-"""Polynomial claims on a piecewise-linear network, simplex by simplex. See docs/format/polynomial.md.
+"""Polynomial claims on a piecewise-linear network, simplex by simplex. See docs/internals/format/polynomial.md.
 
 On a simplex of a region, each row is a homogeneous polynomial in the corners' weights. Inside a face only the
 monomials in that face's weights remain, and they are positive: where their coefficients agree, the sign is known.

@@ -34,7 +34,7 @@ Product = tuple[Inequality, ...]  # of the left sides of these two
 
 
 class ShapeProof(NamedTuple):
-    """That a network is convex or injective on a polytope, as docs/format/shape.md describes."""
+    """That a network is convex or injective on a polytope, as docs/internals/format/shape.md describes."""
 
     network: Network
     polytope: Polytope

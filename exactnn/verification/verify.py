@@ -123,7 +123,7 @@ def verify(
     inputs that must not exist. Text may be polynomial, as in "x == 0 or y0^2 + y1^2 < x0^2 + x1^2".
     With `certify` the proof is recorded, so that `save` need not search again.
     With an `arithmetic`, "float32" or "float16", the claim is about every execution of the model in that type,
-    and the result has a bound on their `rounding` (docs/deployment.md).
+    and the result has a bound on their `rounding` (docs/reference/deployment.md).
     """
     job = Job(**options)
     if arithmetic is not None:

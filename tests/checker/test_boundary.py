@@ -80,7 +80,7 @@ def test_it_imports_only_the_standard_library_numpy_and_flint():
 def test_a_copy_runs_alone_and_is_as_long_as_the_manual_says(files, tmp_path):
     shutil.copytree(FOLDER, tmp_path / "checker")
     (tmp_path / "exactnn.py").write_text("raise ImportError")
-    manual = (Path(__file__).parents[2] / "docs" / "evidence.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/evidence.md").read_text("utf-8")
 
     def run(data, *program):
         (tmp_path / "e.json").write_text(json.dumps(data))

@@ -55,7 +55,9 @@ def test_the_theorems_have_their_grades(ledger):
 
 def test_the_page_is_current(ledger):
     page = runpy.run_path(str(ROOT / "proofs" / "_page.py"))["page"](ledger)
-    assert (ROOT / "docs" / "ledger.md").read_text(encoding="utf-8") == page, "Run python proofs/_page.py"
+    assert (ROOT / "docs/reference/ledger.md").read_text(encoding="utf-8") == page, (
+        "Run python proofs/_page.py"
+    )
 
 
 def test_every_id_of_the_catalogue_is_listed(ledger, catalogue):

@@ -45,7 +45,7 @@ def error(
     The target is text, a SymPy expression, a number, a Piecewise, or another network or its file. With several
     outputs the largest norm counts, unless `output` picks one. What is not exact is enclosed to `digits` digits.
     Against a near copy with many inputs or with quantisers, the exact sup error is out of reach. It is enclosed
-    by a fixed amount of work, or by as much as a `timeout` allows (docs/deployment.md).
+    by a fixed amount of work, or by as much as a `timeout` allows (docs/reference/deployment.md).
     """
     network = load(network)
     job = Job(**options)

@@ -35,7 +35,7 @@ _WORK_PER_SECOND = 2e9  # roughly; effort is counted in work, so that answers re
 
 
 class DifferenceProof(NamedTuple):
-    """As docs/format/difference.md describes. If `is_swapped`, the first network is the copy."""
+    """As docs/internals/format/difference.md describes. If `is_swapped`, the first network is the copy."""
 
     bound: float
     trees: list[tuple[FloatPolytope, list[int]]]  # in preorder, the axis on which each box is halved, or −1

@@ -72,7 +72,7 @@ def output_range(
 ) -> Range:
     """The infimum and supremum of each output, or of one: exact, or to `digits` where units are smooth.
 
-    From three free inputs on, smooth units give at most 8 digits (docs/smooth.md).
+    From three free inputs on, smooth units give at most 8 digits (docs/reference/smooth.md).
     """
     network = load(network)
     job, domain = Job(**options), as_domain(domain, network)

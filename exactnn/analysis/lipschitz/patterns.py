@@ -154,7 +154,7 @@ class Patterns:
         return Conflict(pattern * is_needed, ("leaf", "flat", (rows, used)))
 
     def _contradiction(self, pattern: Signs, mu: Floats, multipliers: Floats) -> Conflict | None:
-        """The ceiling of 0, as in docs/format/linear.md, is negative. The signs that add least to that are dropped."""
+        """The ceiling of 0, as in a dual proof, is negative. The signs that add least to that are dropped."""
         if not np.isfinite([*mu, *multipliers]).all():
             return None
         given = as_fmpq(multipliers)

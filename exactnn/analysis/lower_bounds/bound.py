@@ -65,7 +65,7 @@ class LowerBound(Result):
     If `continuous`, this is said of continuous functions only.
     The `witnesses` are values of the parameter t of the inputs line.origin + t · line.direction: ascending
     triples for the sup norm, and intervals for L1, unless a `grid` takes their place.
-    docs/functions.md says how to check them.
+    docs/reference/functions.md says how to check them.
     """
 
     target: Any  # a SymPy expression, a Piecewise, or None

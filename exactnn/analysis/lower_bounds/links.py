@@ -1,6 +1,6 @@
 """The fewest affine pieces that stay in a tube around a function, and the triples that force them.
 
-Each link goes as far as it can, after Imai and Iri (1986). docs/functions.md has the arguments.
+Each link goes as far as it can, after Imai and Iri (1986). docs/reference/functions.md has the arguments.
 """
 
 from __future__ import annotations

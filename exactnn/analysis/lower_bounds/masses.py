@@ -1,6 +1,6 @@
 """Lower bounds in L1, from the mass of an interval: an error that every affine function has on it.
 
-docs/functions.md has the arguments.
+docs/reference/functions.md has the arguments.
 """
 
 import math

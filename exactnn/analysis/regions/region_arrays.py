@@ -1,4 +1,4 @@
-"""All regions as arrays of doubles, with exact combinatorics. docs/regions.md describes them."""
+"""All regions as arrays of doubles, with exact combinatorics. docs/reference/regions.md describes them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The three proofs that g has many pieces: triples, intervals, and a grid. docs/format/pieces.md has them."""
+"""The three proofs that g has many pieces: triples, intervals, and a grid. docs/internals/format/pieces.md has them."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,6 +1,6 @@
 """A continuous network along a line, from event to event. Only changes of slope pass through its maps.
 
-So a convolution is never written out. See docs/format/count.md.
+So a convolution is never written out. See docs/internals/format/count.md.
 """
 
 from bisect import bisect_left, bisect_right

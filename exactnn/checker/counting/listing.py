@@ -1,4 +1,4 @@
-"""That no point is bad, shown by listing all regions. See docs/format/count.md."""
+"""That no point is bad, shown by listing all regions. See docs/internals/format/count.md."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""A linear claim about every execution in floats. See docs/format/arithmetic.md."""
+"""A linear claim about every execution in floats. See docs/internals/format/arithmetic.md."""
 
 from collections.abc import Iterator
 from copy import copy

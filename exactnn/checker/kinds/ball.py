@@ -1,4 +1,4 @@
-"""A linear claim within a Euclidean ball. See docs/format/ball.md."""
+"""A linear claim within a Euclidean ball. See docs/internals/format/ball.md."""
 
 from collections.abc import Iterator, Sequence
 from copy import copy

@@ -1,4 +1,4 @@
-"""A claim of the kind `norm` on a chain and a constant, without listing. See docs/format/chain_norm.md."""
+"""A claim of the kind `norm` on a chain and a constant, without listing. See docs/internals/format/chain_norm.md."""
 
 from collections import defaultdict
 from collections.abc import Iterator

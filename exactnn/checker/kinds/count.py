@@ -1,4 +1,4 @@
-"""The numbers of pieces, of activation regions and of linear regions. See docs/format/count.md."""
+"""The numbers of pieces, of activation regions and of linear regions. See docs/internals/format/count.md."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""No point of the domain satisfies a formula of linear rows. docs/format/linear.md specifies it."""
+"""No point of the domain satisfies a formula of linear rows. docs/internals/format/linear.md specifies it."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial

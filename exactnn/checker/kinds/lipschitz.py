@@ -1,4 +1,4 @@
-"""The Lipschitz constant of a piecewise-linear network. See docs/format/lipschitz.md."""
+"""The Lipschitz constant of a piecewise-linear network. See docs/internals/format/lipschitz.md."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy

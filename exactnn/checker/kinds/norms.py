@@ -1,4 +1,4 @@
-"""Several claims of the kind `norm` at once, such as the ends of a curved range. See docs/format/range.md."""
+"""Several claims of the kind `norm` at once, such as the ends of a curved range. See docs/internals/format/range.md."""
 
 from collections.abc import Iterable, Sequence
 from copy import copy

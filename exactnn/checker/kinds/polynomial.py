@@ -1,4 +1,7 @@
-"""No point satisfies a formula in the inputs, the outputs and products of them. See docs/format/polynomial.md."""
+"""No point satisfies a formula in the inputs, the outputs and products of them.
+
+See docs/internals/format/polynomial.md.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy

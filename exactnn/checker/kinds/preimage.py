@@ -1,4 +1,4 @@
-"""The volume and the connected components of the set where a formula holds. See docs/format/preimage.md."""
+"""The volume and the connected components of the set where a formula holds. See docs/internals/format/preimage.md."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""The least distance from a point to a bad one. See docs/format/radius.md."""
+"""The least distance from a point to a bad one. See docs/internals/format/radius.md."""
 
 from collections.abc import Iterator, Sequence
 from copy import copy

@@ -1,4 +1,4 @@
-"""The least and greatest values of a network. See docs/format/range.md."""
+"""The least and greatest values of a network. See docs/internals/format/range.md."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""A network is convex, or injective, on a convex domain. See docs/format/shape.md."""
+"""A network is convex, or injective, on a convex domain. See docs/internals/format/shape.md."""
 
 from collections.abc import Iterator, Sequence
 

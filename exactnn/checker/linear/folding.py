@@ -1,7 +1,7 @@
 """Ceilings in doubles, on a network whose stable units may have been multiplied out.
 
 It keeps the constant, the free inputs less their centres, and the other units. A batch of forms in these has a row
-for each problem. docs/format/rounding.md derives the errors; each test is one that NaN and overflow fail.
+for each problem. docs/internals/format/rounding.md derives the errors; each test is one that NaN and overflow fail.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Batches of cells, each inside the convex hull of some points in doubles. docs/format/rounding.md proves it.
+"""Batches of cells, each inside the convex hull of some points in doubles. docs/internals/format/rounding.md proves it.
 
 A point is (1, u) with all |u_i| ≤ 1. It lists d walls of its cell, and lies strictly outside each of them.
 """

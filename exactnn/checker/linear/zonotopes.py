@@ -1,4 +1,4 @@
-"""Bounds on a ReLU network over a batch of cells, in doubles. docs/format/rounding.md derives the radii.
+"""Bounds on a ReLU network over a batch of cells, in doubles. docs/internals/format/rounding.md derives the radii.
 
 On a cell, a value is within its radius of a column of the table times (1, u, ε), where each unit that may
 change sign adds an unknown ε in [−1, 1]. Tables are indexed by cell, coefficient and value.

@@ -1,6 +1,6 @@
 """The Jacobian of a ReLU network where some units have a known sign: exactly, and between bounds.
 
-A sign is 1 for an active unit, −1 for an inactive one and 0 for an open one. See docs/format/lipschitz.md.
+A sign is 1 for an active unit, −1 for an inactive one and 0 for an open one. See docs/internals/format/lipschitz.md.
 """
 
 from collections.abc import Sequence

@@ -43,7 +43,7 @@ class Case(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """An exactly confirmed input; or none, and on request each case's tree (docs/evidence.md)."""
+    """An exactly confirmed input; or none, and on request each case's tree (docs/reference/evidence.md)."""
 
     point: Point | None
     trees: list[list[int]]

@@ -1,4 +1,4 @@
-"""The evidence of `verify` within a Euclidean ball. See docs/format/ball.md."""
+"""The evidence of `verify` within a Euclidean ball. See docs/internals/format/ball.md."""
 
 from exactnn.checker.reading import Json
 from exactnn.errors import UnsupportedError

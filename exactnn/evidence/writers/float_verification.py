@@ -1,4 +1,4 @@
-"""The evidence of `verify` in floats. See docs/format/arithmetic.md."""
+"""The evidence of `verify` in floats. See docs/internals/format/arithmetic.md."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""The evidence of `verify` for a claim with products. See docs/format/polynomial.md."""
+"""The evidence of `verify` for a claim with products. See docs/internals/format/polynomial.md."""
 
 from exactnn.checker.evidence import Evidence
 from exactnn.checker.kinds import polynomial

@@ -1,4 +1,4 @@
-"""The evidence of a radius. See docs/format/radius.md."""
+"""The evidence of a radius. See docs/internals/format/radius.md."""
 
 from copy import copy
 

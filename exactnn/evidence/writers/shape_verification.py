@@ -1,4 +1,4 @@
-"""A proof of convexity or injectivity that needs no search. See docs/format/shape.md."""
+"""A proof of convexity or injectivity that needs no search. See docs/internals/format/shape.md."""
 
 from exactnn.checker.reading import Json
 from exactnn.evidence.records import Record, spelled

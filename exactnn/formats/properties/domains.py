@@ -51,7 +51,7 @@ class DescribedDomain(Domain):
 
 
 def as_domain(spec: Any, inputs: int | Network) -> Domain:
-    """The domain that an analysis was given. docs/syntax.md lists the forms.
+    """The domain that an analysis was given. docs/reference/syntax.md lists the forms.
 
     Pass the network itself for `inputs`, so that a VNN-LIB file is never applied in unstated .nnet units.
     """

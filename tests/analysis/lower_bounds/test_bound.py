@@ -26,7 +26,7 @@ TENT = dense([([[1], [1]], [0, "-1/2"]), ([[2, -4]], [0])])
 
 
 def replay(result, f):
-    """The plain check of docs/functions.md."""
+    """The plain check of docs/reference/functions.md."""
     assert result.min_pieces == len(result.witnesses) + 1
     assert all(first[2] <= second[0] for first, second in pairwise(result.witnesses))
     for a, b, c in result.witnesses:

@@ -88,7 +88,7 @@ def test_each_case_of_a_supported_operator_agrees_or_is_refused_for_a_reason():
 
 
 def test_the_manual_lists_every_operator_under_its_kind():
-    manual = (Path(__file__).parents[3] / "docs" / "formats.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs/reference/formats.md").read_text(encoding="utf-8")
     for kind in {operator.kind for operator in OPERATORS.values()}:
         names = sorted(name for name, operator in OPERATORS.items() if operator.kind == kind)
         assert f"| {kind} | {', '.join(names)} |" in manual

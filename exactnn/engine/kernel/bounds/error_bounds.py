@@ -2,7 +2,7 @@
 
 At a point Σ λ_i v_i, a feature is Σ λ_i g(v_i) for its affine part g, plus a shift within its noise. With that
 shift held fixed, the formula exceeds the mean of its values at the vertices by at most its *bulge*.
-docs/filter.md derives it.
+docs/internals/filter.md derives it.
 """
 
 import numpy as np

@@ -335,7 +335,7 @@ def _advice(op_type: str) -> str:
         return "quantise with quant_format=QuantFormat.QDQ, which writes standard operators"
     if op_type.startswith("Fused"):
         return "give the model as it was before onnxruntime optimised it"
-    return "docs/formats.md lists those that are"
+    return "docs/reference/formats.md lists those that are"
 
 
 def _may_wrap(x: Tensor | None) -> bool:

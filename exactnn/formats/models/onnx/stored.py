@@ -88,7 +88,7 @@ class _Rewriting:
     def _require_covered(self, node: onnx.NodeProto, given: dict[str, int]) -> None:
         kind = node.op_type
         if kind not in _COVERED or node.domain not in ("", "ai.onnx"):
-            raise _refusal(node, "docs/deployment.md lists the operators that have one")
+            raise _refusal(node, "docs/reference/deployment.md lists the operators that have one")
         if maker := self._maker_of_data(node):
             raise _refusal(maker, "it computes a constant, so store its result in the model")
         if kind == "Cast" and _FLOATS.get(given["to"], 0) < self.limits.bits:

@@ -25,7 +25,7 @@ from exactnn.formats.models.pytorch.terms import BITS, INPUT, PICK, STATE, Term,
 from exactnn.network.activations import clip
 
 _OPSET = 20
-_NOT_READ = "This operator is not read; docs/live-models.md says which are."
+_NOT_READ = "This operator is not read; docs/reference/live-models.md says which are."
 # These take a Python number in the tensor's own type. Arithmetic takes it in float32 at least.
 _NARROW = {"eq", "ne", "lt", "le", "gt", "ge", "clamp", "clamp_min", "clamp_max", "hardtanh", "hardshrink"}
 _NARROW |= {"masked_fill", "index_fill", "scatter", "constant_pad_nd"}
