@@ -128,3 +128,11 @@ def test_refusals():
         exactnn.preimage(CROSS, "y > 0", exactnn.segment((0, 0), (1, 2))).mesh()
     with pytest.raises(exactnn.UnsupportedError, match="one flat"):
         exactnn.preimage(CROSS, "y > 0", union([(0, 1), (0, 1)], [(2, 2), (0, 1)]))
+
+
+@pytest.mark.parametrize("domain", [None, ("-1e400", "1e400"), ("-1e-400", "1e-400")])
+def test_the_checker_joins_pieces_beyond_the_range_of_doubles(domain):
+    """No vertex is in this set, so only their boxes bring the halves of each wedge together."""
+    inside = "" if domain is None else f" and abs(x0) < {domain[1]}"
+    found = exactnn.preimage(CROSS, "y > 0" + inside, domain)
+    assert found.components == 2 and exactnn.check(found, workers=1).valid
