@@ -144,11 +144,7 @@ class Descent:
         if mu.size:
             weights[..., : self._forms.shape[-1]] += _product(mu, self._forms)
         multipliers, slopes = self.sides * theta, self._floors + theta * self.is_open
-        lifts, anchors, value = (
-            np.empty_like(theta),
-            dict[int, Floats](),
-            np.zeros(theta.shape[:2], np.float32),
-        )
+        lifts, anchors = np.empty_like(theta), dict[int, Floats]()
         for block in reversed(self.blocks):
             places, own = block.places, weights[..., self.folded.span(block)]
             is_rising, slope, lift = single(own > 0), slopes[..., places], lifts[..., places]
@@ -161,7 +157,7 @@ class Descent:
                     anchors[places.start] = self._touch(block, own, slope, lift)
             multipliers[..., places] = passed = multipliers[..., places] + own * slope
             block.push(passed, weights)
-        value += np.vecdot(weights[..., first:], lifts) + np.vecdot(weights[..., :first], self._centre)
+        value = np.vecdot(weights[..., first:], lifts) + np.vecdot(weights[..., :first], self._centre)
         value += np.vecdot(np.abs(weights[..., :first]), self._radius)
         return Pass(value, weights, multipliers, slopes, lifts, anchors)
 

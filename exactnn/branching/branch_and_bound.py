@@ -16,7 +16,7 @@ from exactnn.branching.back_substitution import layers_of
 from exactnn.branching.case_bounds import CaseBounds
 from exactnn.branching.constraint_rows import MAX_JOINT, Alternative, Rows, clamped
 from exactnn.branching.opposite_units import without_opposite_units
-from exactnn.branching.proof import FOLDED, ONLY, Proof, joint_tree, turn
+from exactnn.branching.proof import FOLDED, ONLY, Note, Proof, joint_tree, turn
 from exactnn.branching.root_bounds import BATCH_ENTRIES, Effort, bounds_of, enclosing_box
 from exactnn.branching.tree.node_batch import NodeBatch
 from exactnn.branching.tree.nodes import Find, Problem
@@ -258,7 +258,7 @@ def _roots(
     count, folded = len(search.case.rows.alternatives), search.case.folded
     is_joint, size = count <= MAX_JOINT, min(256, max(1, BATCH_ENTRIES // folded.width))
     paths = [()] if is_joint else [turn(ONLY, number) for number in range(count)]
-    first = [((), ["only", number]) for number in range(count) if search.record and not is_joint]
+    first: list[Note] = [((), ["only", number]) for number in range(count) if search.record and not is_joint]
     notes, tasks, is_open, costs = [first], list[Task](), False, Costs(np.zeros((2, len(folded.units))), 0.0)
     for start in range(0, len(paths) if count else 0, size):
         batch = NodeBatch(

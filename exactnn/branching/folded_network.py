@@ -155,7 +155,7 @@ class Folded:
             spreads += errors + self.rounding * sizes
             lower, upper = -known(spreads - (centres := middles @ table)), known(centres + spreads)
             parents: Parents = [(slice(self.width), Dense(table.T))]
-            singles = []
+            singles: Parents = []
         else:
             maps = [(slice(span.start + 1, span.stop + 1), matrix) for span, matrix in layer.parents]
             parents = [(slice(1), Dense(layer.bias[:, None])), *((span, m.nearest) for span, m in maps)]
@@ -275,8 +275,8 @@ def _terms(layer: Layer) -> int:
     return sum(counts) + len(layer.bias) // 8 + 16
 
 
-def single(values: Floats) -> Floats:
-    return np.asarray(values, np.float32)  # type: ignore[return-value]
+def single(values: Floats | NDArray[np.bool_]) -> Floats:
+    return np.asarray(values, np.float32)
 
 
 def known(upper_bounds: Floats) -> Floats:

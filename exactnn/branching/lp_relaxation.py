@@ -6,7 +6,7 @@ has the rows h ≥ z and h ≤ chord(z); the claim's rows follow, and those that
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from flint import fmpq, fmpq_mat
@@ -21,6 +21,9 @@ from exactnn.numbers.integers import IntegerMatrix, from_flint, to_flint
 from exactnn.numbers.matrix import Floats, Matrix, as_fmpq
 from exactnn.numbers.rational import to_fmpq, to_fraction
 from exactnn.runtime.job import Job
+
+if TYPE_CHECKING:
+    from highspy import HighsBasis
 
 Flags = NDArray[np.bool_]
 Forms = NDArray[Any]  # a row for each affine form: its weights, then its constant
@@ -42,7 +45,7 @@ class WarmStart:
     """The last optimal basis of programs that differ only in their numbers. Threads may share it."""
 
     def __init__(self) -> None:
-        self.bases: dict[tuple[int, ...], object] = {}  # by the shape of the table
+        self.bases: dict[tuple[int, ...], HighsBasis] = {}  # by the shape of the table
 
 
 class Program:

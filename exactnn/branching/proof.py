@@ -64,21 +64,22 @@ def turns(path: Path) -> Iterator[tuple[int, int, float]]:
 def joint_tree(notes: Iterable[Note]) -> list[Step]:
     """A split is noted with its place as a double. A node that neither closes nor splits ends."""
     steps: dict[Path, list[Step]] = {}
-    for path, step in notes:
-        steps.setdefault(path, []).append(step)
-    tree, pending = list[Step](), list[Path | Note]([()])
+    for path, note in notes:
+        steps.setdefault(path, []).append(note)
+    tree, pending = list[Step](), list[tuple[Path, Step | None]]([((), None)])
     while pending:
-        match pending.pop():
-            case tuple() as path, ["split", variable, at]:
-                tree.append(["split", variable, packed([at])])
-                pending += [path + turn(way, variable, at) for way in (ABOVE, BELOW)]
-            case tuple() as path, step:
-                tree.append(step)
-                pending += [path + turn(ONLY, step[1])] if step[0] == "only" else []
-            case path:
+        path, step = pending.pop()
+        match step:
+            case None:
                 own = steps.get(path, [])
                 is_ended = own and own[-1][0] in ("split", "close", "empty")
                 pending += [(path, step) for step in reversed(own if is_ended else [*own, ["end"]])]
+            case ["split", variable, at]:
+                tree.append(["split", variable, packed([at])])
+                pending += [(path + turn(way, variable, at), None) for way in (ABOVE, BELOW)]
+            case _:
+                tree.append(step)
+                pending += [(path + turn(ONLY, step[1]), None)] if step[0] == "only" else []
     return tree
 
 

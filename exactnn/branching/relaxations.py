@@ -55,7 +55,9 @@ class Rectifier:
             slopes = np.where(is_open, upper / (upper - lower), upper > 0)
             # Whatever the slope has been rounded to, the line lies above both ends.
             offsets = np.maximum(-slopes * lower, (1 - slopes) * upper) * (1 + 2.0**-50) + 2.0**-1000
-        return Lines(1.0 * (upper > -lower), np.zeros_like(slopes), slopes, np.where(is_open, offsets, 0))
+        return Lines(
+            (upper > -lower).astype(float), np.zeros_like(slopes), slopes, np.where(is_open, offsets, 0)
+        )
 
     def image(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         return np.maximum(lower, 0), np.maximum(upper, 0)
@@ -71,7 +73,7 @@ class Rectifier:
         return most, kinks
 
     def spread(self, lower: Floats, upper: Floats) -> Floats:
-        return 1.0 * ((lower < 0) & (upper > 0))
+        return ((lower < 0) & (upper > 0)).astype(float)
 
     def split_points(self, lower: Floats, upper: Floats) -> Floats:
         return np.zeros_like(lower)
@@ -80,7 +82,7 @@ class Rectifier:
         return np.maximum(arguments, 0)
 
     def slopes(self, arguments: Floats) -> Floats:
-        return 1.0 * (arguments > 0)
+        return (arguments > 0).astype(float)
 
 
 RELU = Rectifier()

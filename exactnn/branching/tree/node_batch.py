@@ -39,8 +39,9 @@ class NodeBatch:
     ) -> None:
         self.search, self.case, self.tick, self.tasks, self.best = search, search.case, tick, tasks, best
         self.closed, self.notes, self.children = 0, list[Note](), dict[Task, Node]()
-        self.nodes, steps = (nodes, ()) if nodes else zip(*map(search.node_of, tasks))
-        for task, own in zip(tasks, steps):
+        starts = [(node, list[Step]()) for node in nodes] or [*map(search.node_of, tasks)]
+        self.nodes = [node for node, _ in starts]
+        for task, (_, own) in zip(tasks, starts):
             self._note(task[1:], *own)
         self.batch, self._bounded_at = NodeBounds(search, self.nodes, self.level, tick), self.level
 
@@ -131,9 +132,8 @@ class NodeBatch:
                 if node.tightens and (is_explained or self._can_wait(node, k, columns[0])):
                     node = node._replace(stalls=0 if is_explained else self.nodes[k].stalls + 1)
                     shares = np.maximum(values[k, columns], 0)
-                    self._split(
-                        self.tasks[k][1:], node, k, columns, (shares @ scores.splits[k, columns]).argmax()
-                    )
+                    choice = int((shares @ scores.splits[k, columns]).argmax())
+                    self._split(self.tasks[k][1:], node, k, columns, choice)
                     continue
             for column in columns:
                 self._branch(k, column)
@@ -246,9 +246,10 @@ class NodeBatch:
 
     def _confirm(self, point: Point) -> bool:
         outputs = self.case.layers.outputs(point)
-        if found := self.case.rows.is_met(point, outputs, self.level - self.search.tolerance):
-            self.best = Find(point, max(outputs[0]))
-        return found
+        if outputs is None or not self.case.rows.is_met(point, outputs, self.level - self.search.tolerance):
+            return False
+        self.best = Find(point, max(outputs[0]))
+        return True
 
     def _cap(self, key: int) -> Fraction:
         """A bound on the margin. At a rising level it is out of reach, or else lets the level grow fast."""

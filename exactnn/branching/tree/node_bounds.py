@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from exactnn.branching.alpha_beta_crown import Descent, Goal, Pace, Settings
 from exactnn.branching.folded_network import Block, Ranges, single
@@ -30,7 +31,7 @@ class Influence(NamedTuple):
 
     block: Block
     targets: Indices
-    is_real: Floats
+    is_real: NDArray[np.bool_]
     of_units: Floats
     of_inputs: Floats | None
 
@@ -87,7 +88,7 @@ class NodeBounds:
                 order = np.argsort(~wanted, axis=1, kind="stable")[:, :count]
                 self._tighten(block, cuts, order, np.take_along_axis(wanted, order, 1))
 
-    def _is_rising(self, block: Block) -> Floats:
+    def _is_rising(self, block: Block) -> NDArray[np.bool_]:
         """Whether a row has a positive weight on a unit of the last block. If not, its chord is never used."""
         return self.mask[:, 0] @ (self.forms[0][:, self.folded.span(block)] > 0)
 
@@ -121,7 +122,7 @@ class NodeBounds:
                 forms[k, -1 - len(cuts) : -1], self._is_cut[k, -1 - len(cuts) : -1] = cuts, True
         return Cuts(forms, np.hstack([own.doubts.repeat(count, axis=0), np.zeros((count, most + 1))]))
 
-    def _tighten(self, block: Block, cuts: Cuts, order: Indices, is_real: Floats) -> None:
+    def _tighten(self, block: Block, cuts: Cuts, order: Indices, is_real: NDArray[np.bool_]) -> None:
         """Targets count through the upper ends, and then the lower ones."""
         size, start, folded = len(block.doubts), block.places.start, self.folded
         lower, upper = self.bounds[:, :, block.places]

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from exactnn.branching.case_bounds import CaseBounds
 from exactnn.branching.constraint_rows import MAX_JOINT
@@ -123,7 +124,7 @@ class Problem:
         return is_dear and self.can_tighten and len(rows.alternatives) <= MAX_JOINT and not rows.planes
 
     @cached_property
-    def is_relu(self) -> Floats:
+    def is_relu(self) -> NDArray[np.bool_]:
         blocks = self.case.folded.blocks
         return np.repeat([b.relaxation is RELU for b in blocks], [len(b.doubts) for b in blocks]).astype(bool)
 

@@ -75,7 +75,7 @@ class Sorting:
             self.search.boxes_in(node.box, alternatives.tolist()),
         )
         rows, mask = case.rows.used(alternatives.tolist(), False)
-        mu = 1.0 * (mask.T & (rows >= len(case.rows.cuts)))
+        mu = (mask.T & (rows >= len(case.rows.cuts))).astype(float)
         ranges = Ranges(folded.shifted(boxes)[:, None], node.bounds[:, None, None])
         weights = folded.combined(mu[None], *case.forms(rows, Fraction(0)))
         [ceilings] = folded.highest(folded.substitute(weights, ranges), ranges)
