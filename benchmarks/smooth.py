@@ -50,7 +50,7 @@ def loop_rows(name: str, step: Network, lyapunov: str, bound: str) -> Iterator[R
 
 def tanh_rows(name: str, network: Network, bound: float) -> Iterator[Row]:
     yield Row(f"{name}: |y| <= {bound}", lambda: verify(network, f"abs(y) <= {bound}", (-1, 1)))
-    yield Row(f"{name}: range", lambda: output_range(network, (-1, 1)), "range")
+    yield Row(f"{name}: range", lambda: output_range(network, (-1, 1), digits=8), "range")
 
 
 def rows() -> Iterator[Row]:

@@ -8,7 +8,7 @@ import numpy as np
 from exactnn.geometry.inequalities import Formula, Inequality
 from exactnn.network.graph import Network, Node
 from exactnn.network.logits import without_final_squashing
-from exactnn.network.operations import Activation, Softmax
+from exactnn.network.operations import Activation, Smooth, Softmax
 
 Scale = tuple[object, ...]  # outputs on one scale are one increasing function of their logits
 
@@ -27,10 +27,22 @@ def in_logits(
 
 
 def has_logits(network: Network) -> bool:
-    """Whether each curved unit that an output reads is a final squashing, which nothing else reads."""
+    """Whether each curved unit that an output reads is a final squashing, which nothing else reads.
+
+    The checker takes each logarithm of a squashing for a final one, so a hidden one rules logits out.
+    """
     bare = without_final_squashing(network)
     left = {node.name for node in bare.nodes}
+    squashings = {
+        node.name for node in bare.nodes if isinstance(node.operation, Softmax) or _is(node, "sigmoid")
+    }
+    if any(_is(node, "log") and not squashings.isdisjoint(node.weights) for node in bare.nodes):
+        return False
     return bare.is_piecewise_linear or (bare is not network and left.isdisjoint(network.nodes[-1].weights))
+
+
+def _is(node: Node, name: str) -> bool:
+    return isinstance(node.operation, Activation) and node.operation.functions[0] == Smooth(name)
 
 
 def scales(network: Network, number: int = 0) -> list[Scale | None]:

@@ -3,6 +3,7 @@
 import math
 
 from stress import analyses
+from stress.switches import by_cells
 
 import exactnn
 from exactnn.analysis.extrema.interval_bounds import box_around
@@ -17,6 +18,15 @@ class Polynomial(analyses.Ball):
         super().__init__(r, known)
         distance = " + ".join(f"(x{k} - ({c}))*(2*x{k} - ({2 * c}))" for k, c in enumerate(self.centre))
         self.exemption = f"{distance} {'>=' if self.is_open else '>'} {2 * self.square} or "
+
+    def ask(self, case):
+        """Branch and bound needs a margin, and is only switched on here. Simplices must decide what it leaves."""
+        try:
+            return super().ask(case)
+        except exactnn.UnsupportedError as refusal:
+            assert "verdict is unknown" in str(refusal)
+        with by_cells():
+            return super().ask(case)
 
     def applies(self):
         case = self.known.case

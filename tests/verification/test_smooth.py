@@ -4,6 +4,7 @@ import math
 from fractions import Fraction
 from itertools import product
 
+import mpmath
 import numpy as np
 import pytest
 
@@ -74,7 +75,7 @@ def test_a_range_encloses_the_closed_form():
     network = Network(x, (x - [0.25, 0, -0.5, 0]).apply(activations.smooth("cos")).sum())
     result = exactnn.output_range(network, (-1, 1), digits=3, workers=1)
     [(low, high)], least = result.outputs, math.cos(1.25) + math.cos(1.5) + 2 * math.cos(1)
-    assert result.method == "branch and bound" and not result.out_of_time
+    assert "branch and bound" in result.method and not result.out_of_time
     assert high.lower <= 4 <= high.upper < high.lower + 0.005
     assert low.lower <= least <= low.upper + 1e-14 < low.lower + 0.005
     evidence = record_of(result, {}).evidence()
@@ -82,6 +83,28 @@ def test_a_range_encloses_the_closed_form():
     evidence["claim"]["outputs"][0]["min"]["upper"] = str(low.lower)
     with pytest.raises(Invalid, match="not reached"):
         run_checker(evidence)
+
+
+def test_digits_beyond_doubles_in_three_inputs():
+    x = Signal.input(3)
+    network = Network(x, x.apply(activations.smooth("tanh")).sum() - x[0] / 2)
+    result = exactnn.output_range(network, (0, 2), digits=20, workers=1)
+    with mpmath.workdps(40):
+        root = mpmath.sqrt(0.5)
+        top = Fraction(str(root - mpmath.atanh(root) / 2 + 2 * mpmath.tanh(2)))
+    high = result.outputs[0].max
+    assert high.lower <= top <= high.upper < high.lower + Fraction(1, 10**19) and not result.out_of_time
+    record = record_of(result, {})
+    run_checker(record.evidence())
+    assert "wider" in record.caveat
+
+
+def test_a_range_that_doubles_cannot_hold():
+    x = Signal.input(3)
+    high = (
+        exactnn.output_range(Network(x, x.apply(activations.smooth("exp")).sum()), (800, 801)).outputs[0].max
+    )
+    assert math.isclose(math.log(math.floor(high.upper)), 801 + math.log(3))
 
 
 def test_a_certificate_does_not_prove_more():
@@ -108,6 +131,12 @@ def test_a_classifier_with_hidden_sigmoids():
     assert np.allclose([float(y) for y in refuted.output], shares) and "y is (" in repr(refuted)
     assert refuted.to_json()["output"][0]["exact"] is None
     assert verdict(network, exactnn.robust([1, -1], Fraction(1, 2)), None) == "proved"
+
+
+def test_a_hidden_logarithm_of_a_sigmoid_has_a_certificate():
+    x, sigmoid = Signal.input(1), activations.smooth("sigmoid")
+    hidden = x.apply(sigmoid).apply(activations.smooth("log"))
+    assert verdict(Network(x, (hidden + 2).apply(sigmoid)), "y > 1/2", (0, 1)) == "proved"
 
 
 def test_polynomial_claims_by_branch_and_bound():

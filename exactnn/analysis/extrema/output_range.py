@@ -7,12 +7,18 @@ from functools import cache, partial
 from typing import Any, NamedTuple, Unpack
 
 from exactnn.analysis.evaluate import check_digits
-from exactnn.analysis.extrema.curved_suprema import curved_suprema, suits_branching
+from exactnn.analysis.extrema.curved_suprema import (
+    Suprema,
+    curved_suprema,
+    has_taylor_models,
+    suits_branching,
+)
 from exactnn.analysis.extrema.interval_bounds import narrowed, value_bounds
 from exactnn.analysis.extrema.long_loops import listed_suprema
 from exactnn.analysis.suprema import suprema, with_negatives
+from exactnn.branching.curves import TooClose
 from exactnn.engine import charts
-from exactnn.errors import OutOfTime
+from exactnn.errors import OutOfTime, UnsupportedError
 from exactnn.expressions.combining import largest_of, negated
 from exactnn.expressions.quantity import Extended, Quantity
 from exactnn.formats.models.loading import load
@@ -39,6 +45,7 @@ class Range(Result):
     out_of_time: bool  # then some extremes are only enclosed
     digits: int
     network: Network = field(compare=False)
+    coarse: tuple[Extremes, ...] | None = None  # what branch and bound found, if Taylor models narrowed that
 
     def lines(self, exact: bool) -> list[str]:
         names, lines = variable_names(0, len(self.outputs)), []
@@ -72,7 +79,7 @@ def output_range(
 ) -> Range:
     """The infimum and supremum of each output, or of one: exact, or to `digits` where units are smooth.
 
-    From three free inputs on, smooth units give at most 8 digits (docs/reference/smooth.md).
+    With smooth units in three or more inputs, up to 8 digits are much quicker than more (docs/reference/smooth.md).
     """
     network = load(network)
     job, domain = Job(**options), as_domain(domain, network)
@@ -83,17 +90,33 @@ def output_range(
     bounds = cache(lambda: value_bounds(chosen, domain))
     fall_back_on(lambda: stopped(outputs=unknown))
     fall_back_on(lambda: stopped(outputs=tuple(map(_within, unknown, bounds()))))
-    late = False
-    if suits_branching(chosen, domain):
-        peaks, late = curved_suprema(chosen, domain, digits, job)
-        methods = {Method.BRANCH_AND_BOUND}
+    if found := _by_branching(chosen, domain, digits, job):
+        peaks, late, methods = found.fine, found.is_late, {Method.BRANCH_AND_BOUND}
+        if found.fine != found.coarse:
+            result, methods = partial(result, coarse=_extremes(found.coarse)), methods | {Method.CELL_ERRORS}
     else:
-        peaks, methods = _peaks(chosen, domain, digits, job)
-    outputs = tuple(Extremes(negated(low), high) for high, low in zip(peaks, peaks[chosen.outputs :]))
+        (peaks, methods), late = _peaks(chosen, domain, digits, job), False
+    outputs = _extremes(peaks)
     is_enclosed = any(end.exact is None for ends in outputs for end in ends)
     late = is_enclosed and (late or job.remaining <= 0 or network.is_piecewise_linear)
     outputs = tuple(map(_within, outputs, bounds())) if late else outputs
     return result(outputs=outputs, method=methods_text(methods), out_of_time=late, seconds=job.seconds)
+
+
+def _by_branching(network: Network, domain: Domain, digits: int, job: Job) -> Suprema | None:
+    """None where Taylor models suit better. Their numbers have no limit, and they tell where a pole is."""
+    try:
+        return curved_suprema(network, domain, digits, job) if suits_branching(network, domain) else None
+    except TooClose:
+        if has_taylor_models(domain):
+            return None
+        raise UnsupportedError(
+            "A unit may be undefined, or too large for doubles; narrow the domain."
+        ) from None
+
+
+def _extremes(peaks: list[Quantity]) -> tuple[Extremes, ...]:
+    return tuple(Extremes(negated(low), high) for high, low in zip(peaks, peaks[len(peaks) // 2 :]))
 
 
 def _within(ends: Extremes, bounds: tuple[Extended, Extended]) -> Extremes:

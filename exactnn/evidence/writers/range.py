@@ -1,6 +1,7 @@
 """The evidence of a range: a place for each end, and a proof that nothing lies beyond."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 from typing import cast
 
@@ -24,10 +25,15 @@ from exactnn.runtime.job import Job, Options
 from exactnn.verification.questions import Question
 from exactnn.verification.verify import answer
 
+_WIDER = "only wider enclosures, which `check` states"
+
 
 class Writer(Record):
     def __init__(self, result: Range, options: Options) -> None:
         super().__init__(result, options)
+        if result.coarse:
+            result = replace(result, outputs=result.coarse, method=Method.BRANCH_AND_BOUND)
+            self.caveat = _WIDER
         self.result, self.networks, self.domain = result, [result.network], result.domain
         outputs = [{"min": _end(low), "max": _end(high)} for low, high in result.outputs]
         self.claim = {"kind": "range", "output": result.output, "outputs": outputs}
@@ -83,7 +89,7 @@ class Writer(Record):
             claims.append(claim)
             proofs.append(proof)
             if shortfall(claim, value):
-                self.caveat = "only wider enclosures, which `check` states"
+                self.caveat = _WIDER
         self.claim = {"kind": "norms", "claims": claims}
         return proofs
 
