@@ -6,40 +6,19 @@
 kernel already compiled. regioncam's time is that of its calls alone, which give no volumes and no neighbours.
 """
 
-import importlib.util
 import json
 import os
 import subprocess
 import sys
 import tempfile
-import time
 from fractions import Fraction
-from itertools import pairwise
 from pathlib import Path
 
-os.environ |= {"EXACTNN_COMPILE": "always", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-
-import numpy as np
+from common import DATA, best_time, gaussian, regioncam
 
 import exactnn
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 TORUS_VOLUME = 0.7785987957
-
-
-def gaussian(*sizes):
-    r = np.random.default_rng(sizes)
-    layers = [(r.normal(0, (2 / n) ** 0.5, (m, n)), r.normal(0, 0.1, m)) for n, m in pairwise(sizes)]
-    return exactnn.dense([(np.float32(weights), np.float32(bias)) for weights, bias in layers])
-
-
-def best_time(run, times=3):
-    found = []
-    for _ in range(times):
-        started = time.perf_counter()
-        result = run()
-        found.append(time.perf_counter() - started)
-    return result, min(found)
 
 
 def command(*words):
@@ -48,22 +27,6 @@ def command(*words):
     return best_time(
         lambda: json.loads(subprocess.run(line, capture_output=True, check=True, env=usual).stdout)
     )
-
-
-def regioncam(network):
-    import regioncam as peer
-
-    layers = [(*node.weights.values(), node.bias) for node in network.nodes[:-1]]
-    layers = [(np.float32(w.to_floats().T.copy()), np.float32(b.to_floats().ravel())) for w, b in layers]
-
-    def count():
-        cells = peer.Regioncam(1.0)
-        for weights, bias in layers:
-            cells.linear(weights, bias)
-            cells.relu()
-        return cells.num_faces
-
-    return best_time(count, 1)
 
 
 def row(job, answer, seconds, peer=None):
@@ -82,13 +45,13 @@ def is_closed(path):
 
 
 def main(folder):
-    plane = gaussian(2, 48, 48, 48, 1)
+    plane = gaussian("2-48x3-1")
     exactnn.regions(plane, (-1, 1), workers=1).arrays()  # which compiles the kernel
     print("| Job | Answer | exactnn, s | regioncam, s | regioncam / exactnn |\n|---|---|--:|--:|--:|")
     if not (wide := DATA / "regions" / "random-2-128x4-1.onnx").exists():
-        exactnn.save(gaussian(2, 128, 128, 128, 128, 1), wide := folder / "gaussian-2-128x4-1.onnx")
+        exactnn.save(gaussian("2-128x4-1"), wide := folder / "gaussian-2-128x4-1.onnx")
     answer, seconds = command("regions", wide, "--out", folder / "r.npz")
-    peer = importlib.util.find_spec("regioncam") and regioncam(exactnn.load(wide))
+    peer = regioncam(exactnn.load(wide), runs=1)
     row(
         f"`regions --out r.npz`, {wide.stem}, command",
         f"{answer['activation_regions']:,} regions",

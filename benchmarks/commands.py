@@ -15,8 +15,9 @@ import sys
 import tempfile
 import time
 from fractions import Fraction
-from itertools import pairwise
 from pathlib import Path
+
+from common import layers
 
 import numpy as np
 
@@ -98,14 +99,6 @@ JOBS = {
     "plot, a CNN": "plot cnn.json --through d.npy near.npy beside.npy -o cnn.png",
     "plot, Gaussian 2-48x3": "plot plane.json --domain -1:1 -o plane.png",
 }
-
-
-def layers(*sizes):
-    r = np.random.default_rng(sizes)
-    return [
-        (np.float32(r.normal(0, (2 / n) ** 0.5, (m, n))), np.float32(r.normal(0, 0.1, m)))
-        for n, m in pairwise(sizes)
-    ]
 
 
 def on_grid(given, factor, step):

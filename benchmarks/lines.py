@@ -3,11 +3,11 @@
     python benchmarks/lines.py [--only WORD]
 
 Times are CPU seconds, and the best of several runs. exactnn prepares a network on first use, so its first run is
-shown too. It runs in a process of its own, whose peak memory is shown. ../shared holds the baseline and the data;
-without it, only ResNet-18 and the listing run.
+shown too. It runs in a process of its own, whose peak memory is shown. ../shared holds ExactLine with its models;
+without it, the other jobs run, on seeded networks.
 """
 
-import importlib
+import importlib.util
 import multiprocessing
 import os
 import re
@@ -19,14 +19,12 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-os.environ |= {"EXACTNN_COMPILE": "always", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+from common import SHARED
 
 import click
 import numpy as np
 
 import exactnn
-
-SHARED = Path(os.environ.get("EXACTNN_SHARED") or Path(__file__).resolve().parents[2] / "shared")
 
 
 def timed(work, runs):
@@ -72,7 +70,6 @@ def beside_exactline(name):
 def beside_regioncam(name, domain):
     import regions
 
-    regions.DATA = SHARED / "data"
     ends, network = regions.line_ends(), regions.load(name)
     exactnn.regions(regions.load(name), domain or exactnn.segment(*ends), workers=1).summary()  # imports
     ours = timed(lambda: exactnn.regions(network, domain or exactnn.segment(*ends), workers=1).count, 20)
@@ -144,6 +141,7 @@ def main(only):
         sys.path.append(str(SHARED))
         sys.dont_write_bytecode = True
         jobs |= {name: partial(beside_exactline, name) for name in importlib.import_module("exactline").JOBS}
+    if importlib.util.find_spec("regioncam"):
         lines = ("random-784-256x3-10", None), ("random-1-100x10-1", "-1:1")
         jobs |= {line[0]: partial(beside_regioncam, *line) for line in lines}
     print("| Job | Count | First run, s | Best, s | Memory, MB | Peer | Peer, s | Peer / best |")

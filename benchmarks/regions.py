@@ -4,15 +4,14 @@
 
 Our time is the best of five wall times of `exactnn.regions(...).count` on a freshly read network, so it
 includes lowering. regioncam runs here. The other peers' times were recorded on another machine, and are
-scaled by how regioncam's time here compares with its time there.
+scaled by how regioncam's time here compares with its time there. Without ../shared/data, the networks are
+seeded ones of the same shapes, and regioncam is the only peer.
 """
 
 import csv
-import os
-import time
-from pathlib import Path
 
-os.environ |= {"EXACTNN_COMPILE": "always", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+from common import DATA, best_time, gaussian
+from common import regioncam as count_by_regioncam
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from exactnn.engine.enumeration.count import count_cells
 from exactnn.engine.enumeration.planning import plans
 from exactnn.runtime.job import Job
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+FOLDER = DATA / "regions"
 YARDSTICK, ITS_SECONDS = "random-2-64x4-1", 0.35
 FASTEST_PEERS = {
     "random-784-256x3-10": ("SyReNN", 0.0024),
@@ -37,23 +36,16 @@ FASTEST_PEERS = {
 }
 
 
-def best_time(prepare, run):
-    """The result and the least time of five runs, or of fewer if they are long."""
-    times = []
-    while len(times) < 5 and sum(times) < 6:
-        prepared = prepare()
-        started = time.perf_counter()
-        result = run(prepared)
-        times.append(time.perf_counter() - started)
-    return result, min(times)
-
-
 def load(name):
-    return exactnn.load(DATA / "regions" / f"{name}.onnx")
+    if FOLDER.is_dir():
+        return exactnn.load(FOLDER / f"{name}.onnx")
+    return gaussian(name) if name != "tent-20" else exactnn.constructions.sawtooth(20, unit_interval=True)
 
 
 def line_ends():
-    return [np.load(DATA / "regions" / f"line-{end}.npy") for end in ("from", "to")]
+    if FOLDER.is_dir():
+        return [np.load(FOLDER / f"line-{end}.npy") for end in ("from", "to")]
+    return np.random.default_rng(0).random((2, 784), np.float32)
 
 
 def ours(name, domain):
@@ -64,30 +56,16 @@ def ours(name, domain):
             return count_cells(plans(network, exactnn.domain(domain, inputs=1), Job()), Job(workers=1))[0]
         return exactnn.regions(network, domain or exactnn.segment(*ends), workers=1).count
 
-    return best_time(lambda: load(name), count)
+    return best_time(count, 5, lambda: [load(name)])
 
 
 def regioncam(name, domain):
     """Its count and time, where it can do the job."""
-    import regioncam as peer
-
     network = load(name)
     if network.inputs > 2 and domain:
         return None
-    layers = [(*node.weights.values(), node.bias) for node in network.nodes[:-1]]
-    layers = [(np.float32(w.to_floats().T.copy()), np.float32(b.to_floats().ravel())) for w, b in layers]
     ends = np.float32([[float(end)] for end in domain.split(":")] if domain else line_ends())
-
-    def count(_):
-        cells = peer.Regioncam(1.0) if network.inputs == 2 else peer.Regioncam1D(1.0)
-        if network.inputs != 2:  # its line runs from -1/2 to 1/2
-            cells.linear((ends[1] - ends[0]).reshape(1, -1), (ends[0] + ends[1]).ravel() / 2)
-        for weights, bias in layers:
-            cells.linear(weights, bias)
-            cells.relu()
-        return cells.num_faces if network.inputs == 2 else cells.num_edges
-
-    return best_time(lambda: None, count)
+    return count_by_regioncam(network, None if network.inputs == 2 else ends)
 
 
 def twin(name):
@@ -98,11 +76,11 @@ def twin(name):
 
 
 def main():
-    rows = csv.DictReader((DATA / "regions" / "expected.csv").read_text().splitlines())
-    domains = {"random-784-256x3-10": None} | {row["network"][:-5]: row["domain"] for row in rows}
-    ours("three-lines", "-1:1")
-    scale = regioncam(YARDSTICK, "-1:1")[1] / ITS_SECONDS
-    print(f"Calibration: this machine takes {scale:.2f} times as long.\n")
+    domains = dict.fromkeys(FASTEST_PEERS, "-1:1") | {"random-784-256x3-10": None, "tent-20": "0:1"}
+    ours("random-2-32x3-1", "-1:1")
+    yardstick = FOLDER.is_dir() and regioncam(YARDSTICK, "-1:1")
+    scale = yardstick[1] / ITS_SECONDS if yardstick else np.inf
+    print(f"Calibration: this machine takes {scale:.2f} times as long.\n" * bool(yardstick))
     print("| Network | Regions | exactnn, s | regioncam, s | Fastest peer, calibrated s | Peer / exactnn |")
     print("|---|--:|--:|--:|---|--:|")
     for name, (peer, recorded) in FASTEST_PEERS.items():
@@ -111,18 +89,26 @@ def main():
         here = (
             f"{theirs[1]:.3g}" + (f" (counts {theirs[0]:,})" if theirs[0] != count else "") if theirs else ""
         )
-        calibrated = f"{recorded * scale:.3g} ({peer})"
-        print(f"| {name} | {count:,} | {seconds:.3g} | {here} | {calibrated} | {fastest / seconds:.1f} |")
+        calibrated = f"{recorded * scale:.3g} ({peer})" * bool(yardstick)
+        ratio = f"{fastest / seconds:.1f}" if fastest < np.inf else ""
+        print(f"| {name} | {count:,} | {seconds:.3g} | {here} | {calibrated} | {ratio} |", flush=True)
+    if FOLDER.is_dir():
+        degenerate()
+
+
+def degenerate():
+    rows = csv.DictReader((FOLDER / "expected.csv").read_text().splitlines())
+    domains = {row["network"][:-5]: row["domain"] for row in rows}
     print(
         "\n| Degenerate network | Regions | exactnn, s | regioncam counts | Per region, against Gaussian weights |"
     )
     print("|---|--:|--:|--:|--:|")
     for name in [name for name in domains if name not in FASTEST_PEERS]:
         (count, seconds), theirs = ours(name, domains[name]), regioncam(name, domains[name])
-        usual = best_time(lambda n=name: twin(n), lambda n: exactnn.regions(n, "-1:1", workers=1).count)
+        usual = best_time(lambda n: exactnn.regions(n, "-1:1", workers=1).count, 5, lambda n=name: [twin(n)])
         ratio = seconds / count / (usual[1] / usual[0])
         print(f"| {name} | {count:,} | {seconds:.3g} | {f'{theirs[0]:,}' if theirs else ''} | {ratio:.2g} |")
 
 
 if __name__ == "__main__":
-    main() if DATA.is_dir() else print("Skipped: ../shared/data is absent.")
+    main()

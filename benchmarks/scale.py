@@ -11,7 +11,8 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from commands import as_command, layers
+from commands import as_command
+from common import layers
 
 import exactnn
 

@@ -3,23 +3,20 @@
 python benchmarks/values.py
 """
 
-import os
 import time
-from pathlib import Path
 
-os.environ |= {"EXACTNN_COMPILE": "always", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+from common import DATA, gaussian
 
 import exactnn
 from exactnn.constructions import sawtooth
 
-MODEL = Path(__file__).resolve().parents[2] / "shared" / "data" / "regions" / "random-2-64x4-1.onnx"
+FILE = DATA / "regions" / "random-2-64x4-1.onnx"
+MODEL = FILE if FILE.exists() else gaussian(FILE.stem)
 QUESTIONS = {
     "pieces of sawtooth(1000)": lambda: exactnn.pieces(sawtooth(1000), (0, 1), workers=1),
     "range of sawtooth(100)": lambda: exactnn.output_range(sawtooth(100), (0, 1), workers=1),
     "Lipschitz constant of sawtooth(100)": lambda: exactnn.lipschitz(sawtooth(100), (0, 1), workers=1),
     "L1 error of sawtooth(30) against 1/2": lambda: exactnn.error(sawtooth(30), "1/2", (0, 1), norm="l1"),
-}
-ON_THE_MODEL = {
     "regions of random-2-64x4-1": lambda: exactnn.regions(MODEL, (-1, 1), workers=1).summary(),
     "its range": lambda: exactnn.output_range(MODEL, (-1, 1), workers=1),
     "its Lipschitz constant": lambda: exactnn.lipschitz(MODEL, (-1, 1), workers=1),
@@ -33,7 +30,7 @@ def timed(work, *arguments, **keywords):
 
 def main():
     print("| Question | Search, s | Writing and checking, s |\n|---|--:|--:|")
-    for name, ask in (QUESTIONS | (ON_THE_MODEL if MODEL.exists() else {})).items():
+    for name, ask in QUESTIONS.items():
         ask()  # loads the kernel
         result, search = timed(ask)
         checked, check = timed(exactnn.check, result, workers=1)

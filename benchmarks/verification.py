@@ -4,25 +4,25 @@
 
 Each instance runs alone on one core. Times are seconds, with file reading and without imports or
 compilation; nnenum's, recorded on another machine, include its imports. The exit status is 1 if
-one of our verdicts contradicts the published one.
+one of our verdicts contradicts the published one. Without ../shared/data, seeded networks of ACAS Xu's
+shape stand in, with bounds a hundredth above and below their true maxima.
 """
 
 import argparse
 import csv
 import json
-import os
 import subprocess
 import sys
+import tempfile
 import time
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from threadpoolctl import threadpool_limits
+from common import DATA, layers
 
 import exactnn
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 WORDS = {"proved": "unsat", "refuted": "sat", "holds": "unsat", "violated": "sat"}
 
 # In a process of its own, since Marabou can overrun its limit or abort.
@@ -89,19 +89,32 @@ def measure(folder: Path, every: int, limit: int, with_marabou: bool) -> bool:
     return all(runs[0].answer in (row["expected"], "timeout") for runs, row in zip(table, rows))
 
 
-def warm_up() -> None:
+def seeded(folder: Path) -> Path:
+    """The expected verdicts come from the exact ranges."""
+    folder.mkdir()
+    rows = ["onnx,vnnlib,expected"]
+    names = "".join(f"(declare-const {letter}_{k} Real)" for letter in "XY" for k in range(5))
+    box = "".join(f"(assert (>= X_{k} 0)) (assert (<= X_{k} 0.3))" for k in range(5))
+    for depth in (4, 5, 6):
+        exactnn.save(network := exactnn.dense(layers(5, *[50] * depth, 5)), folder / f"5-50x{depth}.onnx")
+        top = float(exactnn.output_range(network, (0, 0.3), output=0).outputs[0].max)
+        for expected, level in (("unsat", top + 0.01), ("sat", top - 0.01)):
+            (folder / f"{depth}-{expected}.vnnlib").write_text(f"{names}{box}(assert (>= Y_0 {level:.6f}))")
+            rows.append(f"5-50x{depth}.onnx,{depth}-{expected}.vnnlib,{expected}")
+    (folder / "expected.csv").write_text("\n".join(rows))
+    return folder
+
+
+def warm_up(folder: Path) -> None:
     """Imports, and the compiled kernel."""
-    os.environ.setdefault("EXACTNN_COMPILE", "always")
     import highspy  # noqa: F401
     import scipy.sparse  # noqa: F401
 
-    folder = DATA / "acasxu"
-    exactnn.verify(
-        folder / "onnx/ACASXU_run2a_1_1_batch_2000.onnx", folder / "vnnlib/prop_1.vnnlib", workers=1
-    )
+    row = rows_of(folder / "expected.csv")[0]
+    exactnn.verify(folder / row["onnx"], folder / row["vnnlib"], workers=1)
 
 
-def main() -> int:
+def main(scratch: Path) -> int:
     folders = {path.parent.name: path.parent for path in sorted(DATA.glob("**/expected.csv"))}
     folders = {
         name: path for name, path in folders.items() if name == "acasxu" or path.parent.name == "competition"
@@ -114,20 +127,18 @@ def main() -> int:
     parser.add_argument("--limit", type=int, default=60, help="seconds for each instance and tool")
     parser.add_argument("--no-marabou", action="store_true")
     arguments = parser.parse_args()
-    if not folders:
-        print("Skipped: ../shared/data is absent.")
-        return 0
+    folders = folders or {"seeded": seeded(scratch / "seeded")}
     if unknown := set(arguments.sets) - set(folders):
         parser.error(f"there is no set {', '.join(unknown)}")
     with_marabou = not arguments.no_marabou and find_spec("maraboupy") is not None
-    warm_up()
-    with threadpool_limits(1):
-        sound = [
-            measure(folders[name], arguments.every, arguments.limit, with_marabou)
-            for name in arguments.sets or folders
-        ]
+    warm_up(next(iter(folders.values())))
+    sound = [
+        measure(folders[name], arguments.every, arguments.limit, with_marabou)
+        for name in arguments.sets or folders
+    ]
     return int(not all(sound))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(main(Path(scratch)))
