@@ -32,12 +32,12 @@ def can_follow(network: Network, chart: Chart) -> bool:
 
 
 class _Track:
-    """A node just after some t. Its arguments are intercepts + slopes · t, until a unit's `ends`."""
+    """A node just after some t. Its arguments are intercepts + slopes · t, until a unit's `ends`, if it has one."""
 
     def __init__(self, node: Node, values: Array, rates: Array, stop: fmpq) -> None:
         self.node, self.forms, self.stop = node, Forms.of(node.arguments), stop
         self.intercepts, self.slopes = self.forms.at(values), self.forms.at(rates)
-        self.ends, self.end = np.full(node.size, stop, object), stop
+        self.ends, self.end = dict[int, fmpq](), stop
         sizes = [group.stop - group.start for group in node.groups]
         self.unit_of = np.arange(node.size).repeat(sizes or 1)
         self.lines = {key: lines_of(f)[::2] for key, f in {id(f): f for f in node.functions}.items()}
@@ -48,19 +48,24 @@ class _Track:
             group = self.node.groups[unit]
             rivals = [*zip(self.intercepts[group], self.slopes[group])]
             a, b = max(rivals, key=lambda line: (line[0] + line[1] * t, line[1]))
-            self.ends[unit] = min([(a - c) / (d - b) for c, d in rivals if d > b], default=self.stop)
+            self._end_at(unit, min([(a - c) / (d - b) for c, d in rivals if d > b], default=self.stop))
             return a, b
         a, b, function = self.intercepts[unit], self.slopes[unit], self.node.functions[unit]
         knots = function[0]
         piece = (bisect_right if b > 0 else bisect_left)(knots, a + b * t)
         ahead = knots[piece : piece + 1] if b > 0 else knots[:piece][-1:] if b else []
-        self.ends[unit] = (ahead[0] - a) / b if ahead else self.stop
+        self._end_at(unit, (ahead[0] - a) / b if ahead else self.stop)
         offset, factor = self.lines[id(function)][piece]
         return offset + factor * a, factor * b
 
-    def bend(self, changes: Array, t: fmpq) -> Array:
+    def _end_at(self, unit: int, end: fmpq) -> None:
+        self.ends.pop(unit, None)
+        if end < self.stop:
+            self.ends[unit] = end
+
+    def bend(self, changes: Array, is_changed: Array, t: fmpq) -> Array:
         """Take the variables' changes of slope at t. Returns the arguments that have one."""
-        if not any(changes[read].any() for *_, read in self.forms.edges):
+        if not any(is_changed[read].any() for *_, read in self.forms.edges):
             return np.zeros(0, int)
         own = self.forms.at(changes)
         bent = np.flatnonzero(own)
@@ -80,15 +85,16 @@ def bends(network: Network, chart: Chart) -> Iterator[bool]:
         tracks.append(track := _Track(node, values, rates, stop))
         for unit in range(node.size):
             values[start + unit], rates[start + unit] = track.renew(unit, t)
-        track.end = track.ends.min()
+        track.end = min(track.ends.values(), default=stop)
     output = _Track(network.nodes[-1], values, rates, stop)
     while (t := min((track.end for track in tracks), default=stop)) < stop:
-        changes = np.full(len(rates), fmpq(), object)
+        changes, is_changed = np.full(len(rates), fmpq(), object), np.zeros(len(rates), bool)
         for track, start in zip(tracks, starts):
-            due = np.flatnonzero(track.ends == t).tolist() if track.end == t else []
-            units = {*track.unit_of[track.bend(changes, t)].tolist(), *due}
+            due = [unit for unit, end in track.ends.items() if end == t] if track.end == t else []
+            units = {*track.unit_of[track.bend(changes, is_changed, t)].tolist(), *due}
             for unit in units:
                 rate = track.renew(unit, t)[1]
                 changes[start + unit], rates[start + unit] = rate - rates[start + unit], rate
-            track.end = track.ends.min() if units else track.end
-        yield bool(len(output.bend(changes, t)))
+                is_changed[start + unit] = bool(changes[start + unit])
+            track.end = min(track.ends.values(), default=stop) if units else track.end
+        yield bool(len(output.bend(changes, is_changed, t)))
