@@ -211,13 +211,13 @@ class Folded:
         self.output, self._values = outputs.block, {}
 
     def forms(self, table: Floats, constants: Floats) -> tuple[Floats, Floats]:
-        """Rows on the inputs and outputs, rounded to doubles, as forms; and the doubt of each."""
+        """Rows on the inputs, or on the outputs too, rounded to doubles, as forms; and the doubt of each."""
         of_inputs, of_outputs = table[:, : self.layers.inputs], table[:, self.layers.inputs :]
         forms = np.zeros((len(table), self.width))
         forms[:, 0], forms[:, 1 : self.first] = constants + of_inputs @ self.centre, of_inputs[:, self.free]
         doubts = self.rounding * (np.abs(constants) + 4 * np.abs(of_inputs) @ self.magnitudes) + self.floor
         doubts += UNDERFLOW * self.magnitudes.sum()
-        if of_outputs.any():
+        if of_outputs.size:  # a coefficient of 0 may have underflowed
             self.output.push(of_outputs, forms)
             doubts += 2 * (np.abs(of_outputs) + UNDERFLOW) @ self.output.doubts
         return forms, doubts

@@ -91,7 +91,7 @@ class Bounds:
         is_fixed = np.array([low is not None and low == high for low, high in box])
         self.folded = Folded(layers, self._ends[:, : layers.inputs], is_fixed, folds)
         self.planes = rows.cuts[: rows.planes] if rows else []
-        table = dense(rows.table[: rows.planes]) if rows else np.zeros((0, len(layers.ends)))
+        table = dense(rows.table[: rows.planes])[:, : layers.inputs] if rows else np.zeros((0, layers.inputs))
         forms, doubts = self.folded.forms(table, rows.constants[: rows.planes] if rows else np.zeros(0))
         self.cuts, images = Cuts(forms[None], doubts[None]), self._ends.copy()
         for layer, node in zip(layers.hidden, layers.network.nodes):

@@ -58,8 +58,7 @@ def method_for(network: Network, case: Case) -> Method:
     if not network.is_piecewise_linear:
         if case.polytope.corners is not None or not has_box(case.polytope):
             raise UnsupportedError(
-                "With units that are not piecewise linear, the domain needs bounds on every input; give them, "
-                "or for a segment or a triangle `restrict` the network to it."
+                "With units that are not piecewise linear, the domain needs bounds on every input; give them."
             )
         return Method.BRANCH_AND_BOUND
     return Method.CELL_SEARCH if suits_cells(case.polytope) or has_jumps(network) else Method.BRANCH_AND_BOUND

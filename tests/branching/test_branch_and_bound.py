@@ -154,3 +154,11 @@ def test_a_few_costly_units_get_the_back_substitution(branching, monkeypatch):
     layers = [(first, np.repeat([2, 3], 32)), (second, 0), ([[1] * 4 + [2.0**-10] * 28], 0)]
     found = exactnn.verify(exactnn.dense(layers), "y <= 3/2", (-1, 1), certify=True)
     assert found.proofs[0].folds is False and exactnn.check(found).valid
+
+
+@pytest.mark.parametrize("bits", [1000, 1070, 1300])
+def test_a_coefficient_that_underflows_still_counts(bits):
+    network = exactnn.dense([(np.ones((1, 3)), None), ([[2**960]], None)])
+    for level, is_reached in ((3, True), (4, False)):
+        row = Inequality(((3, Fraction(1, 2**bits)),), -Fraction(level, 2 ** (bits - 960)))
+        assert (decide(network, BOX, [(row,)], Job()).point is not None) == is_reached
