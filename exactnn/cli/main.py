@@ -1,6 +1,7 @@
 """The `exactnn` command, and what each way of ending means for its exit status."""
 
 import errno
+import gc
 import io
 import sys
 import traceback
@@ -133,6 +134,7 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(50_000)  # imports make many objects that live on, and collecting among them is wasted
     sys.set_int_max_str_digits(0)  # a count may have more digits than Python prints by default
     if sys.stdout is None or sys.stderr is None:
         sys.exit(
