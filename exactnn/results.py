@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 _ENTRIES = 8  # of a point in a table
+_SENTENCES = 12  # above it
 
 
 class Verdict(StrEnum):
@@ -82,12 +83,22 @@ class Result(ABC):
         return self.text()
 
     def _repr_html_(self) -> str:
-        return attribute_table(self, "\n".join([self.text().partition("\n")[0], *self.notes]))
+        """Under all sentences of the answer, since a later one may qualify the first."""
+        first, *rest = (line for line in self.lines(False) if not line.startswith(" "))
+        rest[_SENTENCES:] = "…" * (len(rest) > _SENTENCES)
+        first = f"{first} {self.domain.fixed_text(False)}".rstrip()
+        return attribute_table(self, "\n".join([first, *rest, *self.notes]))
 
 
 def attribute_table(result: "DataclassInstance", caption: str) -> str:
     """For a notebook: the attributes that are numbers or words, under the names by which a program reads them."""
-    names = [field.name for field in fields(result) if field.name[0] != "_" and field.name != "notes"]
+    shown = [
+        field for field in fields(result) if field.compare and field.name[0] != "_" and field.name != "notes"
+    ]
+    # A word that has kept its default, such as the reason for a verdict that needs none, says nothing.
+    names = [
+        f.name for f in shown if not (isinstance(f.default, str) and getattr(result, f.name) == f.default)
+    ]
     names.sort(key=lambda name: name in ("domain", "method", "seconds"))
     return html_table(caption, (row for name in names for row in _rows(name, getattr(result, name))))
 
@@ -101,16 +112,18 @@ def _rows(name: str, value: object) -> Iterator[tuple[str, str]]:
     elif isinstance(value, tuple):
         for index, entry in enumerate(value):
             yield from _rows(f"{name}[{index}]", entry)
+    elif name == "counterexample.parameters" and isinstance(value, dict):
+        yield from ((f"{name}[{key!r}]", str(entry)) for key, entry in value.items())
     elif name == "counterexample" and value is not None:
         for part in ("input", "output", "parameters"):
             yield from _rows(f"{name}.{part}", getattr(value, part, None))
-    elif text := _cell(value):
+    elif text := f"{value:.3g}" if name == "seconds" else _cell(value):
         yield name, text
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, bool | str | Quantity) or is_symbolic(value):
+    if isinstance(value, bool | str | float | Quantity) or is_symbolic(value):
         return str(value)
     if isinstance(value, int | Fraction):
         return show(value)
-    return f"{value:.3g}" if isinstance(value, float) else value.text() if isinstance(value, Domain) else ""
+    return value.text() if isinstance(value, Domain) else ""

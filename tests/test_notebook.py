@@ -71,6 +71,21 @@ def test_results_are_tables(cell, code, row):
     assert row in table(cell(code))[1]
 
 
+def test_a_table_leaves_out_no_qualification_and_no_parameter(cell):
+    caption, _ = table(cell("exactnn.verify(square, 'y < 1/9', ('1/3', '1/3'))"))
+    assert "not a float32 value" in caption
+    cell("import sympy; line = exactnn.dense([([[sympy.Symbol('d')]], 0)])")
+    _, rows = table(cell("exactnn.verify(line, 'y < 2', (0, 1), assume='0 < d <= 2')"))
+    assert ["counterexample.parameters['d']", "2"] in rows
+
+
+def test_a_bound_in_a_table_is_not_rounded(cell):
+    cell("near = exactnn.verify('examples/spirals.onnx', 'y0 < 100', (0, 0.01), arithmetic='float32')")
+    rows = dict(table(cell("near"))[1])
+    assert rows["difference.bound"] == cell("str(near.difference.bound)")[-1]["text/plain"].strip("'")
+    assert "reason" not in rows
+
+
 def test_text_stays_text_and_tables_stay_small(cell):
     note = "<script>alert(1)</script> & $x$"
     caption, rows = table(cell(f"exactnn.compose(*[square] * 40).annotated({note!r})"))

@@ -27,6 +27,7 @@ QUANTITIES = [
     (Quantity.of(Fraction(1, 3 * 10**30)), r"\approx 3.33333333333 \cdot 10^{-31}"),
     (Quantity.of(-math.inf), r"-\infty"),
     (ROOT_TWO, r"\sqrt{2}"),
+    (Quantity(sympy.CRootOf("x^5 - x - 1", 0), Fraction(1), Fraction(2)), r"\left[1,\ 2\right]"),
     (WIDE, r"\left[-0.333334,\ 0.666667\right]"),
     (Quantity.enclosed(Fraction(1), math.inf), r"\left[1,\ \infty\right]"),
 ]
@@ -99,9 +100,16 @@ def test_a_users_table_is_not_replaced(tmp_path):
 
 def test_a_formula_has_all_of_mpmaths_digits():
     with mpmath.workdps(60):
-        assert ROOT_TWO.to_mpf() == mpmath.sqrt(2) == mpf(ROOT_TWO)
+        assert ROOT_TWO.to_mpf() == mpmath.sqrt(2)
         assert Quantity.of(Fraction(1, 3)).to_mpf() == mpf(1) / 3
     assert Quantity.of(math.inf).to_mpf() == mpmath.inf
+
+
+def test_a_comparison_with_an_mpf_is_exact_from_both_sides():
+    below, third = mpf(1) / 3, Quantity.of(Fraction(1, 3))
+    assert below < third and third > below and below != third
+    with pytest.raises(exactnn.InputError, match="cannot be told"):
+        assert mpf("1.4142135623735") < Quantity(None, ROOT_TWO.lower, ROOT_TWO.upper)
 
 
 def test_intervals_are_rounded_outwards():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +16,7 @@ from exactnn.cli.options import Models
 from exactnn.cli.running import Late, Run, Status, status_of
 from exactnn.errors import InputError, OutOfTime, UnsupportedError
 from exactnn.runtime.pool import hand_in
+from exactnn.runtime.supervision import move_deadline
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -45,11 +47,19 @@ class Query:
             result = self._decided(path, models, run)
         except OutOfTime as error:
             return late.show(error)
-        text = _witness(result, folder) if result.counterexample else "unsat\n"
         if status_of(result) == Status.UNKNOWN:
-            text = "timed-out\n" if run.options["timeout"] == 0 else "unknown\n"
-        run.progress.clear()
-        click.echo(text, nl=False)
+            run.say("unknown" if result.obstacle or run.timeout is None else "timed-out")
+        elif result.counterexample is None:
+            run.say("unsat")
+        else:
+            move_deadline(math.inf)  # the verdict stands, however long its assignment takes
+            try:
+                run.say(_witness(result, folder).rstrip())
+            except UnsupportedError as error:
+                run.say("sat")
+                raise UnsupportedError(
+                    f"{error} `verify NET… QUERY --evidence FILE.json` keeps it."
+                ) from None
         return status_of(result)
 
     def _decided(self, path: str, models: Models, run: Run) -> Verification:
@@ -70,7 +80,11 @@ def _named(text: str, specification: Specification) -> Sequence[tuple[str | None
     from exactnn.formats.properties.instance_lists import named_files
 
     name, _, file = text.partition("=")
-    return [(name, file)] if file and name.isidentifier() and specification.version > 1 else named_files(text)
+    if not (file and name.isidentifier() and specification.version > 1):
+        return named_files(text)
+    if any(declared.name == name and declared.equal_to for declared in specification.networks):
+        raise InputError(f"The network {name!r} is declared equal to another; give it no file.")
+    return [(name, file)]
 
 
 def _witness(result: Verification, folder: Path | None) -> str:

@@ -152,10 +152,12 @@ class Quantity:
         """
         if self.lower == self.upper:
             return latex_number(_shown(self.lower, exact))
-        if self.exact is not None and (exact or len(_spelled(self.exact)) <= _SHORT_FORMULA):
+        if self.exact is not None:
             import sympy
 
-            return sympy.latex(self.exact, order="none" if self.exact.has(sympy.CRootOf) else None)
+            has_root = self.exact.has(sympy.CRootOf)  # which is no notation for a paper
+            if exact or not (has_root or len(_spelled(self.exact)) > _SHORT_FORMULA):
+                return sympy.latex(self.exact, order="none" if has_root else None)
         low, high = map(latex_number, _enclosure_ends(self.lower, self.upper, exact))
         return rf"\left[{low},\ {high}\right]"
 
@@ -181,9 +183,6 @@ class Quantity:
 
         lower, upper = self._ends_at(iv.prec)
         return iv.make_mpf((_binary(lower, iv.prec, "f"), _binary(upper, iv.prec, "c")))
-
-    def _mpmath_(self, bits: int, rounding: str) -> mpmath.mpf:
-        return self.to_mpf()
 
     def _ends_at(self, bits: int) -> tuple[Extended, Extended]:
         """As close as so many bits can tell, if there is a formula."""

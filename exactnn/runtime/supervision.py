@@ -32,6 +32,7 @@ _is_watched: ContextVar[bool] = ContextVar("is_watched", default=False)  # the i
 def checking_keywords(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
     """For a public function that ends in `**options`. Without `progress=`, it shows its own."""
     known = [*list(inspect.signature(function).parameters)[:-1], *Options.__annotations__]
+    plain: Callable[..., Value] = function
 
     @functools.wraps(function)
     def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Value:
@@ -42,9 +43,15 @@ def checking_keywords(function: Callable[Arguments, Value]) -> Callable[Argument
         with showing() as is_shown:
             if is_shown:
                 keywords.setdefault("progress", report)
-            return function(*arguments, **keywords)
+            return plain(*map(_built_in, arguments), **{k: _built_in(v) for k, v in keywords.items()})
 
     return call
+
+
+def _built_in(value: object) -> object:
+    """A result keeps its arguments, and JSON has no place for NumPy's integers and truth values."""
+    np = sys.modules.get("numpy")  # which is slow to import
+    return value.item() if np and isinstance(value, np.integer | np.bool_) else value
 
 
 def analysis(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:

@@ -111,6 +111,20 @@ def test_only_the_answer_is_printed(capsys, arguments, status, printed):
     assert (run(["verify", query(1.8), *arguments]), capsys.readouterr().out) == (status, printed)
 
 
+def test_a_verdict_whose_assignment_has_no_decimals_is_still_printed(capsys):
+    text = Path(query(0)).read_text()
+    Path("q.vnnlib").write_text(f"{text}(assert (== (* 3.0 X[0,0]) 1.0))")
+    assert run(["verify", "q.vnnlib", *NAMED]) == 2
+    printed = capsys.readouterr()
+    assert printed.out == "sat\n" and "1/3" in printed.err
+
+
+def test_a_network_that_equals_another_takes_no_file(capsys):
+    arguments = ["verify", query(0.5, twin="(equal-to f)"), "--network", "f=f.onnx"]
+    assert [run(arguments), run([*arguments, "--network", "g=f.onnx"])] == [0, 2]
+    assert capsys.readouterr().out == "unsat\n"
+
+
 def test_a_query_about_floats_is_not_answered_over_the_reals(capsys):
     assert run(["verify", query(1.8, "float32"), *NAMED]) == 2
     assert "real" in capsys.readouterr().err
