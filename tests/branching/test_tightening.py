@@ -180,3 +180,15 @@ def test_dives_that_close_and_dives_that_are_dropped_leave_a_valid_proof(units_p
     assert exactnn.check(exactnn.verify(network, f"y <= {top + 5}", (-1, 1), certify=True)).valid
     assert True in outcomes and (False in outcomes or units_per_node < 1)
     assert exactnn.verify(network, f"y < {top}", (-1, 1)).verdict == "refuted"
+
+
+def test_units_that_the_search_leaves_out_do_not_spoil_the_check(monkeypatch):
+    """Two are opposite, so the network is rewritten; and nothing reads the last."""
+    r = np.random.default_rng(0)
+    weights, last = r.normal(size=(14, 20)), r.normal(size=(1, 14))
+    weights[1], last[0, -1] = -weights[0], 0
+    network = exactnn.dense([(weights, None), (last, 0)])
+    top = exactnn.output_range(network, (-1, 1)).outputs[0].max.exact
+    data = record_of(exactnn.verify(network, f"y <= {top + 1}", (-1, 1), certify=True), {}).evidence()
+    assert steps_of(data, "tighten") and len(steps_of(data, "bounds")[0][1]) == 12
+    replay(data)

@@ -58,7 +58,10 @@ def image(layer: Layer, low: Array, high: Array) -> tuple[Array, Array]:
 
 @np.errstate(all="ignore")
 def intervals(network: Rewritten, ends: Array) -> Array:
-    """Ends as in a `Box`, for each unit from the given ones of the earlier variables alone."""
+    """Ends as in a `Box`, for each unit from the given ones of the earlier variables alone.
+
+    Where a unit has none, as when the search has left it out, they are also filled in.
+    """
     values, found = np.zeros((network.variables, 3)), np.full(ends.shape, np.inf)
     for layer in [None, *network.layers]:
         span = layer.units if layer else slice(network.inputs + 1)
@@ -68,7 +71,8 @@ def intervals(network: Rewritten, ends: Array) -> Array:
             radii, sizes = layer.magnitude_times(values[: span.start, 1:]).T
             radii = radii + (layer.terms + 8) * 2.0**-50 * sizes
             found[:, span] = known(np.stack([radii - centres, radii + centres]))
-            low, high = image(layer, low, high)
+            np.copyto(ends[:, span], found[:, span], where=ends[:, span] == np.inf)
+            low, high = image(layer, -ends[0, span], ends[1, span])
         values[span] = np.stack([(low + high) / 2, (high - low) / 2, np.maximum(abs(low), abs(high))], axis=1)
         values[span, 1:] = abs(values[span, 1:]) + UNDERFLOW
     return found

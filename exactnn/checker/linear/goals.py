@@ -46,8 +46,9 @@ class Judge:
         work: int,
         folds: bool | None,
     ) -> None:
-        self.network, ends = network, claimed.ends
-        is_open = ends < np.minimum(known.ends, intervals(network, ends))
+        self.network, ends = network, claimed.ends.copy()
+        plain = np.minimum(known.ends, intervals(network, ends))
+        is_open = ends < plain
         is_worth = is_open.sum() + work > 1 + network.inputs // 8 if folds is None else folds
         self.folded = folded = Folded(network, ends, bool(is_worth) or network.is_curved)
         self._row = cache(folded.row)
