@@ -47,10 +47,10 @@ def case_obligations(
             yield from tree_obligations(network, part, excluded, tree)
     for part, needed in _needed(evidence, bad):
         missing = needed - covered.get((part.corners, frozenset(part.rows)), set())
-        for rows, excluded in joined if missing and part.corners is None else ():
+        for rows, settled in joined if missing and part.corners is None else ():
             evidence.spend(len(rows) + len(part.rows))
             if _implies(part, rows):
-                missing = {rest for rest in missing if rest | ({*part.rows} - rows) not in excluded}
+                missing = {rest for rest in missing if rest | ({*part.rows} - rows) not in settled}
         if missing and not _is_empty(part):
             raise Invalid(f"The cases do not cover the claim on {domain_text([part], False)}.")
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from flint import fmpq, fmpq_mat, fmpz
 
 from .domain import Part
+from .maps import ONE, combined
 from .reading import within
-from .rewriting import ONE, combined
 
 MAX_DIMENSION = 64
 MAX_RAYS = 5_000

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from flint import fmpq, fmpq_mat
 
-from .network import Form
+from .maps import ONE, Form, combined
 from .reading import Json, flag, indices, items, number, numbers, well_formed
-from .rewriting import ONE, combined
 
 Point = Sequence[fmpq]
 

@@ -62,7 +62,7 @@ def outputs_at(network: Network, point: Sequence[Value]) -> list[Value]:
     values = [fmpq(1), *point]
     for node in network.nodes:
         if isinstance(forms := node.arguments, Forms) and forms.cost > _MANY:
-            arguments = forms.at(np.fromiter(values, object)).tolist()
+            arguments = forms.operator.at(np.fromiter(values, object)).tolist()
         else:
             arguments = [sum((weight * values[k] for k, weight in form.items()), fmpq()) for form in forms]
         values += map(short, _operated(node, arguments))

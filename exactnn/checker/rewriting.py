@@ -8,18 +8,17 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from .maps import Entries, Form, Forms, Map, Product, combined, rounded
+from .maps import ONE, Form, Forms, combined, rounded
 from .network import Network, Node, Piecewise, Smooth
 from .reading import MAX_TERMS, Array, Invalid, require, within
 
 if TYPE_CHECKING:
     from .curves import Curve
     from .domain import Part, Row
+    from .operators.products import Edges
 
 _LARGE = 20_000  # multiplications, from which units are rewritten a layer at a time
-_MAX_EDGES = 64
-_RELU = Piecewise([fmpq()], [([fmpq()] * 2, [fmpq(1)]), ([fmpq(), fmpq(1)], [fmpq(1)])], [fmpq()])
-ONE: Form = {0: fmpq(1)}
+RELU = Piecewise([fmpq()], [([fmpq()] * 2, [fmpq(1)]), ([fmpq(), fmpq(1)], [fmpq(1)])], [fmpq()])
 SQUARE = Piecewise([], [([fmpq(), fmpq(), fmpq(1)], [fmpq(1)])], [])
 _NOT_LINEAR = "The network is not piecewise linear, as this proof needs."
 
@@ -60,30 +59,8 @@ class Layer:
         return np.abs(self.floats)
 
     @cached_property
-    def _maps(self) -> Forms:
-        return Forms.of(self.forms)
-
-    @property
-    def terms(self) -> int:
-        """`times(v)` is within terms · 2^-52 · `magnitude_times(|v|)` of the exact product, if both are finite."""
-        return self._maps.terms
-
-    def form(self, row: int) -> Form:
-        return self.forms[row]
-
-    def times(self, values: Array) -> Array:
-        """For values by (variable, sample)."""
-        return self._maps.times(values)
-
-    def magnitude_times(self, values: Array) -> Array:
-        return self._maps.times(values, "magnitudes")
-
-    def add_transposed(self, total: Array, factors: Array) -> None:
-        """total[sample, variable] += Σ factors[sample, row] · weight[row, variable].
-
-        A term meets at most `terms` roundings, of which none underflows: where one might, the sum is NaN.
-        """
-        self._maps.add_transposed(total.T, factors.T)
+    def operator(self) -> "Edges":
+        return Forms.of(self.forms).operator
 
 
 class Rewritten(NamedTuple):
@@ -128,9 +105,11 @@ def rewritten(
     """
     wiring = wiring or [range(network.inputs) for network in networks]
     curves = curves and not all(map(is_piecewise_linear, networks))
-    blocks = _Blocks(1 + max(map(max, wiring))) if _is_large_and_plain(networks, curves) else None
-    if blocks and (whole := blocks.of(networks, wiring, merged)):
-        return whole
+    if _is_large(networks):
+        from .operators.blocks import by_blocks
+
+        if whole := by_blocks(networks, wiring, merged, curves):
+            return whole
     units, outputs = _Units(1 + max(map(max, wiring)), merged), []
     for network, wires in zip(networks, wiring, strict=True):
         values = [ONE, *({1 + wire: fmpq(1)} for wire in wires)]
@@ -173,7 +152,7 @@ def _is_linear(function: Piecewise | Smooth) -> bool:
     return isinstance(function, Piecewise) and not any(any(p[2:] + q[1:]) for p, q in function.pieces)
 
 
-def _is_rectifiable(function: Piecewise | Smooth) -> bool:
+def is_rectifiable(function: Piecewise | Smooth) -> bool:
     """Piecewise linear and continuous."""
     if isinstance(function, Smooth) or not _is_linear(function):
         return False
@@ -183,7 +162,7 @@ def _is_rectifiable(function: Piecewise | Smooth) -> bool:
     )
 
 
-def _curve(function: Piecewise | Smooth | None) -> "Curve | None":
+def curve_or_none(function: Piecewise | Smooth | None) -> "Curve | None":
     if function is None:
         return None
     from .curves import curve_of
@@ -213,7 +192,7 @@ class _Units:
             )
             return [self.bent(Smooth("exp", []), gap) for gap in gaps]
         distinct = {id(f): f for f in node.functions}
-        ways = {key: self.activation if _is_rectifiable(f) else self.bent for key, f in distinct.items()}
+        ways = {key: self.activation if is_rectifiable(f) else self.bent for key, f in distinct.items()}
         return [ways[id(f)](f, z) for f, z in zip(node.functions, arguments)]
 
     def bent(self, function: Piecewise | Smooth, z: Form) -> Form:
@@ -275,149 +254,12 @@ class _Units:
         for _, (first, *others) in groupby(order[self.inputs + 1 :], keys.__getitem__):
             forms, steps = zip(*(self.definitions[variable] for variable in (first, *others)))
             layers.append(Layer(renamed(forms), places[first], steps))
-            layers[-1].curve = _curve(self.curves.get(first))
+            layers[-1].curve = curve_or_none(self.curves.get(first))
         return Rewritten(self.inputs, layers, renamed(outputs))
 
 
-def _is_large_and_plain(networks: Sequence[Network], curves: bool) -> bool:
-    """Whether they are as they were read, and each layer has maxima, ReLUs or one curve."""
-    nodes = [node for network in networks for node in network.nodes]
-    costs = [node.arguments.cost for node in nodes if isinstance(node.arguments, Forms)]
-    return (
-        len(costs) == len(nodes)
-        and sum(costs) >= _LARGE
-        and all(node.operation in ("activation", "max", "output") for node in nodes)
-        and all(node.functions.count(node.functions[0]) == node.size for node in nodes if node.functions)
-        and all(
-            f == _RELU or (curves and not _is_rectifiable(f)) for node in nodes for f in node.functions[:1]
-        )
-    )
-
-
-Vector = list[tuple[Map | None, Array]]  # the sum of these maps of these variables; None is the identity
-
-
-class _Blocks:
-    """As `_Units`, with the same numbering, but a layer at a time and with no form written out."""
-
-    def __init__(self, inputs: int) -> None:
-        self.inputs, self.levels = inputs, np.zeros(inputs + 1, np.int64)
-        self.blocks: list[tuple[Array, Vector]] = []  # new variables, and their arguments
-        self.curves: list[tuple[Array, Piecewise | Smooth]] = []
-
-    def of(
-        self, networks: Sequence[Network], wiring: Sequence[Sequence[int]], merged: int
-    ) -> Rewritten | None:
-        """None where units might have to be merged, levels might be lower, or the vectors grow long."""
-        outputs: list[tuple[int, Vector]] = []
-        for network, wires in zip(networks, wiring, strict=True):
-            values: dict[int, Vector] = {0: [(None, np.zeros(1, int))], 1: [(None, 1 + np.array(wires))]}
-            start = 1 + network.inputs
-            for node in network.nodes:
-                edges = Forms.of(node.arguments).edges
-                z = [term for _, matrix, read in edges for term in _mapped(matrix, values[read[0]])]
-                if len(z) > _MAX_EDGES:
-                    return None
-                if node.operation != "output":
-                    values[start] = self._maximum(z, node.groups) if node.groups else self._units(z, node)
-                    start += node.size
-            outputs.append((node.size, z))
-        cost = sum(Forms.of(node.arguments).cost for network in networks for node in network.nodes)
-        if (merged and self._may_repeat(merged)) or (cost <= MAX_TERMS // 4 and self._may_cancel()):
-            return None
-        return self._in_layers(outputs)
-
-    def _reserved(self, count: int) -> int:
-        self.levels = np.concatenate([self.levels, np.ones(count, np.int64)])
-        return len(self.levels) - count
-
-    def _units(self, z: Vector, node: Node) -> Vector:
-        variables = self._reserved(node.size) + np.arange(node.size)
-        if node.functions[0] != _RELU:
-            self.curves.append((variables, node.functions[0]))
-        return self._defined(variables, z)
-
-    def _defined(self, variables: Array, z: Vector) -> Vector:
-        for matrix, read in z:
-            levels = np.unique(self.levels[read])
-            reached = (self.levels[read, None] == levels) * 1.0
-            reached = matrix.times(reached, "pattern") if matrix else reached
-            self.levels[variables] = np.maximum(self.levels[variables], 1 + ((reached > 0) * levels).max(1))
-        self.blocks.append((variables, z))
-        return [(None, variables)]
-
-    def _maximum(self, z: Vector, groups: list[slice]) -> Vector:
-        sizes = np.array([group.stop - group.start for group in groups])
-        fresh = self._reserved(sizes.sum() - len(sizes)) + np.cumsum(sizes - 1) - (sizes - 1)
-        while sizes.max() > 1:
-            starts, kept, games = np.cumsum(sizes) - sizes, (sizes + 1) // 2, sizes // 2
-            duels = _picking(sizes.sum(), _ranges(starts + kept, games), _ranges(starts, games))
-            [(_, gains)] = self._defined(_ranges(fresh, games), _mapped(duels, z))
-            places = _ranges(np.cumsum(kept) - kept, games) * len(gains) + np.arange(len(gains))
-            placing = Entries((kept.sum(), len(gains)), places, np.ones(len(gains)))
-            z = [*_mapped(_picking(sizes.sum(), _ranges(starts, kept)), z), (placing, gains)]
-            sizes, fresh = kept, fresh + games
-        return z
-
-    def _may_repeat(self, merged: int) -> bool:
-        """Whether two arguments nearly agree at two random places. A miss could only fail a valid proof."""
-        places = np.random.default_rng(0).normal(size=(len(self.levels), 2))
-        forms = [_forms([(len(variables), z)], np.arange(len(places))) for variables, z in self.blocks]
-        marks = np.vstack([np.zeros((0, 2)), *(each.times(places) for each in forms)])
-        marks = abs(marks) if merged == 2 else marks
-        marks = marks[np.argsort(marks[:, 0])]
-        return not (abs(np.diff(marks, axis=0)) > 1e-9 * abs(marks[1:])).any(1).all()
-
-    def _may_cancel(self) -> bool:
-        """Whether, at a random place, the terms that give an argument its level add up to nearly 0."""
-        place = np.random.default_rng(0).normal(size=(len(self.levels), 1))
-        for variables, z in self.blocks:
-            forms, below = _forms([(len(variables), z)], np.arange(len(place))), self.levels[variables] - 1
-            levels, column = np.unique(below, return_inverse=True)
-            masked, own = place * (self.levels[:, None] == levels), (np.arange(len(below)), column)
-            sums, sizes = forms.times(masked)[own], forms.times(abs(masked), "magnitudes")[own]
-            if not ((abs(sums) > forms.terms * 2.0**-52 * sizes) | (below == 0)).all():
-                return True
-        return False
-
-    def _in_layers(self, outputs: list[tuple[int, Vector]]) -> Rewritten:
-        functions = {repr(function): function for _, function in self.curves}
-        texts = ["", *sorted(functions)]
-        keys = self.levels * len(texts)
-        for variables, function in self.curves:
-            keys[variables] += texts.index(repr(function))
-        distinct, layer_of, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        places, starts = np.argsort(np.argsort(keys, kind="stable")), np.cumsum(counts) - counts
-        edges: list[list[tuple[Array, Map, Array]]] = [[] for _ in counts]
-        for variables, z in self.blocks:
-            for k in np.unique(layer_of[variables]):
-                rows = np.flatnonzero(layer_of[variables] == k)
-                part = z if len(rows) == len(variables) else _mapped(_picking(len(variables), rows), z)
-                edges[k] += [(places[variables[rows]] - starts[k], m, places[read]) for m, read in part if m]
-        layers = []
-        for key, count, start, own in [*zip(distinct, counts.tolist(), starts.tolist(), edges)][1:]:
-            layers.append(Layer(Forms(count, own), start, (False,) * count))
-            layers[-1].curve = _curve(functions.get(texts[key % len(texts)]))
-        return Rewritten(self.inputs, layers, _forms(outputs, places))
-
-
-def _mapped(matrix: Map, vector: Vector) -> Vector:
-    return [(Product(matrix, inner) if inner else matrix, variables) for inner, variables in vector]
-
-
-def _forms(vectors: list[tuple[int, Vector]], places: Array) -> Forms:
-    """One after another, given with their sizes; each term has a map."""
-    ends = np.cumsum([0, *(size for size, _ in vectors)])
-    rows = [np.arange(*pair) for pair in pairwise(ends)]
-    edges = [(own, m, places[read]) for own, (_, z) in zip(rows, vectors) for m, read in z if m]
-    return Forms(int(ends[-1]), edges)
-
-
-def _picking(size: int, added: Array, subtracted: Array | None = None) -> Entries:
-    columns = added[None] if subtracted is None else np.array([added, subtracted])
-    signs = np.array([1.0, -1.0])[: len(columns)].repeat(len(added))
-    return Entries((len(added), size), (np.arange(len(added)) * size + columns).ravel(), signs)
-
-
-def _ranges(starts: Array, lengths: Array) -> Array:
-    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+def _is_large(networks: Sequence[Network]) -> bool:
+    """And as they were read."""
+    layers = [node.arguments for network in networks for node in network.nodes]
+    costs = [forms.cost for forms in layers if isinstance(forms, Forms)]
+    return len(costs) == len(layers) and sum(costs) >= _LARGE

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from samples import TENT
 
@@ -17,6 +18,9 @@ from exactnn import checker
 from exactnn.checker.evidence import claim_of
 from exactnn.checker.reading import Invalid, Malformed, TooLarge, Unsupported
 from exactnn.evidence.records import record_of
+from exactnn.network.activations import relu
+from exactnn.numbers.convolution import Convolution
+from exactnn.numbers.windows import Windows
 
 FOLDER = Path(checker.__file__).parent
 ODD = [None, True, -1, 0, 1, 2, 7, 10**6, 10**400, 0.5, "", "x", "1/0", "-3/2", "input", "AACAfw=="]
@@ -45,9 +49,13 @@ finally:
 @pytest.fixture(scope="module")
 def files():
     wide = exactnn.compose(TENT, exactnn.dense([([["1/14"] * 14], None)]))
+    x, windows = exactnn.Signal.input(144), Windows((12, 12), (10, 10), (3, 3), (1, 1), (1, 1), (0, 0))
+    image = x.affine(Convolution(windows, np.ones((1, 24, 1, 9)))).apply(relu)
+    large = exactnn.Network(x, image[0] + image[1])
     results = {
         "a cell tree": exactnn.verify(exactnn.compose(TENT, TENT), "y <= 1", (0, 1)),
         "a dual proof": exactnn.verify(wide, "y <= 1", (0, 1)),
+        "a dual proof on a large convolution": exactnn.verify(large, "y <= 19", (0, 1)),
         "a counterexample": exactnn.verify(
             [TENT, TENT + 1], exactnn.equivalent(0), exactnn.segment("0", "1")
         ),
@@ -112,9 +120,9 @@ def mutated(data, r):
 
 def test_fuzzed_files_are_judged_or_refused(files, rounds=600):
     r = random.Random(0)
-    for data in files.values():
+    for name, data in files.items():
         outcomes = set()
-        for _ in range(rounds):
+        for _ in range(rounds // 8 if "large" in name else rounds):
             key = r.choice([*data, "networks", "proof", "proof"])
             try:
                 claim = claim_of(data | {key: mutated(data[key], r)})

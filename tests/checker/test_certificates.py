@@ -5,6 +5,7 @@ import copy
 import csv
 import json
 import random
+import re
 import struct
 import subprocess
 import sys
@@ -86,11 +87,11 @@ def damaged(data, r):
     if isinstance(data, list) and data:
         k = r.randrange(len(data))
         return data[:k] + r.choice([[], [data[k]] * 2, *[[damaged(data[k], r)]] * 8]) + data[k + 1 :]
-    if isinstance(data, str) and len(data) > 7 and not data.lstrip("-").replace("/", "").isdigit():
+    if isinstance(data, str) and re.fullmatch(r"(?![0-9/]+$)(\S{4}){2,}", data) and data[0] != "-":
         raw = bytearray(base64.b64decode(data))
         value = r.choice([0.0, -1.0, 1e-30, -1e30, float("inf"), -float("inf"), r.gauss(0, 3)])
         code = "<d" if len(raw) % 8 == 0 else "<f"
-        struct.pack_into(code, raw, r.randrange(0, len(raw), struct.calcsize(code)), value)
+        struct.pack_into(code, raw, r.randrange(0, len(raw) - 3, struct.calcsize(code)), value)
         return base64.b64encode(raw).decode()
     return r.choice([0, 1, 2, 3, -data, data + 1]) if isinstance(data, int) else data
 

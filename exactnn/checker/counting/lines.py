@@ -36,7 +36,7 @@ class _Track:
 
     def __init__(self, node: Node, values: Array, rates: Array, stop: fmpq) -> None:
         self.node, self.forms, self.stop = node, Forms.of(node.arguments), stop
-        self.intercepts, self.slopes = self.forms.at(values), self.forms.at(rates)
+        self.intercepts, self.slopes = self.forms.operator.at(values), self.forms.operator.at(rates)
         self.ends, self.end = dict[int, fmpq](), stop
         sizes = [group.stop - group.start for group in node.groups]
         self.unit_of = np.arange(node.size).repeat(sizes or 1)
@@ -67,7 +67,7 @@ class _Track:
         """Take the variables' changes of slope at t. Returns the arguments that have one."""
         if not any(is_changed[read].any() for *_, read in self.forms.edges):
             return np.zeros(0, int)
-        own = self.forms.at(changes)
+        own = self.forms.operator.at(changes)
         bent = np.flatnonzero(own)
         self.slopes[bent] += own[bent]
         self.intercepts[bent] -= own[bent] * t

@@ -8,9 +8,9 @@ from ..cell import whole
 from ..domain import Row
 from ..evidence import Evidence
 from ..formulas import Formula, alternatives
+from ..maps import combined
 from ..network import Form, Network, Node
 from ..reading import require
-from ..rewriting import combined
 from .regions import charts, jumps, regions
 
 

@@ -8,7 +8,6 @@ from .. import evidence as base
 from ..domain import Part, Row
 from ..formulas import Formula, negation_text, read_formula
 from ..reading import MAX_SIZE, fields, flag, indices, items, numbers, require, well_formed, within
-from ..rewriting import rewritten
 from ..words import domain_text, variable_names
 
 
@@ -52,6 +51,7 @@ class Claim(base.Claim):
         evidence = self.evidence
         if self.holds:
             from ..cases import case_obligations
+            from ..rewriting import rewritten
 
             require(any(part.contains(evidence.inside or ()) for part in self.as_told()[0]), base.EMPTY)
             if evidence.proof == {"kind": "regions"}:

@@ -14,9 +14,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from flint import fmpq
 
+from ..maps import rounded
 from ..network import Form
 from ..reading import Array, exact
-from ..rewriting import Rewritten, rounded
+from ..rewriting import Rewritten
 
 Number: TypeAlias = float | fmpq
 
@@ -91,7 +92,7 @@ def argument(network: Rewritten, variable: int) -> Form:
     if variable <= network.inputs:
         return {variable: fmpq(1)}
     layer = network.layers[bisect(network.layers, variable, key=lambda layer: layer.units.start) - 1]
-    return layer.form(variable - layer.units.start)
+    return layer.forms[variable - layer.units.start]
 
 
 def exact_ceiling(

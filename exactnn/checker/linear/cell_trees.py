@@ -9,9 +9,10 @@ from flint import fmpq, fmpq_mat
 from ..cell import MAX_RAYS, cell_of
 from ..domain import Part, Row
 from ..evidence import Obligation
+from ..maps import rounded
 from ..pieces import Piece, pieces
 from ..reading import Array, Invalid, Json, items, require, well_formed, within
-from ..rewriting import Layer, Rewritten, rounded
+from ..rewriting import Layer, Rewritten
 from ..words import point_text
 from .hulls import Hulls
 from .zonotopes import Relaxation, bounds

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..domain import Row
+from ..maps import rounded
 from ..reading import MAX_TERMS, Array, within
-from ..rewriting import Layer, Rewritten, rounded
+from ..rewriting import Layer, Rewritten
 from .ceilings import default_slopes
 
 UNDERFLOW = 2.0**-900  # times the sum of all magnitudes
@@ -30,7 +31,7 @@ class Block(NamedTuple):
 
     def push(self, multipliers: Array, weights: Array) -> None:
         if self.table is None:
-            self.layer.add_transposed(weights[:, : self.span.start], multipliers)
+            self.layer.operator.add_transposed(weights[:, : self.span.start].T, multipliers.T)
         else:
             weights[:, : self.span.start] += multipliers @ self.table
 
@@ -67,9 +68,9 @@ def intervals(network: Rewritten, ends: Array) -> Array:
         span = layer.units if layer else slice(network.inputs + 1)
         low, high = -ends[0, span], ends[1, span]
         if layer:
-            centres = layer.times(values[: span.start, :1])[:, 0]
-            radii, sizes = layer.magnitude_times(values[: span.start, 1:]).T
-            radii = radii + (layer.terms + 8) * 2.0**-50 * sizes
+            centres = layer.operator.times(values[: span.start, :1])[:, 0]
+            radii, sizes = layer.operator.times(values[: span.start, 1:], "magnitudes").T
+            radii = radii + (layer.operator.terms + 8) * 2.0**-50 * sizes
             found[:, span] = known(np.stack([radii - centres, radii + centres]))
             np.copyto(ends[:, span], found[:, span], where=ends[:, span] == np.inf)
             low, high = image(layer, -ends[0, span], ends[1, span])
@@ -100,7 +101,7 @@ class Folded:
         self.places, self.first = np.full(network.variables, -1), int(self.kept.searchsorted(inputs))
         self.places[self.kept] = np.arange(len(self.kept))
         self._output = Layer(network.outputs)
-        terms = max(layer.terms for layer in [*network.layers, self._output])
+        terms = max(layer.operator.terms for layer in [*network.layers, self._output])
         self.rounding = (network.variables + self._output.size + terms + 16) * 2.0**-51
         self._magnitudes = np.maximum(abs(low), abs(high))[:inputs]
         self.centres = (low / 2 + high / 2)[:inputs] * self.folds
@@ -138,10 +139,10 @@ class Folded:
         """Of all units of the next layer, with their errors and sizes."""
         stop = layer.units.start or self.network.variables
         width = int(self.kept.searchsorted(stop))
-        carried, sizes, lost = layer.magnitude_times(self._errors[:stop]).T
-        errors = carried + (layer.terms + 4) * 2.0**-52 * (sizes + carried)
+        carried, sizes, lost = layer.operator.times(self._errors[:stop], "magnitudes").T
+        errors = carried + (layer.operator.terms + 4) * 2.0**-52 * (sizes + carried)
         errors += lost * self.reach[:width].sum() + self.floor
-        table = layer.times(self._table[:stop, :width]) if self.folds else None
+        table = layer.operator.times(self._table[:stop, :width]) if self.folds else None
         sizes = sizes if table is None else abs(table) @ self.reach[:width]
         return Block(layer, slice(width, width), table, errors + self.rounding * sizes), errors, sizes
 

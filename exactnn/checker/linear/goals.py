@@ -6,8 +6,9 @@ from functools import cache
 import numpy as np
 
 from ..domain import Row
+from ..maps import combined
 from ..reading import Array, require
-from ..rewriting import Rewritten, combined
+from ..rewriting import Rewritten
 from .ceilings import Box, Rule, above, argument, as_exact, exact_ceiling
 from .folding import Block, Folded, intervals
 from .steps import LEVELS, Goal, Tightening, nearest

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +54,7 @@ class Goal:
     strict: bool = False
     variable: int = 0
     sign: int = 0
-    form: Array | None = None
+    form: Array = field(default_factory=lambda: np.full(1, np.nan))
 
 
 class Tightening(NamedTuple):

@@ -23,7 +23,7 @@ def affine(network: Rewritten, form: Form, signs: Sequence[int]) -> Form:
         for variable in range(layer.units.start, layer.units.stop):
             if (factor := total.pop(variable, 0)) and signs[variable] >= 0:
                 require(signs[variable], "An argument is not affine where the proof needs that.")
-                for k, weight in layer.form(variable - layer.units.start).items():
+                for k, weight in layer.forms[variable - layer.units.start].items():
                     total[k] = total.get(k, 0) + factor * weight
     return total
 

@@ -117,10 +117,10 @@ def test_every_form_is_the_module(seed, monkeypatch):
         values = np.random.default_rng(0).normal(size=(ours.units.start, 1))
         for layer in ours, theirs:
             total, factors = np.zeros((1, len(values))), np.arange(layer.size)[None] % 3 - 1.0
-            layer.add_transposed(total, factors)
-            assert np.isclose(total @ values, factors @ layer.times(values))
-            bounds = layer.terms * 2.0**-52 * layer.magnitude_times(abs(values))
-            for form, [value], [bound] in zip(theirs.forms[:20], layer.times(values), bounds):
+            layer.operator.add_transposed(total.T, factors.T)
+            assert np.isclose(total @ values, factors @ layer.operator.times(values))
+            bounds = layer.operator.terms * 2.0**-52 * layer.operator.times(abs(values), "magnitudes")
+            for form, [value], [bound] in zip(theirs.forms[:20], layer.operator.times(values), bounds):
                 true = sum((c * exact(values[k, 0]) for k, c in form.items()), fmpq())
                 assert abs(true - exact(value)) <= exact(bound) < fmpq(1, 10**10)
 
