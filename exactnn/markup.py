@@ -1,5 +1,6 @@
 """Tables for notebooks and for papers. Whatever a cell holds is shown as text, and never read as markup."""
 
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 from itertools import islice
@@ -29,7 +30,7 @@ def _html_text(text: str) -> str:
 def latex_table(header: Sequence[str], widths: Sequence[float], rows: Iterable[Sequence[str]]) -> str:
     """A `longtable`, whose columns take these shares of the line."""
     column = r">{\raggedright\arraybackslash}p{\dimexpr%g\linewidth-2\tabcolsep}"
-    top, *body = (" & ".join(map(_latex_text, row)) + r" \\" for row in (header, *rows))
+    top, *body = (" & ".join(map(_latex_text, row)) + r" \\[3pt]" for row in (header, *rows))
     start = rf"\begin{{longtable}}{{{''.join(column % width for width in widths)}}}"
     return "\n".join([start, r"\hline", top, r"\hline\endhead", *body, r"\hline", r"\end{longtable}"])
 
@@ -40,4 +41,5 @@ def _latex_text(text: str) -> str:
 
     line = "".join(character if character.isprintable() else " " for character in text)
     encoded = unicode_to_latex(line, unknown_char_policy="unihex", unknown_char_warning=False)
+    encoded = re.sub(r"/(?=[A-Za-z]{2})", r"/\\hspace{0pt}", encoded)  # a long name may break there
     return "{" + encoded.replace("|", r"\textbar{}") + "}"

@@ -84,7 +84,7 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         """Under all sentences of the answer, since a later one may qualify the first."""
-        first, *rest = (line for line in self.lines(False) if not line.startswith(" "))
+        first, *rest = (line for line in self.lines(False) if line[:1] != " " and line[-1:] != ":")
         rest[_SENTENCES:] = "…" * (len(rest) > _SENTENCES)
         first = f"{first} {self.domain.fixed_text(False)}".rstrip()
         return attribute_table(self, "\n".join([first, *rest, *self.notes]))
@@ -109,7 +109,7 @@ def _rows(name: str, value: object) -> Iterator[tuple[str, str]]:
             yield from _rows(f"{name}.{part}", entry)
     elif isinstance(value, tuple) and value and all(isinstance(x, int | Fraction) for x in value[:_ENTRIES]):
         yield name, ", ".join([*map(show, value[:_ENTRIES]), *"…" * (len(value) > _ENTRIES)])
-    elif isinstance(value, tuple):
+    elif isinstance(value, tuple) or (name == "breakpoints" and isinstance(value, list)):
         for index, entry in enumerate(value):
             yield from _rows(f"{name}[{index}]", entry)
     elif name == "counterexample.parameters" and isinstance(value, dict):

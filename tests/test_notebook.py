@@ -1,5 +1,6 @@
 """What a notebook shows, in a real kernel."""
 
+import io
 import os
 import pty
 import subprocess
@@ -9,6 +10,8 @@ from xml.etree import ElementTree
 
 import pytest
 from jupyter_client.manager import KernelManager
+
+import exactnn
 
 ROOT = Path(__file__).resolve().parents[1]
 # A count that would take days, with no wait before its progress shows.
@@ -101,6 +104,13 @@ def test_progress_shows_and_goes_away(cell):
     *lines, last = (output["text/plain"] for output in cell("count()"))
     assert lines and all("regions" in line for line in lines) and last == ""
     assert cell("count(progress=None)") == []
+
+
+def test_a_call_needs_no_standard_error(monkeypatch):
+    (closed := io.StringIO()).close()
+    for stream in closed, object(), None:
+        monkeypatch.setattr(sys, "stderr", stream)
+        assert exactnn.pieces(exactnn.constructions.square(1), (0, 1)).count == 2
 
 
 def test_progress_shows_on_a_terminal_only():

@@ -33,7 +33,17 @@ QUANTITIES = [
 ]
 AWKWARD = r"[a] \input{x} 50% & $_^ #1 |δ| ≤ 2² 雪" + "\n\n}"
 LEDGER = Ledger(
-    (Entry("[*]_1", AWKWARD, Grade.INSTANCE, "proved", "s.py", lines=(Line("", False, "", ""),)),), 0
+    (
+        Entry(
+            "[*]_1 Thm16/instances",
+            AWKWARD,
+            Grade.INSTANCE,
+            "proved",
+            "s.py",
+            lines=(Line("", False, "", ""),),
+        ),
+    ),
+    0,
 )
 
 
@@ -73,7 +83,7 @@ def test_latex_compiles(tmp_path):
     start = r"\documentclass{article}\usepackage{amsmath,amssymb,array,longtable}\begin{document}"
     (tmp_path / "paper.tex").write_text(f"{start}\n{body}\n\\end{{document}}\n")
     done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True)
-    assert done.returncode == 0, done.stdout[-1000:]
+    assert done.returncode == 0 and b"Overfull" not in done.stdout, done.stdout[-1000:]
 
 
 @pytest.mark.parametrize("short", [True, False])
@@ -90,6 +100,16 @@ def test_breakpoints_as_csv(short, tmp_path, capsys):
     assert [(float(x), int(p), int(q)) for x, p, q in rows] == [
         (float(x), *x.as_integer_ratio()) for x in points
     ]
+
+
+@pytest.mark.parametrize(("first", "name"), [("0:0,0:0", "x1"), ("-2:2,0", "x0 or x1")])
+def test_a_unions_column_names_the_inputs_that_vary(first, name, tmp_path):
+    network = exactnn.dense([([[1, 1]], 0), ([[1]], 0)])
+    parts = (exactnn.pieces(network, part).domain.parts[0] for part in (first, "1,-2:2"))
+    found = exactnn.pieces(network, exactnn.Domain(tuple(parts)))
+    for _ in range(2):
+        found.save(path := tmp_path / "points.csv")
+    assert path.read_text().splitlines()[:2] == [f"{name},numerator,denominator", "-1.0,-1,1"]
 
 
 def test_a_users_table_is_not_replaced(tmp_path):

@@ -126,7 +126,7 @@ ARRAYS = Output("the arrays of regions", {".npz": _NPZ})
 MESH = Output("a mesh", {".ply": rb"ply\nformat ascii 1\.0\ncomment exactnn-mesh "})
 REGIONS = Output("a list of regions", {".json": _json("regions"), **ARRAYS.forms})
 PREIMAGE = Output("a preimage", {**REGIONS.forms, **MESH.forms})
-BREAKPOINTS = Output("a table of breakpoints", {".csv": rb"\w+,numerator,denominator\n"})
+BREAKPOINTS = Output("a table of breakpoints", {".csv": rb"\w+( or \w+)*,numerator,denominator\n"})
 CHECKPOINT = Output("a checkpoint", {_ANY: _json("checkpoint")})
 EVIDENCE = Output(
     "evidence",

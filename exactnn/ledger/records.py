@@ -172,7 +172,7 @@ class Ledger:
 
     def to_latex(self) -> str:
         """A table of the claims, for a document that uses the packages `array`, `longtable` and `amssymb`."""
-        return latex_table(_COLUMNS, (0.2, 0.13, 0.14, 0.53), [entry.row for entry in self.claims])
+        return latex_table(_COLUMNS, (0.21, 0.16, 0.19, 0.44), [entry.row for entry in self.claims])
 
     def __repr__(self) -> str:
         return self.text()

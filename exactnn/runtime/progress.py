@@ -4,7 +4,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 from exactnn.runtime import children
@@ -77,7 +77,9 @@ def showing() -> Iterator[bool]:
 
 
 def _is_terminal() -> bool:
-    return sys.stderr is not None and sys.stderr.isatty()
+    with suppress(AttributeError, ValueError):  # it may be absent, closed, or a logger's stand-in
+        return sys.stderr.isatty()
+    return False
 
 
 def _is_notebook() -> bool:

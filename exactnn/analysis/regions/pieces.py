@@ -87,14 +87,13 @@ def pieces(
             f"Pieces are counted along a line, and this domain has {dimension} dimensions; "
             "give a segment, fix all inputs but one, or count `regions`."
         )
-    chart = parts[0]
     count, points = (
         _listed(network, parts, job) if listed else (sum(pieces_on(network, p, job) for p in parts), None)
     )
     result = Pieces(
         method=counting_method(network, needs_cells=listed),
         count=count,
-        variable="t" if chart.polytope.corners else variable_names(network.inputs)((*chart.free, 0)[0]),
+        variable=_variable(parts, network.inputs),
         bounds=region_bounds.bounds(network, 1),
         listed=listed,
         network=network,
@@ -106,6 +105,15 @@ def pieces(
     if listed:
         vars(result)["_points"] = points
     return result
+
+
+def _variable(parts: list[Chart], inputs: int) -> str:
+    """The parts of a union may run along different inputs, and a single point runs along none."""
+    names = (
+        "t" if chart.polytope.corners else variable_names(inputs)((*chart.free, 0)[0])
+        for chart in [part for part in parts if part.dimension] or parts[:1]
+    )
+    return " or ".join(dict.fromkeys(names))
 
 
 @analysis
