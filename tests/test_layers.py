@@ -11,9 +11,9 @@ import exactnn
 import exactnn.engine
 
 LAYERS = """
-errors markup runtime numbers geometry expressions piecewise enclosures results network formats constructions checker
-parallel branching engine analysis verification evidence parametric architectures ledger plotting cli __main__
-__init__
+errors typing markup runtime numbers geometry expressions piecewise enclosures results network formats constructions
+checker parallel branching engine analysis verification evidence parametric architectures ledger plotting cli
+__main__ __init__
 """.split()  # noqa: SIM905
 ENGINE_LAYERS = ["kernel", "jit", "lowering", "enumeration", "lines", "search"]
 ROOT = Path(exactnn.__file__).parent
@@ -23,6 +23,8 @@ SOURCES = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path
 def imports():
     """Pairs of dotted names within exactnn. A public name stands for the packages below the pictures."""
     for name, path in SOURCES.items():
+        if name == "typing":  # it imports for type checkers only
+            continue
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""

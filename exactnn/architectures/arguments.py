@@ -1,9 +1,11 @@
 """Arrays and domains as parameters of architectures, from Python values or from typed text."""
 
+from __future__ import annotations
+
 import json
 import re
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +16,16 @@ from exactnn.formats.properties.domains import as_domain
 from exactnn.network.graph import Network
 from exactnn.numbers.matrix import rationals
 from exactnn.numbers.rational import to_fraction
+from exactnn.typing import DomainLike, Table
 
-Table: TypeAlias = Any  # an array or nested lists; as text, "1,2;3,4" or "[[1,2],[3,4]]"
-Where: TypeAlias = Any  # a domain, as every analysis takes it
 Fractions = NDArray[Any]
 
 
 def table(name: str, value: Table, *ranks: int) -> Fractions:
-    """With the fewest of these numbers of axes that it fits. Missing axes are added in front."""
+    """With the fewest of these numbers of axes that it fits. Missing axes are added in front.
+
+    As text, it is "1,2;3,4" or "[[1,2],[3,4]]".
+    """
     with naming(f"In {name}"):
         entries = _entries(value)
         ragged = entries.dtype == object and entries.size and np.ndim(entries.flat[0])
@@ -43,7 +47,7 @@ def fitted(name: str, value: Table, *shape: int) -> Fractions:
     return np.broadcast_to(entries, shape)
 
 
-def enclosing_box(domain: Where, network: Network) -> tuple[list[Fraction], list[Fraction]]:
+def enclosing_box(domain: DomainLike, network: Network) -> tuple[list[Fraction], list[Fraction]]:
     """The lower and the upper ends of a box that holds the domain."""
     corners: list[Any] = []
     for part in as_domain(domain, network).parts:

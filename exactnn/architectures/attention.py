@@ -3,6 +3,8 @@
 A pixel is a row vector of channels, so every matrix here has one row for each input channel.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,9 +14,9 @@ from operator import add
 
 import numpy as np
 
-from exactnn.architectures.arguments import Fractions, Table, fitted, table
+from exactnn.architectures.arguments import Fractions, fitted, table
 from exactnn.architectures.convolutions import channelled, convolution_matrix, image_shape
-from exactnn.constructions.parameters import Number, Numbers, check_size, positive
+from exactnn.constructions.parameters import check_size, positive
 from exactnn.errors import InputError
 from exactnn.formats.models.sliding import Shape
 from exactnn.network.algebra import compose
@@ -22,6 +24,7 @@ from exactnn.network.graph import Network
 from exactnn.network.operations import Softmax
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Indices, Matrix
+from exactnn.typing import Number, Numbers, Table
 
 Positions = Callable[[tuple[int, ...]], Table]  # the encoding R of the offset from a query to a key
 

@@ -3,6 +3,8 @@
 Both compilers keep ReLU from acting before the last layer, by shifting every earlier value above 0.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from fractions import Fraction
@@ -11,17 +13,18 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq_poly
 
-from exactnn.architectures.arguments import Fractions, Table, table
+from exactnn.architectures.arguments import Fractions, table
 from exactnn.architectures.convolutions import check_cnn, cnn, convolution
 from exactnn.architectures.filters import rational_filters, rounded_filters
 from exactnn.constructions.layered import affine_maps
-from exactnn.constructions.parameters import Number, check_size, halvings, integer, positive
+from exactnn.constructions.parameters import check_size, halvings, integer, positive
 from exactnn.errors import InputError, LimitError, UnsupportedError
 from exactnn.formats.limits import check_weights
 from exactnn.network.algebra import compose, dense
 from exactnn.network.graph import Network
 from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import show, to_fmpq, to_fraction
+from exactnn.typing import Number, Table
 
 MAX_MASK = 512  # units times inputs: the degree of the polynomial to be factored
 
@@ -35,7 +38,7 @@ class _Ridges(NamedTuple):
     constants: Fractions
 
     @classmethod
-    def of(cls, network: Network) -> "_Ridges":
+    def of(cls, network: Network) -> _Ridges:
         if len(network.nodes) != 2:
             raise UnsupportedError("The source is not shallow; give a network with one hidden ReLU layer.")
         a, t, beta, c = (np.array(part.tolist(), object) for both in affine_maps(network) for part in both)

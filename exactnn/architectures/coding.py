@@ -1,26 +1,21 @@
 """Networks as codes: rounded weights, a lossless string of bits, and M-term sums."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Unpack
 
-from exactnn.architectures.arguments import Where
 from exactnn.constructions.layered import affine_maps, layered_sum
-from exactnn.constructions.parameters import (
-    Number,
-    Numbers,
-    check_size,
-    integer,
-    numbers,
-    positive,
-)
+from exactnn.constructions.parameters import check_size, integer, numbers, positive
 from exactnn.errors import InputError, LimitError
 from exactnn.expressions.quantity import Quantity
 from exactnn.network.algebra import dense
 from exactnn.network.graph import Network
 from exactnn.numbers.matrix import Matrix
 from exactnn.runtime.job import Options
+from exactnn.typing import DomainLike, Number, Numbers
 
 VERSION = 1
 MAX_BITS = 4096
@@ -52,7 +47,11 @@ def quantised(network: Network, bits: int) -> Network:
 
 
 def quantisation_error(
-    network: Network, bits: int, domain: Where | None = None, norm: str = "sup", **options: Unpack[Options]
+    network: Network,
+    bits: int,
+    domain: DomainLike | None = None,
+    norm: str = "sup",
+    **options: Unpack[Options],
 ) -> Quantity:
     """How far the rounding of `quantised` moves the function, and where."""
     from exactnn.analysis.approximation.error import error

@@ -1,9 +1,11 @@
 """Convolutions and convolutional networks. Images are flattened by position, and then by channel."""
 
+from __future__ import annotations
+
 import numpy as np
 
-from exactnn.architectures.arguments import Fractions, Table, fitted, table
-from exactnn.constructions.parameters import Numbers, check_size, integer, numbers
+from exactnn.architectures.arguments import Fractions, fitted, table
+from exactnn.constructions.parameters import check_size, integer, numbers
 from exactnn.errors import InputError
 from exactnn.formats.limits import check_weights
 from exactnn.formats.models.sliding import Shape, Sliding
@@ -11,6 +13,7 @@ from exactnn.network import activations
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Matrix, rationals
+from exactnn.typing import Numbers, Table
 
 # The zeros before and after an axis, for a kernel that reaches this far past its first entry.
 _PADDINGS = {

@@ -1,11 +1,13 @@
 """Rational, SignReLU and quadratic neurons, and DeepONet."""
 
+from __future__ import annotations
+
 from fractions import Fraction
 
-from exactnn.architectures.arguments import Table, fitted, table
+from exactnn.architectures.arguments import fitted, table
 from exactnn.constructions.family import Family
 from exactnn.constructions.opaque import is_unknown
-from exactnn.constructions.parameters import Number, integer, number, positive, size_or_accuracy
+from exactnn.constructions.parameters import integer, number, positive, size_or_accuracy
 from exactnn.errors import InputError
 from exactnn.network.activations import piecewise, relu
 from exactnn.network.graph import Network
@@ -13,6 +15,7 @@ from exactnn.network.operations import Activation
 from exactnn.network.signal import Signal
 from exactnn.numbers.rational import show
 from exactnn.piecewise.piecewise import Piecewise
+from exactnn.typing import Number, Table
 
 MAX_RATIONAL_STEPS = 10  # the function has degree 3^steps, and so have the digits of its values
 

@@ -1,5 +1,7 @@
 """Architectures that are piecewise linear in disguise, in layers that the engine decides exactly."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence, Sized
 from fractions import Fraction
 from itertools import combinations, cycle
@@ -7,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactnn.architectures.arguments import Fractions, Where, enclosing_box
+from exactnn.architectures.arguments import Fractions, enclosing_box
 from exactnn.errors import LimitError, UnsupportedError
 from exactnn.formats.files import naming
 from exactnn.geometry.polytope import Polytope
@@ -17,6 +19,7 @@ from exactnn.network.operations import Activation, Firing, Irrational, Maximum, 
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import to_fmpq, to_fraction
+from exactnn.typing import DomainLike
 
 MAX_RACING = 8  # spikes of one neuron that may come before or after it fires; each doubles its candidates
 
@@ -32,11 +35,11 @@ class _Form(NamedTuple):
     terms: list[tuple[int, Fraction]]
     constant: Fraction
 
-    def minus(self, other: "_Form") -> "_Form":
+    def minus(self, other: _Form) -> _Form:
         return _Form(self.terms + [(k, -factor) for k, factor in other.terms], self.constant - other.constant)
 
 
-def as_piecewise_linear(network: Network, domain: Where | None = None) -> Network:
+def as_piecewise_linear(network: Network, domain: DomainLike | None = None) -> Network:
     """The same function in piecewise-linear layers, which every analysis takes.
 
     Spiking neurons become maxima, minima and steps. Layers of constants, such as the softmax of attention

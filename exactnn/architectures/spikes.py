@@ -4,11 +4,13 @@ A synapse delays a spike, and then adds weight · max(t − arrival, 0) to its n
 inputs there is one clock neuron, which fires at time 0.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from exactnn.architectures.arguments import Table, Where, enclosing_box, fitted, table
+from exactnn.architectures.arguments import enclosing_box, fitted, table
 from exactnn.errors import InputError
 from exactnn.geometry.polytope import Polytope
 from exactnn.network.graph import INPUT, OUTPUT, Network, Node
@@ -16,6 +18,7 @@ from exactnn.network.operations import Firing
 from exactnn.network.rectifier import rectified
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Matrix
+from exactnn.typing import DomainLike, Table
 
 _ZERO, _ONE = Fraction(0), Fraction(1)
 
@@ -80,7 +83,7 @@ def spiking(
     return Network(x, _fired(previous.of(x) if previous else x, neurons), previous.notes if previous else ())
 
 
-def spiking_from_relu(network: Network, domain: Where, *, compact: bool = False) -> Network:
+def spiking_from_relu(network: Network, domain: DomainLike, *, compact: bool = False) -> Network:
     """A spiking network that equals a ReLU network on a box. Each hidden layer becomes three.
 
     network: the source; any continuous piecewise-linear network will do.

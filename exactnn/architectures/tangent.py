@@ -1,5 +1,7 @@
 """A shallow network near its initial weights: its linearisation, and the kernel of its gradients."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from fractions import Fraction
@@ -8,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactnn.architectures.arguments import Fractions, Table, fitted, table
-from exactnn.constructions.parameters import Target
+from exactnn.architectures.arguments import Fractions, fitted, table
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.network.activations import piecewise, relu, smooth
 from exactnn.network.graph import Network
@@ -17,6 +18,7 @@ from exactnn.network.operations import Activation
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Matrix
 from exactnn.piecewise.piecewise import Piecewise
+from exactnn.typing import Formula, Table
 
 # For each smooth unit: σ' from z and σ(z), and a rational bound on |σ''|.
 _SMOOTH: dict[str, tuple[Callable[[Signal, Signal], Signal], Fraction]] = {
@@ -36,7 +38,7 @@ class Inertia(NamedTuple):
     negative: int
 
 
-def wide_network(weights: Table, *, signs: Table = 1, activation: Target = "relu") -> Network:
+def wide_network(weights: Table, *, signs: Table = 1, activation: Formula = "relu") -> Network:
     """f(x; W) = Σ a_j σ(w_j·x)/√m, the scaling of the neural tangent kernel.
 
     weights: W, with one row for each unit. Their number m must be a square.
@@ -48,7 +50,7 @@ def wide_network(weights: Table, *, signs: Table = 1, activation: Target = "relu
     return Network(x, x.affine(matrix).apply(_activation(activation)).affine([_readout(signs, len(matrix))]))
 
 
-def linearised(weights: Table, initial: Table, *, signs: Table = 1, activation: Target = "relu") -> Network:
+def linearised(weights: Table, initial: Table, *, signs: Table = 1, activation: Formula = "relu") -> Network:
     """The first-order expansion of f(x; W) in W around V: Σ a_j (σ(v_j·x) + σ'(v_j·x)(w_j − v_j)·x)/√m.
 
     weights: W, with one row for each unit. Their number m must be a square.
@@ -68,7 +70,7 @@ def linearised(weights: Table, initial: Table, *, signs: Table = 1, activation: 
     return Network(x, (values + slopes * x.affine(matrix - start)).affine([_readout(signs, len(matrix))]))
 
 
-def linearisation_bound(weights: Table, initial: Table, *, activation: Target, signs: Table = 1) -> Fraction:
+def linearisation_bound(weights: Table, initial: Table, *, activation: Formula, signs: Table = 1) -> Fraction:
     """β max|a| ‖W − V‖²/(2√m), where σ' is β-Lipschitz: a bound on |f − its linearisation| for ‖x‖₂ ≤ 1."""
     matrix, [unit] = table("weights", weights, 2), _activation(activation).functions
     beta = _curvature(unit) if isinstance(unit, Piecewise) else _SMOOTH[unit.name][1]
@@ -76,7 +78,7 @@ def linearisation_bound(weights: Table, initial: Table, *, activation: Target, s
     return beta * moved * max(abs(_readout(signs, len(matrix)))) / 2
 
 
-def empirical_kernel(initial: Table, points: Table, *, activation: Target = "relu") -> Matrix:
+def empirical_kernel(initial: Table, points: Table, *, activation: Formula = "relu") -> Matrix:
     """The Gram matrix of k(x, y) = (x·y/m) Σ σ'(v_j·x) σ'(v_j·y), for rows v_j and rows x, y."""
     matrix, rows = table("initial", initial, 2), table("points", points, 2)
     [unit] = _activation(activation).functions
@@ -101,7 +103,7 @@ def inertia(symmetric: Matrix | Table) -> Inertia:
     return Inertia(positive, zero, matrix.shape[0] - positive - zero)
 
 
-def _activation(spelled: Target) -> Activation:
+def _activation(spelled: Formula) -> Activation:
     from exactnn.formats.properties.typed_targets import as_target
 
     if isinstance(spelled, str) and spelled in ("relu", *_SMOOTH):

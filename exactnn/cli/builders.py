@@ -22,7 +22,7 @@ _KINDS = {
     "Network": "network",
     "Number": "number",
     "Numbers": "numbers",
-    **dict.fromkeys(("str", "Target", "Table", "Where"), "text"),
+    **dict.fromkeys(("str", "Formula", "Table", "DomainLike"), "text"),
 }
 
 
@@ -81,20 +81,20 @@ def _public_functions(package: str) -> Iterator[ast.FunctionDef]:
 def _builder(function: ast.FunctionDef, package: str) -> Builder | None:
     if _kind(function.returns) != "network":
         return None
-    description, parameters, signature = ast.get_docstring(function) or "", [], function.args
+    description, *sections = re.split(r"\n\n(?=\w+\n-+\n)", ast.get_docstring(function) or "")
+    entries = "".join(section for section in sections if section.startswith("Parameters"))
+    parameters, signature = [], function.args
     defaults = [None] * (len(signature.args) - len(signature.defaults)) + signature.defaults
     for argument, default in zip(signature.args + signature.kwonlyargs, defaults + signature.kw_defaults):
         name, kind = argument.arg, _kind(argument.annotation)
         if kind is None and default is None:
             return None
-        line = re.compile(rf"^{name}: (.*(?:\n +.*)*)\n?", re.MULTILINE)
-        words = " ".join(" ".join(line.findall(description)).split())
-        description = line.sub("", description)
+        words = " ".join("".join(re.findall(rf"^{name} : .*((?:\n +.*)*)", entries, re.MULTILINE)).split())
         if kind is not None:
             parameters.append(
                 Parameter(name, kind, not default, default and ast.literal_eval(default), words)
             )
-    return Builder(function.name.replace("_", "-"), description.strip(), tuple(parameters), package)
+    return Builder(function.name.replace("_", "-"), description, tuple(parameters), package)
 
 
 def _kind(annotation: ast.expr | None) -> str | None:

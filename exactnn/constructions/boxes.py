@@ -1,5 +1,7 @@
 """Trapezoids, and the two ways to make the indicator of a box from them: narrow and deep, or wide."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
@@ -9,7 +11,7 @@ import numpy as np
 from exactnn.constructions.family import Carry, Family
 from exactnn.constructions.layered import NOTHING, layer
 from exactnn.constructions.opaque import Opaque, is_unknown, refuse_below
-from exactnn.constructions.parameters import Number, Numbers, check_size, length, number, numbers, positive
+from exactnn.constructions.parameters import check_size, length, number, numbers, positive
 from exactnn.constructions.targets import Box
 from exactnn.errors import InputError
 from exactnn.network.activations import relu
@@ -17,6 +19,7 @@ from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import show
+from exactnn.typing import Number, Numbers
 
 Sides = Sequence[tuple[Number, Number]]  # (low, high) for each input
 

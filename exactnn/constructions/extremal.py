@@ -1,13 +1,16 @@
 """Networks with as many regions as their architecture allows."""
 
+from __future__ import annotations
+
 from fractions import Fraction
 
-from exactnn.constructions.parameters import Numbers, check_size, integer, numbers
+from exactnn.constructions.parameters import check_size, integer, numbers
 from exactnn.errors import InputError
 from exactnn.network.activations import relu
 from exactnn.network.graph import Network
 from exactnn.network.operations import Maximum
 from exactnn.network.signal import Signal
+from exactnn.typing import Numbers
 
 _MAX_INPUTS = 64  # the weights are powers up to this one
 

@@ -1,13 +1,14 @@
-"""The parameters of constructions: their types, and the limits past which they are refused.
+"""The parameters of constructions: how they are read, and the limits past which they are refused.
 
 The unknowns with which a proof calls a builder pass through, in place of the types that are declared.
 """
 
-from collections.abc import Sequence
+from __future__ import annotations
+
 from fractions import Fraction
 from functools import partial
 from numbers import Integral
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,11 +16,7 @@ from exactnn.constructions.opaque import Each, Opaque, is_unknown, refuse_below
 from exactnn.errors import InputError, LimitError
 from exactnn.formats.files import naming
 from exactnn.numbers.rational import plain_number, show
-
-# These names tell `exactnn build` which kind of option to make of a parameter.
-Number: TypeAlias = int | Fraction | float | str
-Numbers: TypeAlias = Sequence[int | Fraction | float | str] | str  # as text, with commas
-Target: TypeAlias = Any  # a formula in x, or x0, x1, …: text or SymPy
+from exactnn.typing import Number, Numbers
 
 MAX_DEPTH = 5_000
 MAX_NEURONS = 500_000

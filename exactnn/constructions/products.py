@@ -1,5 +1,7 @@
 """From the tent to the square, from squares to products, and from products to sums of products."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
@@ -7,7 +9,6 @@ from exactnn.constructions.family import Carry, Family
 from exactnn.constructions.layered import NOTHING, carrying, layer, split
 from exactnn.constructions.parameters import (
     MAX_DEPTH,
-    Number,
     check_size,
     integer,
     positive,
@@ -19,6 +20,7 @@ from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import power
+from exactnn.typing import Number
 
 HALF = Fraction(1, 2)
 

@@ -1,22 +1,25 @@
 """Polynomials, the reciprocal and rational functions, from multiplications."""
 
+from __future__ import annotations
+
 import math
 from fractions import Fraction
 from typing import Any
 
 from exactnn.constructions.layered import NOTHING, split
-from exactnn.constructions.parameters import Number, Target, check_size, halvings, positive, quarterings
+from exactnn.constructions.parameters import check_size, halvings, positive, quarterings
 from exactnn.constructions.products import Terms, multiply, sums_of_products
 from exactnn.constructions.targets import OnCube, rounded_up
 from exactnn.errors import InputError, LimitError, UnsupportedError
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
 from exactnn.numbers.rational import show, to_fraction
+from exactnn.typing import Formula, Number
 
 MAX_TERMS = 20_000  # that a polynomial may have, going by its degrees
 
 
-def polynomial(target: Target, accuracy: Number, inputs: int | None = None) -> Network:
+def polynomial(target: Formula, accuracy: Number, inputs: int | None = None) -> Network:
     """A polynomial on [−1, 1]^inputs, with one chain of multiplications for each monomial.
 
     target: a polynomial with rational coefficients.
@@ -42,7 +45,7 @@ def reciprocal(accuracy: Number, low: Number = "1/2", high: Number = 1) -> Netwo
     return Network(x, _inverse(x / most, least / most, positive("accuracy", accuracy) * least)[0] / least)
 
 
-def rational(target: Target, accuracy: Number, inputs: int | None = None) -> Network:
+def rational(target: Formula, accuracy: Number, inputs: int | None = None) -> Network:
     """A rational function p/q on the unit cube, as p times the reciprocal of q.
 
     target: a rational function with rational coefficients, and no pole on the cube.

@@ -1,5 +1,7 @@
 """Shallow smooth networks: monomials from difference quotients, and products of cos or exp networks."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,16 +9,7 @@ from fractions import Fraction
 from itertools import product
 from typing import Any
 
-from exactnn.constructions.parameters import (
-    Number,
-    Target,
-    check_size,
-    halvings,
-    integer,
-    number,
-    positive,
-    size_or_accuracy,
-)
+from exactnn.constructions.parameters import check_size, halvings, integer, number, positive, size_or_accuracy
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.network import activations
 from exactnn.network.algebra import dense
@@ -24,6 +17,7 @@ from exactnn.network.graph import INPUT, Network
 from exactnn.network.operations import Activation, Operation, Smooth
 from exactnn.numbers.balls import Undefined, ball, coefficients, ends, precision, variable
 from exactnn.piecewise.piecewise import Piecewise
+from exactnn.typing import Formula, Number
 
 MAX_DEGREE = 64
 MAX_BITS = 2048  # of an accuracy
@@ -40,7 +34,7 @@ def monomial(
     step: Number | None = None,
     *,
     accuracy: Number | None = None,
-    activation: Target = "sigmoid",
+    activation: Formula = "sigmoid",
     centre: Number | None = None,
 ) -> Network:
     """x^degree on [−1, 1] from degree + 1 units: the central difference quotient of σ(wx + centre) in w.
@@ -68,7 +62,7 @@ def monomial(
     return dense([hidden, ([weights], [0])], operation)
 
 
-def _activation(spelled: Target) -> Activation:
+def _activation(spelled: Formula) -> Activation:
     from exactnn.formats.properties.typed_targets import as_target
 
     if spelled in _SMOOTH:

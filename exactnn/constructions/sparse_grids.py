@@ -1,18 +1,21 @@
 """Sparse grids: a target that vanishes on the boundary of the unit cube, as a sum of products of hats."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 import math
 from fractions import Fraction
 
 from exactnn.constructions.boxes import trapezoids
-from exactnn.constructions.parameters import Number, Target, check_size, integer, size_or_accuracy
+from exactnn.constructions.parameters import check_size, integer, size_or_accuracy
 from exactnn.constructions.products import steps_for, sums_of_products
 from exactnn.constructions.targets import MAX_INPUTS, OnCube
 from exactnn.errors import InputError
 from exactnn.geometry.polytope import Point
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
+from exactnn.typing import Formula, Number
 
 MAX_LEVEL = 16
 
@@ -36,14 +39,14 @@ def sparse_grid_tail(level: int, inputs: int) -> Fraction:
     return Fraction(1, 6**d) - kept / Fraction(8**d)
 
 
-def surpluses(target: Target, level: int, inputs: int | None = None) -> dict[Point, Fraction]:
+def surpluses(target: Formula, level: int, inputs: int | None = None) -> dict[Point, Fraction]:
     """The coefficient of each node's product of hats. Irrational ones are rounded to 2^-64."""
     function = OnCube.of(target, inputs)
     return _surpluses(function, level, function.rounding(None))
 
 
 def sparse_grid(
-    target: Target,
+    target: Formula,
     accuracy: Number | None = None,
     *,
     level: int | None = None,

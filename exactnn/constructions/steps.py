@@ -1,20 +1,14 @@
 """Step functions on a grid of the unit cube: exactly by threshold units, and in the mean by ReLU units."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Callable
 from fractions import Fraction
 
 from exactnn.constructions.boxes import box_sum, bump_sum
-from exactnn.constructions.parameters import (
-    Number,
-    Target,
-    check_size,
-    halvings,
-    integer,
-    positive,
-    size_or_accuracy,
-)
+from exactnn.constructions.parameters import check_size, halvings, integer, positive, size_or_accuracy
 from exactnn.constructions.targets import Box, OnCube, centre, halves
 from exactnn.errors import LimitError
 from exactnn.expressions.quantity import near_text
@@ -22,12 +16,13 @@ from exactnn.network.activations import threshold
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Matrix
+from exactnn.typing import Formula, Number
 
 _RESOLVED = 256  # cells, from which on the error is extrapolated to refuse a hopeless accuracy early
 _FINEST = 24  # halvings of a side, to below that of any grid within the limits
 
 
-def staircase(target: Target, accuracy: Number) -> Network:
+def staircase(target: Formula, accuracy: Number) -> Network:
     """A ρ-Lipschitz target on [0, 1], from ⌈ρ/accuracy⌉ threshold units. ρ is bounded from the formula.
 
     target: a formula in x with a bounded slope.
@@ -45,7 +40,7 @@ def staircase(target: Target, accuracy: Number) -> Network:
 
 
 def step_grid(
-    target: Target, cells: int | None = None, *, accuracy: Number | None = None, inputs: int | None = None
+    target: Formula, cells: int | None = None, *, accuracy: Number | None = None, inputs: int | None = None
 ) -> Network:
     """On each cell of a grid of the unit cube, the target's value at its centre. Two threshold layers.
 
@@ -77,7 +72,7 @@ def step_grid(
     return Network(x, inside.affine([_heights(function, _grid(count, d), allowed)]))
 
 
-def narrow(target: Target, accuracy: Number, inputs: int | None = None) -> Network:
+def narrow(target: Formula, accuracy: Number, inputs: int | None = None) -> Network:
     """The target on the unit cube and 0 outside it, in the L1 norm, at width at most 2·inputs + 7.
 
     target: a bounded formula, which may jump.
@@ -92,7 +87,7 @@ def narrow(target: Target, accuracy: Number, inputs: int | None = None) -> Netwo
     return box_sum(boxes, heights, Fraction(1, 2 * count * 2 ** halvings(d * _mean(heights) / share)))
 
 
-def bump_network(target: Target, accuracy: Number, inputs: int | None = None) -> Network:
+def bump_network(target: Formula, accuracy: Number, inputs: int | None = None) -> Network:
     """The target on the unit cube in the L1 norm, by one bump for each cell, in two hidden layers.
 
     target: a bounded formula, which may jump.

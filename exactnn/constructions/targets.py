@@ -12,7 +12,7 @@ from typing import Any
 
 from flint import arb
 
-from exactnn.constructions.parameters import Target, halvings, integer
+from exactnn.constructions.parameters import halvings, integer
 from exactnn.enclosures.bisection import Maximum
 from exactnn.errors import InputError, LimitError, UnsupportedError
 from exactnn.expressions.evaluator import compile_expression, requirements
@@ -21,6 +21,7 @@ from exactnn.numbers.balls import Undefined, ball, ends, precision
 from exactnn.numbers.rational import to_fraction
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.runtime.job import Job
+from exactnn.typing import Formula
 
 Box = Sequence[tuple[Fraction, Fraction]]
 
@@ -36,7 +37,7 @@ class OnCube:
         self.formula, self.symbols, self.inputs = formula, symbols, len(symbols)
 
     @classmethod
-    def of(cls, target: Target, inputs: int | None) -> OnCube:
+    def of(cls, target: Formula, inputs: int | None) -> OnCube:
         """Without `inputs`, the last variable that the target names is the last input."""
         from exactnn.formats.properties.typed_targets import as_target, input_symbols, least_inputs
 

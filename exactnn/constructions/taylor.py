@@ -1,5 +1,7 @@
 """A partition of unity of the unit cube, and Taylor polynomials blended by it."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from fractions import Fraction
@@ -10,11 +12,12 @@ from exactnn.constructions.boxes import trapezoids
 from exactnn.constructions.family import side_by_side
 from exactnn.constructions.layered import carrying
 from exactnn.constructions.opaque import Opaque
-from exactnn.constructions.parameters import Number, Target, check_size, integer, positive, size_or_accuracy
+from exactnn.constructions.parameters import check_size, integer, positive, size_or_accuracy
 from exactnn.constructions.products import steps_for, sums_of_products
 from exactnn.constructions.targets import MAX_INPUTS, OnCube
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
+from exactnn.typing import Formula, Number
 
 MAX_ORDER = 12
 
@@ -54,7 +57,7 @@ def sobolev_parameters(accuracy: Number, inputs: int, order: int) -> tuple[int, 
 
 
 def sobolev(
-    target: Target,
+    target: Formula,
     accuracy: Number | None = None,
     *,
     order: int = 2,

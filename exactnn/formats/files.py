@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from exactnn.errors import InputError, LimitError
+from exactnn.typing import PathLike as PathLike
 
 MAX_FILE_BYTES = 2**30
 MAX_UNPACKED_BYTES = 3 * 2**27  # a gzipped file may grow to this, or by the factor below
 MAX_UNPACKING_FACTOR = 400
-
-PathLike = str | os.PathLike[str]
 
 
 def extension(path: PathLike) -> str:

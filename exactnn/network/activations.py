@@ -1,5 +1,7 @@
 """The named activations. Parameters are weights: a float is the binary number that it holds."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from fractions import Fraction
 from itertools import pairwise
@@ -11,9 +13,24 @@ from exactnn.errors import InputError
 from exactnn.network.operations import Activation, Smooth
 from exactnn.numbers.rational import to_fraction
 from exactnn.piecewise.piecewise import Piecewise
+from exactnn.typing import Function
+
+__all__ = [
+    "absolute",
+    "clip",
+    "hard_sigmoid",
+    "leaky_relu",
+    "named",
+    "piecewise",
+    "relu",
+    "sign",
+    "smooth",
+    "threshold",
+    "through",
+]
 
 
-def piecewise(function: Piecewise, name: str = "piecewise") -> Activation:
+def piecewise(function: Function, name: str = "piecewise") -> Activation:
     return Activation(name, (Piecewise.of(function),))
 
 

@@ -17,10 +17,6 @@ def dense(layers: Sequence[tuple[Any, Any]], activation: Operation | str = relu)
     if not layers:
         raise InputError("Give at least one (weights, bias) pair.")
     activation = named(activation) if isinstance(activation, str) else activation
-    if len(layers) > 1 and not isinstance(activation, Operation):
-        raise InputError(
-            'The activation is unknown; give a name such as "tanh", or one of exactnn.activations.'
-        )
     matrices = [matrix_of(weights) for weights, _ in layers]
     signal = x = Signal.input(matrices[0].shape[1])
     for number, (matrix, (_, bias)) in enumerate(zip(matrices, layers)):

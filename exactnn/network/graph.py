@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from flint import fmpq
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 INPUT, OUTPUT = "input", "output"
 _MANY = 1000  # multiplications, from which points are evaluated in integers
 
+Value = TypeVar("Value")
 Tensors = tuple[tuple[str, tuple[int, ...]], ...]  # names and shapes, in the order of their values
 
 
@@ -68,6 +69,7 @@ class Network:
     def __init__(
         self, source: Signal, result: Signal, notes: Sequence[str] = (), path: Path | None = None
     ) -> None:
+        _require_signals(source, result)
         [start, *others] = source.weights or [None]
         is_input = start and not others and start.argument is None and source.weights[start].is_identity
         if start is None or not is_input or source.bias.nonzeros:
@@ -223,6 +225,7 @@ class Network:
 
     def of(self, signal: Signal, apply: Callable[[Signal, Operation, str], Signal] = Signal.apply) -> Signal:
         """The network applied to a signal, as part of a larger network. `apply` may rewrite its layers."""
+        _require_signals(signal)
         if len(signal) != self.inputs:
             raise InputError(f"A network with {self.inputs} inputs cannot take {len(signal)} values.")
         return _wired(self.nodes, signal, apply)
@@ -308,6 +311,14 @@ def require_network(value: Any) -> None:
         raise InputError(
             f"This is a {type(value).__name__}, not a Network; read it with `exactnn.load` first."
         )
+
+
+def _require_signals(*values: object) -> None:
+    for value in values:
+        if not isinstance(value, Signal):
+            raise InputError(
+                f"This is a {type(value).__name__}, not a Signal; `Signal.concatenate` joins signals and numbers."
+            )
 
 
 def _wired(

@@ -22,6 +22,7 @@ def shallow(function: Piecewise) -> Network:
     A continuous piecewise-linear function gets ReLU units. A jump or a curved piece is beyond those,
     so then each piece becomes the activation of its own unit.
     """
+    function = Piecewise.of(function)
     spans = list(function.spans())
     inner = [x for x in function.breakpoints if spans and spans[0][0] < x < spans[-1][1]]
     if (

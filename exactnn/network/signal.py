@@ -1,12 +1,4 @@
-"""Signals: the vectors from which a network is put together, by ordinary arithmetic.
-
-    x = Signal.input(2)
-    hidden = x.affine([[1, 1], [1, -1]], [0, "1/3"]).apply(relu)
-    net = Network(x, hidden[0] - 2 * hidden[1] + x[0])
-
-A signal is an affine function of layers, so adjacent affine maps merge as they are written. Weights may be
-SymPy expressions in parameters.
-"""
+"""Signals: the vectors from which a network is put together, by ordinary arithmetic."""
 
 from __future__ import annotations
 
@@ -19,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactnn.errors import InputError
-from exactnn.network.activations import absolute
+from exactnn.network.activations import absolute, named
 from exactnn.network.operations import Maximum, Operation, Product
 from exactnn.numbers.algebraic import Algebraic
 from exactnn.numbers.matrix import Matrix, as_fmpq, rationals
 from exactnn.numbers.rational import is_symbolic
 from exactnn.numbers.structured import placed
+from exactnn.typing import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,34 +54,42 @@ class Signal:
         return cls({layer: Matrix.identity(layer.size)}, Matrix.zeros(layer.size, 1))
 
     @classmethod
-    def concatenate(cls, signals: Sequence[Signal]) -> Signal:
-        *tops, size = accumulate(map(len, signals), initial=0)
+    def concatenate(cls, signals: Sequence[Signal | Table]) -> Signal:
+        parts = [*map(_as_signal, signals)]
+        *tops, size = accumulate(map(len, parts), initial=0)
         blocks: dict[Layer, list[tuple[int, int, Matrix]]] = {}
-        for top, signal in zip(tops, signals):
+        for top, signal in zip(tops, parts):
             for layer, matrix in signal.weights.items():
                 blocks.setdefault(layer, []).append((top, 0, matrix))
-        weights = {layer: _assembled((size, layer.size), parts) for layer, parts in blocks.items()}
-        return cls(weights, _assembled((size, 1), [(top, 0, s.bias) for top, s in zip(tops, signals)]))
+        weights = {layer: _assembled((size, layer.size), own) for layer, own in blocks.items()}
+        return cls(weights, _assembled((size, 1), [(top, 0, s.bias) for top, s in zip(tops, parts)]))
 
     @classmethod
-    def maximum(cls, *signals: Signal, name: str | None = None) -> Signal:
+    def maximum(cls, *signals: Signal | Table, name: str | None = None) -> Signal:
         """The largest of the signals, coordinate by coordinate."""
-        size = max(map(len, signals))
-        stacked = cls.concatenate([signal._spread(size) for signal in signals])
+        if not (parts := [*map(_as_signal, signals)]):
+            raise InputError("Give at least one signal.")
+        size = max(map(len, parts))
+        stacked = cls.concatenate([part._spread(size) for part in parts])
         grouped = stacked[np.arange(len(stacked)).reshape(len(signals), size).T]
         return grouped.apply(Maximum((len(signals),) * size), name)
 
     @classmethod
-    def minimum(cls, *signals: Signal, name: str | None = None) -> Signal:
-        return -cls.maximum(*(-signal for signal in signals), name=name)
+    def minimum(cls, *signals: Signal | Table, name: str | None = None) -> Signal:
+        return -cls.maximum(*(-_as_signal(signal) for signal in signals), name=name)
 
     def affine(self, weights: Any, bias: Any = None) -> Signal:
         matrix = matrix_of(weights)
         image = Signal({layer: matrix @ inner for layer, inner in self.weights.items()}, matrix @ self.bias)
         return image if bias is None else image + bias
 
-    def apply(self, operation: Operation, name: str | None = None) -> Signal:
+    def apply(self, operation: Operation | str, name: str | None = None) -> Signal:
         """A new layer. Its name appears in the graph and in messages."""
+        operation = named(operation) if isinstance(operation, str) else operation
+        if not isinstance(operation, Operation):
+            raise InputError(
+                'The activation is unknown; give a name such as "tanh", or one of exactnn.activations.'
+            )
         return Signal._of(Layer(operation.units(len(self)), name, operation, self))
 
     def sum(self) -> Signal:
@@ -105,7 +106,7 @@ class Signal:
         return self.affine(Matrix.selection(np.arange(len(self))[index], len(self)))
 
     def __add__(self, other: Any) -> Signal:
-        other = other if isinstance(other, Signal) else Signal.constant(other)
+        other = _as_signal(other)
         size = max(len(self), len(other))
         first, second = self._spread(size), other._spread(size)
         weights = dict(first.weights)
@@ -139,7 +140,7 @@ class Signal:
         return Signal({layer: -matrix for layer, matrix in self.weights.items()}, -self.bias)
 
     def __sub__(self, other: Any) -> Signal:
-        return self + -(other if isinstance(other, Signal) else Signal.constant(other))
+        return self + -_as_signal(other)
 
     def __rsub__(self, other: Any) -> Signal:
         return -self + other
@@ -157,6 +158,10 @@ class Signal:
         return self if len(self) == size else self[np.zeros(size, np.int64)]
 
 
+def _as_signal(value: Signal | Table) -> Signal:
+    return value if isinstance(value, Signal) else Signal.constant(value)
+
+
 def matrix_of(entries: Any) -> Matrix:
     """`Matrix.of`, where entries may also be formulas in parameters, or algebraic numbers."""
     if isinstance(entries, Matrix):
@@ -170,6 +175,11 @@ def matrix_of(entries: Any) -> Matrix:
 
 def _exact(entries: Any) -> NDArray[Any]:
     """The rationals, or else all as SymPy expressions."""
+    first = entries[0] if isinstance(entries, list | tuple) and entries else entries
+    if isinstance(first, Signal):
+        raise InputError(
+            "A constant is needed here, and no signal; `Signal.concatenate` joins a list of signals."
+        )
     try:
         return rationals(entries)
     except InputError:

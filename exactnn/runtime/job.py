@@ -1,5 +1,7 @@
 """How one analysis runs: its clock, time limit, workers and progress reports."""
 
+from __future__ import annotations
+
 import copy
 import math
 import os
@@ -13,6 +15,7 @@ from typing import TYPE_CHECKING, ClassVar, TypedDict
 from exactnn.errors import InputError, OutOfTime, UnsupportedError
 from exactnn.runtime import children
 from exactnn.runtime.turns import turn
+from exactnn.typing import PathLike
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -24,8 +27,8 @@ class Options(TypedDict, total=False):
     timeout: float | None
     workers: int | None
     progress: Callable[[str], None] | None
-    checkpoint: str | os.PathLike[str] | None
-    scheduler: "str | Client | None"
+    checkpoint: PathLike | None
+    scheduler: str | Client | None
 
 
 class Job:
@@ -38,8 +41,8 @@ class Job:
         timeout: float | None = None,
         workers: int | None = None,
         progress: Callable[[str], None] | None = None,
-        checkpoint: str | os.PathLike[str] | None = None,
-        scheduler: "str | Client | None" = None,
+        checkpoint: PathLike | None = None,
+        scheduler: str | Client | None = None,
     ) -> None:
         if timeout is not None and not (isinstance(timeout, Real) and timeout >= 0):
             raise InputError(f"The timeout is {timeout!r}; give a number of seconds, 0 or more.")
@@ -82,19 +85,19 @@ class Job:
         self._losses.append(reason)
         warnings.warn(reason, RuntimeWarning, stacklevel=2)
 
-    def aside(self) -> "Job":
+    def aside(self) -> Job:
         """For a step on the side, which leaves the checkpoint and the scheduler to the main one."""
         other = copy.copy(self)
         other.checkpoint = other.scheduler = None
         return other
 
-    def share(self, fraction: float) -> "Job":
+    def share(self, fraction: float) -> Job:
         """For a step that may take only this much of the time that is left."""
         other = copy.copy(self)
         other._deadline = time.perf_counter() + fraction * self.remaining
         return other
 
-    def beside(self, suffix: object) -> "Job":
+    def beside(self, suffix: object) -> Job:
         """A checkpoint holds one search, so each further one has a file beside it."""
         other = copy.copy(self)
         other.checkpoint = self.checkpoint and f"{self.checkpoint}{suffix}"

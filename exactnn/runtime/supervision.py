@@ -15,6 +15,7 @@ from typing import ParamSpec, TypeVar, cast
 from exactnn.errors import OutOfTime
 from exactnn.runtime import children
 from exactnn.runtime.children import Message
+from exactnn.runtime.docstrings import documented
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.pool import Pool, hand_in, warm_ups
 from exactnn.runtime.progress import report, showing
@@ -45,7 +46,7 @@ def checking_keywords(function: Callable[Arguments, Value]) -> Callable[Argument
                 keywords.setdefault("progress", report)
             return plain(*map(_built_in, arguments), **{k: _built_in(v) for k, v in keywords.items()})
 
-    return call
+    return documented(call)
 
 
 def _built_in(value: object) -> object:

@@ -14,13 +14,8 @@ from exactnn.formats.models.loading import load
 from exactnn.formats.properties.domains import SymbolicDomain
 from exactnn.network.graph import Network
 from exactnn.numbers.rational import is_symbolic
+from exactnn.runtime.docstrings import documented
 from exactnn.runtime.job import Job, Options
-
-_ASSUME = """
-
-    With `assume`, such as "0 < delta <= 1", the answer holds for all values of the parameters that meet it.
-    """
-
 
 Arguments = ParamSpec("Arguments")
 Ordinary_co = TypeVar("Ordinary_co", covariant=True)
@@ -56,15 +51,17 @@ def with_parameters(
                     if (result := _on_real_ends(ordinary, given, job)) is None:
                         raise
                     return result
-        signature.bind(*arguments, **keywords)
+        signature.bind(*arguments, **{name: None for name in keywords if name in signature.parameters})
         with Job.start_up():
             general = imported()
         return general(**_applicable(given, signature, inspect.signature(general)), assume=assume)
 
-    *named, options = signature.parameters.values()
-    assume = inspect.Parameter("assume", inspect.Parameter.KEYWORD_ONLY, default=None, annotation="Any")
-    vars(call)["__signature__"] = signature.replace(parameters=[*named, assume, options])
-    call.__doc__ = (ordinary.__doc__ or "").rstrip() + _ASSUME
+    documented(
+        call,
+        inspect.Parameter(
+            "assume", inspect.Parameter.KEYWORD_ONLY, default=None, annotation="Conditions | None"
+        ),
+    )
     call.__module__ = f"exactnn.parametric.public.{ordinary.__name__}"
     return cast("Analysis[Arguments, Ordinary_co, General_co]", call)
 
