@@ -1,7 +1,8 @@
 """Exact regions, ranges, approximation errors and verdicts for neural networks.
 
 The public names are listed in `__init__.pyi`. Each is imported on first use, so that a small job
-does not wait for Numba, SymPy or onnx.
+does not wait for Numba, SymPy or onnx. `exactnn.typing` has the names that signatures use for what
+may be given. The examples in docstrings assume `import exactnn`.
 """
 
 import lazy_loader

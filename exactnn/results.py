@@ -20,7 +20,13 @@ _SENTENCES = 12  # above it
 
 
 class Verdict(StrEnum):
-    """Compares equal to its word: `result.verdict == "proved"`."""
+    """Proved, refuted or unknown. It compares equal to its word, and has no truth value.
+
+    Examples
+    --------
+    >>> exactnn.verify(exactnn.constructions.square(2), "y >= 0", (0, 1)).verdict == "proved"
+    True
+    """
 
     PROVED = "proved"
     REFUTED = "refuted"
@@ -55,7 +61,25 @@ def methods_text(methods: Iterable[Method]) -> str:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result(ABC):
-    """The answer of an analysis. `notes` qualify the network: its units, its rounded constants."""
+    """The answer of an analysis. It prints as the command does.
+
+    Attributes
+    ----------
+    domain : Domain
+        For which it holds.
+    method : str
+        How it was found.
+    seconds : float
+        How long that took, without imports and compilation.
+    notes : tuple[str, ...]
+        What qualifies the network: its units, its rounded constants.
+
+    Examples
+    --------
+    >>> result = exactnn.pieces(exactnn.constructions.square(3), (0, 1))
+    >>> result.domain, result.to_json()["pieces"]
+    (0 <= x <= 1, 8)
+    """
 
     domain: Domain
     method: str
@@ -71,11 +95,13 @@ class Result(ABC):
         """The JSON fields that are particular to this analysis."""
 
     def text(self, exact: bool = False) -> str:
+        """As the command prints it. With `exact`, no number is rounded."""
         first, *rest = self.lines(exact)
         first = f"{first} {self.domain.fixed_text(exact)}".rstrip()
         return "\n".join([first, *rest, f"Domain: {self.domain.text(exact)}", *self.notes])
 
     def to_json(self) -> dict[str, Any]:
+        """As the command prints it for a program: exact numbers are text such as "1/3"."""
         shared = {"domain": self.domain.text(exact=True), "notes": list(self.notes), "seconds": self.seconds}
         return self.fields() | {"method": str(self.method)} | shared
 

@@ -1,5 +1,7 @@
 """`evaluate`: a network's outputs at one point or many, exact where they are rational and enclosed otherwise."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,6 +24,7 @@ from exactnn.numbers.rational import counted, exact_text, to_fmpq, to_fraction
 from exactnn.results import Method, Result
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis
+from exactnn.typing import Model, PointLike
 
 MAX_DIGITS = 10_000
 _SHOWN = 20  # points
@@ -30,7 +33,21 @@ _DOUBLINGS = 5  # of the precision; a value that cancels to 0 never gains a sign
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Evaluation(Result):
-    """An output is a Fraction, or a Quantity that encloses it."""
+    """What `evaluate` gives for one point.
+
+    Attributes
+    ----------
+    input : Point
+        The point.
+    output : tuple[Fraction | Quantity, ...]
+        For each output a Fraction, or a `Quantity` that encloses it.
+
+    Examples
+    --------
+    >>> exactnn.evaluate(exactnn.constructions.square(3), "1/3")
+    y = 11/96
+    At x = 1/3
+    """
 
     input: Point
     output: tuple[Fraction | Quantity, ...]
@@ -51,7 +68,18 @@ class Evaluation(Result):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Evaluations(Result):
-    """For a batch: `input[k]` is a point, and `output[k]` has the outputs there."""
+    """What `evaluate` gives for a batch.
+
+    Attributes
+    ----------
+    input, output
+        For each point, what an `Evaluation` has.
+
+    Examples
+    --------
+    >>> exactnn.evaluate(exactnn.constructions.square(3), "1/2; 1").output
+    ((Fraction(1, 4),), (Fraction(1, 1),))
+    """
 
     input: tuple[Point, ...]
     output: tuple[tuple[Fraction | Quantity, ...], ...]
@@ -77,19 +105,22 @@ class Evaluations(Result):
 
 @analysis
 def evaluate(
-    network: Network, point: Any, digits: int = DIGITS, **options: Unpack[Options]
+    network: Model, point: PointLike, digits: int = DIGITS, **options: Unpack[Options]
 ) -> Evaluation | Evaluations:
-    """The outputs at a point, or at each point of a batch.
+    """The outputs at a point, or at each point of a batch: exact where they are rational, and otherwise enclosed.
 
-    point: numbers, an array, text such as "1/3,0.5", or a .npy file. It is a batch if it has two rows or more,
+    Parameters
+    ----------
+    point : PointLike
+        Numbers, an array, text such as "1/3,0.5", or a .npy file. It is a batch if it has two rows or more,
         each with a value for every input; in text, semicolons part the rows.
-    digits: of the enclosure of an output that is not known to be rational.
 
-    >>> from exactnn import dense
-    >>> net = dense([([[1, -1]], [0]), ([[3]], [1])])
-    >>> evaluate(net, "1/3, 0").output
+    Examples
+    --------
+    >>> net = exactnn.dense([([[1, -1]], [0]), ([[3]], [1])])
+    >>> exactnn.evaluate(net, "1/3, 0").output
     (Fraction(2, 1),)
-    >>> evaluate(net, [[1, 0], [0, 1]]).output
+    >>> exactnn.evaluate(net, [[1, 0], [0, 1]]).output
     ((Fraction(4, 1),), (Fraction(1, 1),))
     """
     network = load(network)

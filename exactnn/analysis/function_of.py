@@ -1,5 +1,7 @@
 """A network on a one-dimensional domain, as a piecewise function of that domain's parameter."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -24,15 +26,27 @@ from exactnn.piecewise.piece import UNDEFINED, Piece
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis
+from exactnn.typing import DomainLike, Model
 
 
 @analysis
 def function_of(
-    network: Network, domain: Any = None, output: int = 0, **options: Unpack[Options]
+    network: Model, domain: DomainLike | None = None, output: int = 0, **options: Unpack[Options]
 ) -> Piecewise:
     """One output as an exact function of the one free input, or of t in [0, 1] on a segment.
 
     It is undefined outside the domain, and at the poles of rational units.
+
+    Parameters
+    ----------
+    output : int, optional
+        Which one, counted from 0.
+
+    Examples
+    --------
+    >>> f = exactnn.function_of(exactnn.constructions.square(1), (0, 1))
+    >>> f.count, f.integral()
+    (2, 3/8)
     """
     job = Job(**options)
     network = load(network)

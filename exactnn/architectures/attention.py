@@ -31,10 +31,20 @@ Positions = Callable[[tuple[int, ...]], Table]  # the encoding R of the offset f
 
 @dataclass(frozen=True)
 class Head:
-    """Pixel p gives pixel p' the score ⟨X_p query + u, X_p' key⟩ + ⟨X_p query + v, R_(p' − p) position_key⟩.
+    """One head of attention. What is left out is 0, or the identity for `projection` and `position_key`.
 
-    It returns Σ softmax(score) X_p' value projection. What is left out is 0, or the identity for
-    `projection` and `position_key`.
+    Attributes
+    ----------
+    query, key, u, v, position_key
+        Pixel p gives pixel p' the score ⟨X_p query + u, X_p' key⟩ + ⟨X_p query + v, R_(p' − p) position_key⟩.
+    value, projection
+        It returns Σ softmax(score) X_p' value projection.
+
+    Examples
+    --------
+    >>> mean = exactnn.architectures.Head(value=1)
+    >>> exactnn.architectures.multi_head_attention([mean], 2, base=2)([1, 3])
+    (Fraction(2, 1), Fraction(2, 1))
     """
 
     value: Table
@@ -49,7 +59,23 @@ class Head:
 def multi_head_attention(
     heads: Sequence[Head], shape: Numbers, *, positions: Positions | None = None, base: Number | None = None
 ) -> Network:
-    """The sum of the heads. With a rational base in place of e, whole scores give exact outputs."""
+    """A layer of attention that is the sum of several heads.
+
+    Parameters
+    ----------
+    heads : Sequence[Head]
+        With equally many input and output channels.
+    shape, base
+        As for `self_attention`.
+    positions : Positions, optional
+        Gives the encoding R of the offset from a query to a key.
+
+    Examples
+    --------
+    >>> from exactnn.architectures import Head, multi_head_attention
+    >>> multi_head_attention([Head(1), Head(1, query=1, key=1)], 2, base=2)([0, 1])
+    (Fraction(1, 1), Fraction(7, 6))
+    """
     return _attention(heads, image_shape(shape), positions, base)
 
 
@@ -58,11 +84,23 @@ def self_attention(
 ) -> Network:
     """Each pixel averages the values of all pixels, by the softmax of ⟨its query, their keys⟩.
 
-    query: a matrix with one row for each channel.
-    key: a matrix of the same shape.
-    value: a matrix with one row for each channel, and one column for each output channel.
-    shape: of the image, such as 3,3, or the number of tokens.
-    base: of the softmax, in place of e. Whole scores then give exact outputs.
+    Parameters
+    ----------
+    query : Table
+        A matrix with one row for each channel.
+    key : Table
+        A matrix of the same shape.
+    value : Table
+        A matrix with one row for each channel, and one column for each output channel.
+    shape : Numbers
+        Of the image, such as 3,3, or the number of tokens.
+    base : Number, optional
+        Of the softmax, in place of e. Whole scores then give exact outputs.
+
+    Examples
+    --------
+    >>> exactnn.architectures.self_attention(1, 1, 1, shape=2, base=2)([0, 1])
+    (Fraction(1, 2), Fraction(2, 3))
     """
     return multi_head_attention([Head(value, query, key)], shape, base=base)
 
@@ -70,9 +108,20 @@ def self_attention(
 def transformer(attention: Network, feedforward: Network, previous: Network | None = None) -> Network:
     """A transformer block: attention, then a network on the flattened image.
 
-    attention: a layer that keeps the number of channels.
-    feedforward: the network that follows it.
-    previous: the blocks that come before this one.
+    Parameters
+    ----------
+    attention : Network
+        A layer that keeps the number of channels.
+    feedforward : Network
+        The network that follows it.
+    previous : Network, optional
+        The blocks that come before this one.
+
+    Examples
+    --------
+    >>> attention = exactnn.architectures.self_attention(1, 1, 1, shape=2, base=2)
+    >>> exactnn.architectures.transformer(attention, exactnn.dense([([[1, 1]], 0)]))([0, 1])
+    (Fraction(7, 6),)
     """
     if attention.inputs != attention.outputs:
         raise InputError("The attention layer changes the number of channels; give it a square value map.")
@@ -92,12 +141,26 @@ def attention_from_convolution(
 
     The head for offset η weighs the pixel at offset μ by q^|μ − η|². Give q in one of three ways.
 
-    kernel: by position, and then by input and output channel if there are several.
-    shape: of the image, such as 3,3.
-    accuracy: the largest error to allow for inputs in [0, 1].
-    base: 1/q.
-    sharpness: α, for q = e^−α and a softmax to the base e.
-    padding: let attention see the zeros. Without them, windows that leave the image come out wrong.
+    Parameters
+    ----------
+    kernel : Table
+        By position, and then by input and output channel if there are several.
+    shape : Numbers
+        Of the image, such as 3,3.
+    accuracy : Number, optional
+        The largest error to allow for inputs in [0, 1].
+    base : Number, optional
+        1/q.
+    sharpness : Number, optional
+        α, for q = e^−α and a softmax to the base e.
+    padding : bool, optional
+        Let attention see the zeros. Without them, windows that leave the image come out wrong.
+
+    Examples
+    --------
+    >>> net = exactnn.architectures.attention_from_convolution([1, 2], 3, accuracy="1e-3")
+    >>> [round(float(y), 2) for y in net([1, 0, 1])]
+    [1.0, 2.0, 1.0]
     """
     sizes = image_shape(shape)
     weights = channelled(kernel, len(sizes))

@@ -74,12 +74,26 @@ def cnn_from_shallow(
     With n units, it has fewer than (nd − 1)/(kernel_size − 2) + 1 convolutions, unless an exact
     factorisation takes more and no accuracy is given. Position (i + 1)d of the last one holds unit i.
 
-    network: the source, with one hidden layer.
-    kernel_size: the length of each filter, 3 or more.
-    accuracy: the largest error to allow where the filters are irrational and must be rounded.
-    filters: your own, whose convolution begins with each unit's weights in reverse.
-    depth: the fewest convolutions; unit filters fill up.
-    readout: end with the source's output layer. Without it, the other positions are 0.
+    Parameters
+    ----------
+    network : Network
+        The source, with one hidden layer.
+    kernel_size : int, optional
+        The length of each filter, 3 or more.
+    accuracy : Number, optional
+        The largest error to allow where the filters are irrational and must be rounded.
+    filters : Table, optional
+        Your own, whose convolution begins with each unit's weights in reverse.
+    depth : int, optional
+        The fewest convolutions; unit filters fill up.
+    readout : bool, optional
+        End with the source's output layer. Without it, the other positions are 0.
+
+    Examples
+    --------
+    >>> ridge = exactnn.dense([([[1, 2, 3]], 0), ([[1]], 0)])
+    >>> exactnn.architectures.cnn_from_shallow(ridge)([1, -1, 1])
+    (Fraction(2, 1),)
     """
     ridges, degree = _Ridges.of(network), integer("kernel_size", kernel_size, least=3) - 1
     length, inputs = ridges.directions.size, network.inputs
@@ -106,8 +120,18 @@ def cnn_from_shallow(
 def multichannel_cnn_from_shallow(network: Network, *, readout: bool = True) -> Network:
     """A CNN of ⌈log2 d⌉ convolutions, with kernel 2 and stride 2, that equals a shallow network on [−1, 1]^d.
 
-    network: the source, with one hidden layer.
-    readout: end with the source's output layer. Without it, channel i is the source's unit i.
+    Parameters
+    ----------
+    network : Network
+        The source, with one hidden layer.
+    readout : bool, optional
+        End with the source's output layer. Without it, channel i is the source's unit i.
+
+    Examples
+    --------
+    >>> ridge = exactnn.dense([([[1, 2, 3, 4]], 0), ([[1]], 0)])
+    >>> exactnn.architectures.multichannel_cnn_from_shallow(ridge)([1, -1, 1, 0])
+    (Fraction(2, 1),)
     """
     ridges, depth = _Ridges.of(network), max(1, halvings(Fraction(network.inputs)))
     units, size = len(ridges.directions), 2**depth

@@ -14,6 +14,7 @@ from exactnn.expressions.quantity import Quantity
 from exactnn.network.algebra import dense
 from exactnn.network.graph import Network
 from exactnn.numbers.matrix import Matrix
+from exactnn.runtime.docstrings import documented
 from exactnn.runtime.job import Options
 from exactnn.typing import DomainLike, Number, Numbers
 
@@ -27,8 +28,17 @@ Member = Network | Callable[[Fraction], Network]  # exact, or from the accuracy 
 def quantised(network: Network, bits: int) -> Network:
     """The network with each weight and bias rounded to the nearest multiple of 2^-bits, ties to even.
 
-    network: the source.
-    bits: after the binary point.
+    Parameters
+    ----------
+    network : Network
+        The source.
+    bits : int
+        After the binary point.
+
+    Examples
+    --------
+    >>> exactnn.architectures.quantised(exactnn.dense([([["1/3"]], 0)]), 4)(1)
+    (Fraction(5, 16),)
     """
     scale = 2 ** integer("bits", bits, least=0, most=MAX_BITS)
 
@@ -46,6 +56,7 @@ def quantised(network: Network, bits: int) -> Network:
     )
 
 
+@documented
 def quantisation_error(
     network: Network,
     bits: int,
@@ -53,7 +64,20 @@ def quantisation_error(
     norm: str = "sup",
     **options: Unpack[Options],
 ) -> Quantity:
-    """How far the rounding of `quantised` moves the function, and where."""
+    """How far the rounding of `quantised` moves the function, and where.
+
+    Parameters
+    ----------
+    network, bits
+        As for `quantised`.
+    norm : str, optional
+        As for `error`.
+
+    Examples
+    --------
+    >>> exactnn.architectures.quantisation_error(exactnn.dense([([["1/3"]], 0)]), 4, (0, 1))
+    1/48 at x = 1
+    """
     from exactnn.analysis.approximation.error import error
 
     return error(quantised(network, bits), network, domain, norm=norm, **options).error
@@ -63,6 +87,16 @@ def encode(network: Network) -> str:
     """A layered ReLU network as a string of 0s and 1s that lists its nonzero weights and their places.
 
     docs/reference/architectures.md gives the format, and the bound on its length.
+
+    Parameters
+    ----------
+    network : Network
+        One in which no connection skips a layer.
+
+    Examples
+    --------
+    >>> exactnn.architectures.encode(exactnn.dense([([[2]], 0)]))
+    '10111100110100110'
     """
     check_size(len(network.nodes), max(network.inputs, sum(node.size for node in network.nodes)))  # as decode
     layers = [
@@ -87,7 +121,16 @@ def encode(network: Network) -> str:
 def decode(code: str) -> Network:
     """The network that `encode` was given, weight for weight.
 
-    code: the 0s and 1s.
+    Parameters
+    ----------
+    code : str
+        The 0s and 1s.
+
+    Examples
+    --------
+    >>> code = exactnn.architectures.encode(exactnn.constructions.square(3))
+    >>> exactnn.architectures.decode(code)("1/2")
+    (Fraction(1, 4),)
     """
     reader = _Reader(code.strip())
     if (version := reader.gamma()) != VERSION:
@@ -115,8 +158,21 @@ def decode(code: str) -> Network:
 def m_term_sum(coefficients: Numbers, members: Sequence[Member], accuracy: Number | None = None) -> Network:
     """Σ c_i g_i, with the layered ReLU networks of the g_i side by side: their depth, and their weights.
 
-    A member may be a function from an accuracy to a network. It is then asked for accuracy/max(1, Σ|c_i|),
-    so that the sum is within the accuracy in whichever norm the members are.
+    Parameters
+    ----------
+    coefficients : Numbers
+        The c_i.
+    members : Sequence[Member]
+        The g_i, each a network or a function from an accuracy to one.
+    accuracy : Number, optional
+        Such a function is asked for accuracy/max(1, Σ|c_i|), so that the sum is within the accuracy in
+        whichever norm the members are.
+
+    Examples
+    --------
+    >>> members = [exactnn.constructions.square(2), exactnn.constructions.sawtooth(1)]
+    >>> exactnn.architectures.m_term_sum([4, 1], members)("1/2")
+    (Fraction(2, 1),)
     """
     factors = numbers("coefficients", coefficients)
     if not factors or len(factors) != len(members):
@@ -135,9 +191,19 @@ def m_term_sum(coefficients: Numbers, members: Sequence[Member], accuracy: Numbe
 def hat_sum(coefficients: Numbers, centres: Numbers, radii: Numbers) -> Network:
     """Exactly Σ c_i max(0, 1 − |x − centre_i|/radius_i), from three neurons for each hat.
 
-    coefficients: the height of each hat.
-    centres: where each peaks.
-    radii: half the width of each.
+    Parameters
+    ----------
+    coefficients : Numbers
+        The height of each hat.
+    centres : Numbers
+        Where each peaks.
+    radii : Numbers
+        Half the width of each.
+
+    Examples
+    --------
+    >>> exactnn.architectures.hat_sum([1, 4], [0, 1], [1, 2])(0)
+    (Fraction(3, 1),)
     """
     points, widths = numbers("centres", centres), [positive("radii", r) for r in numbers("radii", radii)]
     if len(points) != len(widths):

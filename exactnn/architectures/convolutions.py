@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
 
 from exactnn.architectures.arguments import Fractions, fitted, table
@@ -35,12 +37,25 @@ def convolution(
 ) -> Network:
     """One convolutional layer, in any number of dimensions. The kernel slides without being flipped.
 
-    kernel: by position, and then by input and output channel if there are several.
-    shape: of the image, without its channels, such as 28,28.
-    stride: the step from one window to the next.
-    padding: the zeros around the image: valid (none), after, same or full.
-    bias: one for each output channel.
-    relu: apply ReLU to the result.
+    Parameters
+    ----------
+    kernel : Table
+        By position, and then by input and output channel if there are several.
+    shape : Numbers
+        Of the image, without its channels, such as 28,28.
+    stride : int, optional
+        The step from one window to the next.
+    padding : str, optional
+        The zeros around the image: valid (none), after, same or full.
+    bias : Table, optional
+        One for each output channel.
+    relu : bool, optional
+        Apply ReLU to the result.
+
+    Examples
+    --------
+    >>> exactnn.architectures.convolution([1, -1], 3)([1, 4, 9])
+    (Fraction(-3, 1), Fraction(-5, 1))
     """
     sizes = image_shape(shape)
     weights = channelled(kernel, len(sizes))
@@ -52,7 +67,20 @@ def convolution(
 
 
 def toeplitz(mask: Table, inputs: int, stride: int = 1) -> Matrix:
-    """The matrix of x ↦ w * x, where (w * x)_i = Σ w_(i−k) x_k. A stride keeps every so-manyth row."""
+    """The matrix of x ↦ w * x, where (w * x)_i = Σ w_(i−k) x_k.
+
+    Parameters
+    ----------
+    mask, inputs
+        w, and the length of x.
+    stride : int, optional
+        Keep every so-manyth row.
+
+    Examples
+    --------
+    >>> exactnn.architectures.toeplitz([1, 2], 2).to_floats().tolist()
+    [[1.0, 0.0], [2.0, 1.0], [0.0, 2.0]]
+    """
     flipped = table("mask", mask, 1)[::-1, None, None]
     return convolution_matrix(flipped, (integer("inputs", inputs),), integer("stride", stride), "full")
 
@@ -60,14 +88,24 @@ def toeplitz(mask: Table, inputs: int, stride: int = 1) -> Matrix:
 def cnn(filters: Table, inputs: int, biases: Table = 0) -> Network:
     """A deep CNN with one channel: each layer is v ↦ ReLU(w * v + b), and longer than the one before.
 
-    filters: one row for each layer, such as 1,2;1,-1.
-    inputs: the length of the input.
-    biases: one number for each layer; in Python, also a vector for each.
+    Parameters
+    ----------
+    filters : Table
+        One row for each layer, such as 1,2;1,-1.
+    inputs : int
+        The length of the input.
+    biases : Table, optional
+        One number for each layer; in Python, also a vector for each.
+
+    Examples
+    --------
+    >>> exactnn.architectures.cnn([[1, 2]], 2)([1, 1])
+    (Fraction(1, 1), Fraction(3, 1), Fraction(2, 1))
     """
     masks, inputs = table("filters", filters, 2), integer("inputs", inputs)
     check_cnn(len(masks), masks.shape[1], inputs)
-    if isinstance(biases, str) or not np.iterable(biases):
-        biases = fitted("biases", biases, len(masks))
+    is_listed = np.iterable(biases) and not isinstance(biases, str)
+    biases = cast(Fractions, biases) if is_listed else fitted("biases", biases, len(masks))
     if len(biases) != len(masks):
         raise InputError(f"There are {len(masks)} filters and {len(biases)} biases; give one for each layer.")
     signal = x = Signal.input(inputs)

@@ -3,6 +3,8 @@
 Coordinates are rational, or real SymPy constants such as sqrt(2)/2.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
@@ -16,13 +18,27 @@ from exactnn.errors import InputError, UnsupportedError
 from exactnn.expressions.evaluator import compile_expression
 from exactnn.expressions.quantity import DIGITS, Quantity
 from exactnn.numbers.balls import Undefined, bits_for, ends, precision
+from exactnn.typing import RealLike
 
 MAX_TERMS = 1000
 _DOUBLINGS = 5  # of the precision
 
 
-def limit_kernel(x: Sequence[Any], y: Sequence[Any], digits: int = DIGITS) -> Quantity:
-    """k(x, y), as a formula and an enclosure."""
+def limit_kernel(x: Sequence[RealLike], y: Sequence[RealLike], digits: int = DIGITS) -> Quantity:
+    """The tangent kernel k(x, y) of an infinitely wide ReLU layer, as a formula and an enclosure.
+
+    Parameters
+    ----------
+    x, y : Sequence[RealLike]
+        Vectors of one length.
+    digits : int, optional
+        Of the enclosure.
+
+    Examples
+    --------
+    >>> exactnn.architectures.limit_kernel([1, 0], [1, 1]).exact
+    Fraction(3, 8)
+    """
     return _quantity(_kernel(_vector(x), _vector(y)), digits)
 
 
@@ -30,6 +46,16 @@ def limit_kernel_series(terms: int, digits: int = DIGITS) -> list[Quantity]:
     """The first Taylor coefficients of k on the unit sphere, in z = x·y − 1/2.
 
     With t = z + 1/2, k = t/4 + t arcsin(t)/(2π), and A = arcsin t solves (1 − t²)A'' = tA'.
+
+    Parameters
+    ----------
+    terms, digits
+        How many, and the digits of each enclosure.
+
+    Examples
+    --------
+    >>> exactnn.architectures.limit_kernel_series(1)[0].exact
+    Fraction(1, 6)
     """
     from sympy import Rational, pi, sqrt
 
@@ -45,12 +71,30 @@ def limit_kernel_series(terms: int, digits: int = DIGITS) -> list[Quantity]:
 
 
 class KernelInterpolant:
-    """The function Σ α_j k(·, x_j) that takes the given values at the points x_j.
+    """The function Σ α_j k(·, x_j) of the `limit_kernel` that takes given values. It can be called.
 
-    `coefficients` encloses the α_j, and `determinant` that of the Gram matrix, which is shown to be positive.
+    Parameters
+    ----------
+    points, values
+        The x_j, and the value at each.
+    digits : int, optional
+        Of the enclosures.
+
+    Attributes
+    ----------
+    coefficients, determinant
+        Enclosures of the α_j, and of the determinant of the Gram matrix, which is shown to be positive.
+
+    Examples
+    --------
+    >>> fit = exactnn.architectures.KernelInterpolant([[1, 0], [0, 1]], [1, 2])
+    >>> round(float(fit([0, 1])), 6)
+    2.0
     """
 
-    def __init__(self, points: Sequence[Sequence[Any]], values: Sequence[Any], digits: int = DIGITS) -> None:
+    def __init__(
+        self, points: Sequence[Sequence[RealLike]], values: Sequence[RealLike], digits: int = DIGITS
+    ) -> None:
         self._points, self._values, self._digits = [*map(_vector, points)], _vector(values), digits
         if not 0 < len(points) == len(self._values):
             raise InputError(f"There are {len(points)} points and {len(self._values)} values; pair them up.")
@@ -58,7 +102,7 @@ class KernelInterpolant:
         self._solutions: dict[int, list[arb]] = {}
         self.determinant, *self.coefficients = _enclosed(self._solution, digits)
 
-    def __call__(self, point: Sequence[Any]) -> Quantity:
+    def __call__(self, point: Sequence[RealLike]) -> Quantity:
         row = [_kernel(_vector(point), x) for x in self._points]
 
         def value(bits: int) -> list[arb]:

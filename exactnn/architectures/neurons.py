@@ -23,8 +23,17 @@ MAX_RATIONAL_STEPS = 10  # the function has degree 3^steps, and so have the digi
 def rational_relu(steps: int | None = None, *, accuracy: Number | None = None) -> Network:
     """ReLU on [−1, 1] as x(1 + s)/2, where s is Halley's iteration r(x) = x(3 + x²)/(1 + 3x²) for the sign.
 
-    steps: how many rational units. The error is below 3^-steps/5.
-    accuracy: the largest error to allow, in place of steps.
+    Parameters
+    ----------
+    steps : int, optional
+        How many rational units. The error is below 3^-steps/5.
+    accuracy : Number, optional
+        The largest error to allow, in place of steps.
+
+    Examples
+    --------
+    >>> exactnn.architectures.rational_relu(1)("1/2")
+    (Fraction(27, 56),)
     """
     if allowed := size_or_accuracy(accuracy, steps=steps):
         # The error is at most |x| exp(−2|x| 3^steps), whose maximum is 3^-steps/(2e).
@@ -42,7 +51,18 @@ def rational_relu(steps: int | None = None, *, accuracy: Number | None = None) -
 
 
 def signrelu(alpha: Number = 1) -> Activation:
-    """The activation that is z above 0, and αz/(1 − z) below."""
+    """The activation that is z above 0, and αz/(1 − z) below.
+
+    Parameters
+    ----------
+    alpha : Number, optional
+        α.
+
+    Examples
+    --------
+    >>> exactnn.architectures.signrelu()([-1, 1])
+    [Fraction(-1, 2), Fraction(1, 1)]
+    """
     z = Piecewise.identity()
     return piecewise(z.has_sign({1}).choose(z, number("alpha", alpha) * z / (1 - z)), "signrelu")
 
@@ -50,7 +70,15 @@ def signrelu(alpha: Number = 1) -> Activation:
 def signrelu_relu(accuracy: Number) -> Network:
     """ReLU on [−1, 1] from one SignReLU unit, S(nx)/n, whose error is 1/(n + 1).
 
-    accuracy: the error, below 1.
+    Parameters
+    ----------
+    accuracy : Number
+        The error, below 1.
+
+    Examples
+    --------
+    >>> exactnn.architectures.signrelu_relu("1/100")(-1)
+    (Fraction(-1, 100),)
     """
     if not is_unknown(allowed := positive("accuracy", accuracy)) and allowed >= 1:
         raise InputError(f"The accuracy is {show(allowed)}; give a number below 1.")
@@ -59,13 +87,25 @@ def signrelu_relu(accuracy: Number) -> Network:
 
 
 def signrelu_square() -> Network:
-    """Exactly x² on [0, 1], from three SignReLU units."""
+    """Exactly x² on [0, 1], from three SignReLU units.
+
+    Examples
+    --------
+    >>> exactnn.architectures.signrelu_square()("1/3")
+    (Fraction(1, 9),)
+    """
     x = Signal.input(1)
     return Network(x, _square(x))
 
 
 def signrelu_product() -> Network:
-    """Exactly x0·x1 on [0, 1]², from nine SignReLU units."""
+    """Exactly x0·x1 on [0, 1]², from nine SignReLU units.
+
+    Examples
+    --------
+    >>> exactnn.architectures.signrelu_product()(["1/3", "1/5"])
+    (Fraction(1, 15),)
+    """
     x = Signal.input(2)
     return Network(x, _product(x[0], x[1]))
 
@@ -73,7 +113,15 @@ def signrelu_product() -> Network:
 def signrelu_quotient(least: Number) -> Network:
     """Exactly x0/x1 for x0 in [0, 1] and x1 ≥ least, from ten SignReLU units.
 
-    least: a positive lower bound on the divisor.
+    Parameters
+    ----------
+    least : Number
+        A positive lower bound on the divisor.
+
+    Examples
+    --------
+    >>> exactnn.architectures.signrelu_quotient("1/10")([1, 3])
+    (Fraction(1, 3),)
     """
     x, floor = Signal.input(2), positive("least", least)
     return Network(x, _product(x[0], _reciprocal(x[1] / floor)) / floor)
@@ -90,12 +138,25 @@ def quadratic(
 ) -> Network:
     """A layer of quadratic neurons: ReLU((w1·x + b1)(w2·x + b2) + Σ w3_j x_j² + b3).
 
-    first: w1, one row for each neuron.
-    second: w2.
-    squares: w3.
-    first_bias: b1, one for each neuron.
-    second_bias: b2.
-    bias: b3.
+    Parameters
+    ----------
+    first : Table
+        w1, one row for each neuron.
+    second : Table
+        w2.
+    squares : Table, optional
+        w3.
+    first_bias : Table, optional
+        b1, one for each neuron.
+    second_bias : Table, optional
+        b2.
+    bias : Table, optional
+        b3.
+
+    Examples
+    --------
+    >>> exactnn.architectures.quadratic([[1, 0]], [[0, 1]])([2, 3])
+    (Fraction(6, 1),)
     """
     weights = table("first", first, 2)
     units, inputs = weights.shape
@@ -109,8 +170,18 @@ def quadratic(
 def deeponet(branch: Network, trunk: Network) -> Network:
     """The operator network Σ branch_k(u) · trunk_k(y). Its inputs are the sensor values u, and then y.
 
-    branch: a network of the input function's values at the sensors.
-    trunk: a network of the point y, with as many outputs.
+    Parameters
+    ----------
+    branch : Network
+        A network of the input function's values at the sensors.
+    trunk : Network
+        A network of the point y, with as many outputs.
+
+    Examples
+    --------
+    >>> branch, trunk = exactnn.dense([([[1, 1]], 0)]), exactnn.dense([([[2]], 0)])
+    >>> exactnn.architectures.deeponet(branch, trunk)([1, 2, 5])
+    (Fraction(30, 1),)
     """
     if branch.outputs != trunk.outputs:
         raise InputError(f"The networks have {branch.outputs} and {trunk.outputs} outputs; make them equal.")

@@ -45,8 +45,18 @@ def as_piecewise_linear(network: Network, domain: DomainLike | None = None) -> N
     Spiking neurons become maxima, minima and steps. Layers of constants, such as the softmax of attention
     by position alone, are worked out, and so are products with them.
 
-    network: the source.
-    domain: a bounded one, which only spiking neurons need. The result holds on the box around it.
+    Parameters
+    ----------
+    network : Network
+        The source.
+    domain : DomainLike, optional
+        A bounded one, which only spiking neurons need. The result holds on the box around it.
+
+    Examples
+    --------
+    >>> neuron = exactnn.architectures.spiking([[1, 3]], 2)
+    >>> exactnn.architectures.as_piecewise_linear(neuron, (0, 1)).is_piecewise_linear
+    True
     """
     boxes, notes = {}, network.notes
     if any(isinstance(node.operation, Firing) for node in network.nodes):

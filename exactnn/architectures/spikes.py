@@ -58,12 +58,25 @@ def spiking(
 ) -> Network:
     """A layer of spiking neurons, from the times at which its inputs fire to the times at which it does.
 
-    weights: one row for each neuron. A negative weight inhibits, and 0 is no synapse.
-    thresholds: one for each neuron.
-    delays: of the synapses.
-    clock_weights: for each neuron, of its synapse from a clock that fires at time 0.
-    clock_delays: of those synapses.
-    previous: the layers that come before this one.
+    Parameters
+    ----------
+    weights : Table
+        One row for each neuron. A negative weight inhibits, and 0 is no synapse.
+    thresholds : Table
+        One for each neuron.
+    delays : Table, optional
+        Of the synapses.
+    clock_weights : Table, optional
+        For each neuron, of its synapse from a clock that fires at time 0.
+    clock_delays : Table, optional
+        Of those synapses.
+    previous : Network, optional
+        The layers that come before this one.
+
+    Examples
+    --------
+    >>> exactnn.architectures.spiking([[1, 3]], 2)([0, 1])
+    (Fraction(5, 4),)
     """
     matrix = table("weights", weights, 2)
     count, inputs = matrix.shape
@@ -86,9 +99,19 @@ def spiking(
 def spiking_from_relu(network: Network, domain: DomainLike, *, compact: bool = False) -> Network:
     """A spiking network that equals a ReLU network on a box. Each hidden layer becomes three.
 
-    network: the source; any continuous piecewise-linear network will do.
-    domain: the box, such as -1:1.
-    compact: spend two layers on each hidden layer.
+    Parameters
+    ----------
+    network : Network
+        The source; any continuous piecewise-linear network will do.
+    domain : DomainLike
+        The box, such as -1:1.
+    compact : bool, optional
+        Spend two layers on each hidden layer.
+
+    Examples
+    --------
+    >>> exactnn.architectures.spiking_from_relu(exactnn.constructions.sawtooth(1), (0, 1))("1/4")
+    (Fraction(1, 2),)
     """
     lows, highs = enclosing_box(domain, network)
     x = Signal.input(network.inputs)

@@ -31,7 +31,13 @@ _SMOOTH: dict[str, tuple[Callable[[Signal, Signal], Signal], Fraction]] = {
 
 
 class Inertia(NamedTuple):
-    """How many eigenvalues have each sign. Semidefinite means that none is negative."""
+    """How many eigenvalues of a matrix are `positive`, `zero` and `negative`.
+
+    Examples
+    --------
+    >>> exactnn.architectures.inertia([[1, 1], [1, 1]]).negative
+    0
+    """
 
     positive: int
     zero: int
@@ -41,9 +47,19 @@ class Inertia(NamedTuple):
 def wide_network(weights: Table, *, signs: Table = 1, activation: Formula = "relu") -> Network:
     """f(x; W) = Σ a_j σ(w_j·x)/√m, the scaling of the neural tangent kernel.
 
-    weights: W, with one row for each unit. Their number m must be a square.
-    signs: the output weights a.
-    activation: relu, sigmoid, tanh, softplus, sin, cos, or a piecewise rational function of x.
+    Parameters
+    ----------
+    weights : Table
+        W, with one row for each unit. Their number m must be a square.
+    signs : Table, optional
+        The output weights a.
+    activation : Formula, optional
+        relu, sigmoid, tanh, softplus, sin, cos, or a piecewise rational function of x.
+
+    Examples
+    --------
+    >>> exactnn.architectures.wide_network([[1], [2], [3], [-4]])(1)
+    (Fraction(3, 1),)
     """
     matrix = table("weights", weights, 2)
     x = Signal.input(matrix.shape[1])
@@ -53,10 +69,21 @@ def wide_network(weights: Table, *, signs: Table = 1, activation: Formula = "rel
 def linearised(weights: Table, initial: Table, *, signs: Table = 1, activation: Formula = "relu") -> Network:
     """The first-order expansion of f(x; W) in W around V: Σ a_j (σ(v_j·x) + σ'(v_j·x)(w_j − v_j)·x)/√m.
 
-    weights: W, with one row for each unit. Their number m must be a square.
-    initial: V.
-    signs: the output weights a.
-    activation: as for wide-network. At a kink, σ' is the slope on the right.
+    Parameters
+    ----------
+    weights : Table
+        W, with one row for each unit. Their number m must be a square.
+    initial : Table
+        V.
+    signs : Table, optional
+        The output weights a.
+    activation : Formula, optional
+        As for wide-network. At a kink, σ' is the slope on the right.
+
+    Examples
+    --------
+    >>> exactnn.architectures.linearised([[-1]], initial=[[1]])(2)
+    (Fraction(-2, 1),)
     """
     matrix, operation = table("weights", weights, 2), _activation(activation)
     start, [unit] = fitted("initial", initial, *matrix.shape), operation.functions
@@ -71,7 +98,18 @@ def linearised(weights: Table, initial: Table, *, signs: Table = 1, activation: 
 
 
 def linearisation_bound(weights: Table, initial: Table, *, activation: Formula, signs: Table = 1) -> Fraction:
-    """β max|a| ‖W − V‖²/(2√m), where σ' is β-Lipschitz: a bound on |f − its linearisation| for ‖x‖₂ ≤ 1."""
+    """β max|a| ‖W − V‖²/(2√m), where σ' is β-Lipschitz: a bound on |f − its linearisation| for ‖x‖₂ ≤ 1.
+
+    Parameters
+    ----------
+    weights, initial, activation, signs
+        As for `linearised`.
+
+    Examples
+    --------
+    >>> exactnn.architectures.linearisation_bound([[2]], [[1]], activation="sin")
+    Fraction(1, 2)
+    """
     matrix, [unit] = table("weights", weights, 2), _activation(activation).functions
     beta = _curvature(unit) if isinstance(unit, Piecewise) else _SMOOTH[unit.name][1]
     moved = ((matrix - fitted("initial", initial, *matrix.shape)) ** 2).sum()
@@ -79,7 +117,20 @@ def linearisation_bound(weights: Table, initial: Table, *, activation: Formula, 
 
 
 def empirical_kernel(initial: Table, points: Table, *, activation: Formula = "relu") -> Matrix:
-    """The Gram matrix of k(x, y) = (x·y/m) Σ σ'(v_j·x) σ'(v_j·y), for rows v_j and rows x, y."""
+    """The Gram matrix of k(x, y) = (x·y/m) Σ σ'(v_j·x) σ'(v_j·y), for rows v_j and rows x, y.
+
+    Parameters
+    ----------
+    initial, points : Table
+        The rows v_j, and the rows x.
+    activation : Formula, optional
+        As for `wide_network`.
+
+    Examples
+    --------
+    >>> exactnn.architectures.empirical_kernel([[1], [-1]], [[1], [2]]).to_floats().tolist()
+    [[0.5, 1.0], [1.0, 2.0]]
+    """
     matrix, rows = table("initial", initial, 2), table("points", points, 2)
     [unit] = _activation(activation).functions
     if not isinstance(unit, Piecewise):
@@ -93,7 +144,18 @@ def empirical_kernel(initial: Table, points: Table, *, activation: Formula = "re
 
 
 def inertia(symmetric: Matrix | Table) -> Inertia:
-    """Exactly, by Descartes's rule of signs, which does not overcount where all roots are real."""
+    """The signs of a matrix's eigenvalues, by Descartes's rule, which is exact where all roots are real.
+
+    Parameters
+    ----------
+    symmetric : Matrix | Table
+        The matrix.
+
+    Examples
+    --------
+    >>> exactnn.architectures.inertia([[1, 2], [2, 1]])
+    Inertia(positive=1, zero=0, negative=1)
+    """
     matrix = symmetric if isinstance(symmetric, Matrix) else Matrix.of(table("the matrix", symmetric, 2))
     if matrix != matrix.T:
         raise InputError("The matrix is not symmetric; give one that is, such as a Gram matrix.")

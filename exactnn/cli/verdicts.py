@@ -255,7 +255,7 @@ def check(evidence: str, files: tuple[str, ...], expect: str | None, models: Mod
         raise InputError(
             "--units, --logits, --input-shape and --steps say how to read a network; give it after the evidence."
         )
-    subjects = [*map(models.load, paths), *filter(None, [specification])]
+    subjects: list[exactnn.Network | str] = [*map(models.load, paths), *filter(None, [specification])]
     result = exactnn.check(evidence, *subjects, **run.options)
     run.show(result)
     if result.valid and expect and any(file.verdict != expect for file in result.files or [result]):

@@ -27,9 +27,19 @@ Sides = Sequence[tuple[Number, Number]]  # (low, high) for each input
 def trapezoid(low: Number, high: Number, margin: Number) -> Network:
     """1 on [low + margin, high − margin], 0 outside [low, high] and linear between, from four neurons.
 
-    low: where it begins to rise.
-    high: where it has fallen to 0.
-    margin: the length of each slope, at most half the interval.
+    Parameters
+    ----------
+    low : Number
+        Where it begins to rise.
+    high : Number
+        Where it has fallen to 0.
+    margin : Number
+        The length of each slope, at most half the interval.
+
+    Examples
+    --------
+    >>> exactnn.constructions.trapezoid(0, 1, "1/4")("1/8")
+    (Fraction(1, 2),)
     """
     width, x = positive("margin", margin), Signal.input(1)
     return Network(x, _side(x, number("low", low), number("high", high), width)[0])
@@ -64,9 +74,19 @@ BOX = Family(
 def box(lows: Numbers, highs: Numbers, margin: Number) -> Network:
     """1 on a box shrunk by the margin and 0 outside the box, with one layer for each side.
 
-    lows: the lower end of each side.
-    highs: the upper end of each side.
-    margin: at most half of each side.
+    Parameters
+    ----------
+    lows : Numbers
+        The lower end of each side.
+    highs : Numbers
+        The upper end of each side.
+    margin : Number
+        At most half of each side.
+
+    Examples
+    --------
+    >>> exactnn.constructions.box([0, 0], [1, 2], "1/10")(["1/2", 1])
+    (Fraction(1, 1),)
     """
     starts, stops = _ends(lows, highs)
     inputs = length(starts)
@@ -75,7 +95,20 @@ def box(lows: Numbers, highs: Numbers, margin: Number) -> Network:
 
 
 def box_sum(boxes: Sequence[Sides], heights: Numbers, margin: Number) -> Network:
-    """Σ height·box, one box after another, at width at most 2·inputs + 7."""
+    """Σ height·box, one box after another, at width at most 2·inputs + 7.
+
+    Parameters
+    ----------
+    boxes, heights
+        For each box, a pair (low, high) for each input, and its height.
+    margin : Number
+        As for `box`.
+
+    Examples
+    --------
+    >>> exactnn.constructions.box_sum([[(0, 2)], [(1, 3)]], [1, 4], "1/10")("3/2")
+    (Fraction(5, 1),)
+    """
     width = positive("margin", margin)
     exact, weights = _boxes(boxes, heights, 2 * width)
     inputs = len(exact[0])
@@ -101,15 +134,38 @@ def box_sum(boxes: Sequence[Sides], heights: Numbers, margin: Number) -> Network
 def bump(lows: Numbers, highs: Numbers, margin: Number) -> Network:
     """1 on a box and 0 beyond a margin around it, from 4·inputs + 1 neurons in two hidden layers.
 
-    lows: the lower end of each side.
-    highs: the upper end of each side.
-    margin: how far it reaches past the box.
+    Parameters
+    ----------
+    lows : Numbers
+        The lower end of each side.
+    highs : Numbers
+        The upper end of each side.
+    margin : Number
+        How far it reaches past the box.
+
+    Examples
+    --------
+    >>> exactnn.constructions.bump([0, 0], [1, 2], "1/10")([1, 2])
+    (Fraction(1, 1),)
     """
     return bump_sum([list(zip(*_ends(lows, highs)))], [1], margin)
 
 
 def bump_sum(boxes: Sequence[Sides], heights: Numbers, margin: Number) -> Network:
-    """Σ height·bump, side by side in two hidden layers."""
+    """Σ height·bump, side by side in two hidden layers.
+
+    Parameters
+    ----------
+    boxes, heights
+        For each box, a pair (low, high) for each input, and its height.
+    margin : Number
+        As for `bump`.
+
+    Examples
+    --------
+    >>> exactnn.constructions.bump_sum([[(0, 2)], [(1, 3)]], [1, 4], "1/10")(2)
+    (Fraction(5, 1),)
+    """
     width = positive("margin", margin)
     exact, weights = _boxes(boxes, heights, Fraction(0))
     count, inputs = len(exact), len(exact[0])

@@ -21,8 +21,17 @@ def zigzag(widths: Numbers, inputs: int = 1) -> Network:
     That is the bound of Serra, Tjandraatmadja and Ramalingam. If the first width is 1, it is their bound for
     any number of inputs.
 
-    widths: of the hidden layers, such as 1,10,10. Only the last may be 2.
-    inputs: how many, of which only the first is read.
+    Parameters
+    ----------
+    widths : Numbers
+        Of the hidden layers, such as 1,10,10. Only the last may be 2.
+    inputs : int, optional
+        How many, of which only the first is read.
+
+    Examples
+    --------
+    >>> exactnn.pieces(exactnn.constructions.zigzag([3, 3])).count
+    16
     """
     given = numbers("widths", widths)
     sizes = [integer("widths", int(n) if n.denominator == 1 else str(n)) for n in given]
@@ -53,9 +62,19 @@ def _folded(t: Signal, size: int) -> Signal:
 def maxout_layer(inputs: int, units: int, rank: int) -> Network:
     """A sum of maxima with the most regions that one layer allows: the bound of Montúfar, Ren and Zhang.
 
-    inputs: how many.
-    units: how many maxima.
-    rank: the affine functions in each.
+    Parameters
+    ----------
+    inputs : int
+        How many.
+    units : int
+        How many maxima.
+    rank : int
+        The affine functions in each.
+
+    Examples
+    --------
+    >>> exactnn.regions(exactnn.constructions.maxout_layer(2, 2, 3)).count
+    9
     """
     x = Signal.input(inputs := integer("inputs", inputs, most=_MAX_INPUTS))
     check_size(neurons=integer("units", units) * integer("rank", rank, least=2) * inputs)

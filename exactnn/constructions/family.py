@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from exactnn.network.activations import relu
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
 
+if TYPE_CHECKING:
+    from sympy import Expr
+
 Part = Callable[..., Signal | Sequence[Signal]]
 Parameters = Mapping[str, Any]
 
@@ -28,26 +31,50 @@ def _unchanged(*signals: Signal) -> tuple[Signal, ...]:
 
 
 class Carry(NamedTuple):
-    """How inputs travel until their turn: as the ReLU of what `pack` makes of each, which `unpack` undoes.
+    """How the inputs of a `Family` travel until their turn: as the ReLU of what `pack` makes of each.
 
-    Both get all waiting inputs at once, and must work entry by entry.
+    Attributes
+    ----------
+    pack, unpack : Part
+        Functions of a signal that undo each other. Both get all waiting inputs at once, and must work entry by
+        entry.
+    keeps_used : bool
+        Those whose turn is past travel on too.
+
+    Examples
+    --------
+    >>> lifted = exactnn.constructions.Carry(lambda x: x + 1, lambda x: x - 1)  # for inputs from −1 on
+    >>> sums = exactnn.constructions.Family(block=lambda s, x: (s + x).apply("relu"), carry=lifted)
+    >>> sums(2)([1, 2, -1])
+    (Fraction(2, 1),)
     """
 
     pack: Part
     unpack: Part
-    keeps_used: bool = False  # those whose turn is past travel on too
+    keeps_used: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Family:
     """The networks exit(block(… block(entry(x)))), for every number of blocks.
 
-    Each part is a function of signals, and returns one or several: the state. By naming them it also gets the
-    family's parameters, and `k`, the number of blocks so far, its own included. It can calculate with these,
-    and cannot compare them.
+    Attributes
+    ----------
+    entry, block, exit : Part
+        Functions of signals that return one or several: the state. By naming them, each also gets the family's
+        parameters, and `k`, the number of blocks so far, its own included. It can calculate with these, and
+        cannot compare them.
+    inputs, name
+        Of each member.
+    carry : Carry | None
+        With one, n blocks make a network of n + 1 inputs. The entry reads the first, and each block gets the
+        next as its last signal. A parameter may then be a list, with a value for each input.
 
-    With `carry`, n blocks make a network of n + 1 inputs. The entry reads the first, and each block gets the
-    next as its last signal. A parameter may then be a list, with a value for each input.
+    Examples
+    --------
+    >>> tents = exactnn.constructions.Family(block=lambda x: 1 - abs(2 * x - 1))
+    >>> exactnn.pieces(tents(5), (0, 1)).count
+    32
     """
 
     block: Part
@@ -57,13 +84,13 @@ class Family:
     carry: Carry | None = None
     name: str = "family"
 
-    def __call__(self, blocks: Any, **parameters: Any) -> Network:
+    def __call__(self, blocks: int | Expr, **parameters: object) -> Network:
         """The member with so many blocks."""
         count = _count(blocks)
         x = Signal.input(self.inputs if not self.carry else 1 if is_unknown(count) else count + 1)
         return Network(x, self.of(x, count, **parameters))
 
-    def of(self, x: Signal, blocks: Any, **parameters: Any) -> Signal:
+    def of(self, x: Signal, blocks: int | Expr, **parameters: object) -> Signal:
         """That member applied to a signal, as part of a larger network."""
         count, values = _count(blocks), {name: _opaque(name, value) for name, value in parameters.items()}
         if is_unknown(count):

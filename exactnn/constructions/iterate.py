@@ -1,5 +1,7 @@
 """`iterate`: a closed loop, unrolled."""
 
+from __future__ import annotations
+
 from numbers import Integral
 
 from exactnn.errors import InputError, LimitError
@@ -19,10 +21,13 @@ def iterate(network: Network | PathLike, steps: int) -> Network:
 
     Parameters
     ----------
-    network : one step, with as many outputs as inputs; or its file.
-    steps : from 1 to 10,000.
+    network : Network | PathLike
+        One step, with as many outputs as inputs; or its file.
+    steps : int
+        From 1 to 10,000.
 
-    >>> import exactnn
+    Examples
+    --------
     >>> halved = exactnn.dense([([["1/2"]], None)])
     >>> exactnn.iterate(halved, 10)(1)
     (Fraction(1, 1024),)

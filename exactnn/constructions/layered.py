@@ -14,7 +14,20 @@ NOTHING = Signal({}, Matrix.zeros(0, 1))
 
 
 def layer(*arguments: Signal) -> list[Signal]:
-    """The ReLU of each argument, all in one layer. Arguments may be empty."""
+    """The ReLU of each argument, all in one layer.
+
+    Parameters
+    ----------
+    *arguments : Signal
+        Signals, which may be empty.
+
+    Examples
+    --------
+    >>> x = exactnn.Signal.input(1)
+    >>> up, down = exactnn.constructions.layer(x, -x)
+    >>> exactnn.info(exactnn.Network(x, up + down)).size
+    (2, 2, 2)
+    """
     units = Signal.concatenate(arguments).apply(relu)
     return split(units, *map(len, arguments))
 
@@ -47,10 +60,22 @@ def layered_pair(
     The shallower one's last hidden layer travels on. So for depths L1 ≥ L2 ≥ 2 the size is at most
     (L1, W1 + W2, N1 + N2 + (L1 − L2)·W2).
 
-    first: the network of the first outputs.
-    second: the network of the other outputs.
-    shared_input: both read the same inputs.
-    carry_outputs: let the outputs y travel in its place, as σ(y) and σ(−y).
+    Parameters
+    ----------
+    first : Network
+        The network of the first outputs.
+    second : Network
+        The network of the other outputs.
+    shared_input : bool, optional
+        Both read the same inputs.
+    carry_outputs : bool, optional
+        Let the outputs y travel in its place, as σ(y) and σ(−y).
+
+    Examples
+    --------
+    >>> from exactnn.constructions import layered_pair, sawtooth, square
+    >>> layered_pair(square(3), sawtooth(1))(["1/2", "1/2"])
+    (Fraction(1, 4), Fraction(1, 1))
     """
     x, outputs = _in_step(first, second, shared_input, carry_outputs)
     return Network(x, Signal.concatenate(outputs), first.notes + second.notes)
@@ -61,10 +86,22 @@ def layered_sum(
 ) -> Network:
     """The sum of two layered ReLU networks, of the size of their pair.
 
-    first: a network.
-    second: a network with as many outputs.
-    shared_input: both read the same inputs.
-    carry_outputs: let the shallower one's outputs travel, not its last hidden layer.
+    Parameters
+    ----------
+    first : Network
+        A network.
+    second : Network
+        A network with as many outputs.
+    shared_input : bool, optional
+        Both read the same inputs.
+    carry_outputs : bool, optional
+        Let the shallower one's outputs travel, not its last hidden layer.
+
+    Examples
+    --------
+    >>> from exactnn.constructions import layered_sum, sawtooth, square
+    >>> layered_sum(square(3), sawtooth(1), shared_input=True)("1/2")
+    (Fraction(5, 4),)
     """
     x, (left, right) = _in_step(first, second, shared_input, carry_outputs)
     if first.outputs != second.outputs:

@@ -14,6 +14,11 @@ def max_of_five() -> Network:
     """The maximum of five numbers in two hidden layers, after Bakaev, Brunck, Hertrich, Stade and Yehudayoff.
 
     Twice the maximum is a signed sum of nine terms max(A, B), where A and B are sums of maxima of two.
+
+    Examples
+    --------
+    >>> exactnn.constructions.max_of_five()([3, 1, 4, 1, 5])
+    (Fraction(5, 1),)
     """
     top, halves = (4, 4), ((0, 1), (2, 3))
     terms: list[tuple[int, tuple[Form, Form], list[tuple[Form, Form]]]] = [(1, (top, top), [halves])]

@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from exactnn.errors import InputError
 from exactnn.network.operations import Operation
 from exactnn.network.signal import Signal
 from exactnn.numbers.rational import power, to_fraction
+
+if TYPE_CHECKING:
+    from sympy import Expr
 
 
 class Placeholder(Operation):
@@ -130,10 +133,22 @@ class Opaque(Signal):
 
 @dataclass(frozen=True, eq=False)
 class Each:
-    """A list of unknown `length`, with an entry for each input. `entry` is the symbol for any one of them."""
+    """In a theorem, a list of unknown length with an entry for each input.
 
-    entry: Any
-    length: Any
+    Attributes
+    ----------
+    entry, length
+        The SymPy symbol for any one of them, and the formula for their number.
+
+    Examples
+    --------
+    >>> from sympy.abc import a, d
+    >>> exactnn.constructions.Each(a, d)
+    Each(entry=a, length=d)
+    """
+
+    entry: Expr
+    length: Expr | int
 
 
 def is_unknown(value: Any) -> bool:

@@ -67,8 +67,17 @@ CHAIN = Family(
 def sawtooth(steps: int, unit_interval: bool = False) -> Network:
     """The tent composed with itself: 2^steps pieces on [0, 1], and 0 elsewhere.
 
-    steps: how many tents, each a layer of three neurons.
-    unit_interval: two neurons a layer, which is the same function up to x = 1.
+    Parameters
+    ----------
+    steps : int
+        How many tents, each a layer of three neurons.
+    unit_interval : bool, optional
+        Two neurons a layer, which is the same function up to x = 1.
+
+    Examples
+    --------
+    >>> exactnn.pieces(exactnn.constructions.sawtooth(10), (0, 1)).count
+    1024
     """
     return (UNIT_SAWTOOTH if unit_interval else SAWTOOTH)(integer("steps", steps, most=MAX_DEPTH - 1))
 
@@ -78,8 +87,17 @@ def square(steps: int | None = None, *, accuracy: Number | None = None) -> Netwo
 
     The size is (steps + 1, 3, 3·steps).
 
-    steps: how many hidden layers.
-    accuracy: the largest error to allow, in place of steps.
+    Parameters
+    ----------
+    steps : int, optional
+        How many hidden layers.
+    accuracy : Number, optional
+        The largest error to allow, in place of steps.
+
+    Examples
+    --------
+    >>> exactnn.error(exactnn.constructions.square(3), "x^2", (0, 1)).exact
+    Fraction(1, 256)
     """
     if allowed := size_or_accuracy(accuracy, steps=steps):
         steps = quarterings(1 / (4 * allowed))
@@ -95,10 +113,21 @@ def product(
     The error is at most (factors − 1)·radius^factors/4^steps. Two factors take the size
     (steps + 2, 9, 9·steps + 6).
 
-    steps: the layers of each square.
-    accuracy: the largest error to allow, in place of steps.
-    factors: how many inputs.
-    radius: the largest size of an input.
+    Parameters
+    ----------
+    steps : int, optional
+        The layers of each square.
+    accuracy : Number, optional
+        The largest error to allow, in place of steps.
+    factors : int, optional
+        How many inputs.
+    radius : Number, optional
+        The largest size of an input.
+
+    Examples
+    --------
+    >>> exactnn.constructions.product(accuracy="1e-3")(["1/2", "-1/2"])
+    (Fraction(-1, 4),)
     """
     count, scale = integer("factors", factors, 2, MAX_DEPTH), positive("radius", radius)
     if allowed := size_or_accuracy(accuracy, steps=steps):

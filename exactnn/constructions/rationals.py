@@ -22,9 +22,19 @@ MAX_TERMS = 20_000  # that a polynomial may have, going by its degrees
 def polynomial(target: Formula, accuracy: Number, inputs: int | None = None) -> Network:
     """A polynomial on [−1, 1]^inputs, with one chain of multiplications for each monomial.
 
-    target: a polynomial with rational coefficients.
-    accuracy: the largest error to allow.
-    inputs: how many; by default up to the last that the target names.
+    Parameters
+    ----------
+    target : Formula
+        A polynomial with rational coefficients.
+    accuracy : Number
+        The largest error to allow.
+    inputs : int, optional
+        How many; by default up to the last that the target names.
+
+    Examples
+    --------
+    >>> exactnn.constructions.polynomial("x0^2 - x0*x1", "1e-3")([1, "1/2"])
+    (Fraction(1, 2),)
     """
     function = OnCube.of(target, inputs)
     x = Signal.input(function.inputs)
@@ -34,9 +44,19 @@ def polynomial(target: Formula, accuracy: Number, inputs: int | None = None) -> 
 def reciprocal(accuracy: Number, low: Number = "1/2", high: Number = 1) -> Network:
     """1/x on [low, high], by a geometric series whose length doubles with each round of multiplications.
 
-    accuracy: the largest error to allow.
-    low: the least input, above 0.
-    high: the largest input.
+    Parameters
+    ----------
+    accuracy : Number
+        The largest error to allow.
+    low : Number, optional
+        The least input, above 0.
+    high : Number, optional
+        The largest input.
+
+    Examples
+    --------
+    >>> round(float(exactnn.constructions.reciprocal("1e-3")("4/5")[0]), 2)
+    1.25
     """
     least, most = positive("low", low), positive("high", high)
     if least > most:
@@ -48,9 +68,19 @@ def reciprocal(accuracy: Number, low: Number = "1/2", high: Number = 1) -> Netwo
 def rational(target: Formula, accuracy: Number, inputs: int | None = None) -> Network:
     """A rational function p/q on the unit cube, as p times the reciprocal of q.
 
-    target: a rational function with rational coefficients, and no pole on the cube.
-    accuracy: the largest error to allow.
-    inputs: how many; by default up to the last that the target names.
+    Parameters
+    ----------
+    target : Formula
+        A rational function with rational coefficients, and no pole on the cube.
+    accuracy : Number
+        The largest error to allow.
+    inputs : int, optional
+        How many; by default up to the last that the target names.
+
+    Examples
+    --------
+    >>> round(float(exactnn.constructions.rational("1/(1 + x^2)", "1e-2")("1/2")[0]), 1)
+    0.8
     """
     function, allowed = OnCube.of(target, inputs), positive("accuracy", accuracy)
     top, bottom = function.formula.as_numer_denom()

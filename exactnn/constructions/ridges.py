@@ -39,11 +39,24 @@ def monomial(
 ) -> Network:
     """x^degree on [−1, 1] from degree + 1 units: the central difference quotient of σ(wx + centre) in w.
 
-    degree: of the monomial.
-    step: of the differences in w.
-    accuracy: the largest error to allow, in place of step.
-    activation: sigmoid, tanh, softplus, swish, mish, gelu, cos, exp, or a rational function of x.
-    centre: a point where that derivative of σ is not 0; by default one is found.
+    Parameters
+    ----------
+    degree : int
+        Of the monomial.
+    step : Number, optional
+        Of the differences in w.
+    accuracy : Number, optional
+        The largest error to allow, in place of step.
+    activation : Formula, optional
+        sigmoid, tanh, softplus, swish, mish, gelu, cos, exp, or a rational function of x.
+    centre : Number, optional
+        A point where that derivative of σ is not 0; by default one is found.
+
+    Examples
+    --------
+    >>> net = exactnn.constructions.monomial(2, "1/100")
+    >>> round(float(exactnn.evaluate(net, "1/2").output[0]), 3)
+    0.25
     """
     k, allowed = integer("degree", degree, most=MAX_DEGREE), size_or_accuracy(accuracy, step=step)
     operation = _activation(activation)
@@ -66,7 +79,7 @@ def _activation(spelled: Formula) -> Activation:
     from exactnn.formats.properties.typed_targets import as_target
 
     if spelled in _SMOOTH:
-        return activations.smooth(spelled)
+        return activations.smooth(str(spelled))
     function = Piecewise.of(as_target(spelled, 1))
     if function.breakpoints:
         raise UnsupportedError("The activation has a kink, jump or pole; give a smooth one.")
@@ -108,8 +121,18 @@ def shallow_product(first: Network, second: Network) -> Network:
 
     Widths m and n give 2mn for cos and mn for exp. An output bias counts as one more unit.
 
-    first: a network with one hidden layer and one output.
-    second: another, with the same inputs and activation.
+    Parameters
+    ----------
+    first : Network
+        A network with one hidden layer and one output.
+    second : Network
+        Another, with the same inputs and activation.
+
+    Examples
+    --------
+    >>> wave = exactnn.dense([([[1], [2]], 0), ([[1, 1]], 0)], "cos")
+    >>> exactnn.info(exactnn.constructions.shallow_product(wave, wave)).width
+    8
     """
     (operation, left), (other, right) = _units(first), _units(second)
     if operation != other or first.inputs != second.inputs:

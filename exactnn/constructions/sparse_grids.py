@@ -21,7 +21,18 @@ MAX_LEVEL = 16
 
 
 def sparse_grid_nodes(level: int, inputs: int) -> list[Point]:
-    """The points i/2^l with odd i and |l|_1 < level + inputs. A hat reaches 1/denominator to each side."""
+    """The points i/2^l with odd i and |l|_1 < level + inputs. A hat reaches 1/denominator to each side.
+
+    Parameters
+    ----------
+    level, inputs : int
+        Of the grid.
+
+    Examples
+    --------
+    >>> exactnn.constructions.sparse_grid_nodes(2, 1)
+    [(Fraction(1, 2),), (Fraction(1, 4),), (Fraction(3, 4),)]
+    """
     n, d = integer("level", level, most=MAX_LEVEL), integer("inputs", inputs, most=MAX_INPUTS)
     check_size(neurons=_count(n, d))
     return [
@@ -33,14 +44,36 @@ def sparse_grid_nodes(level: int, inputs: int) -> list[Point]:
 
 
 def sparse_grid_tail(level: int, inputs: int) -> Fraction:
-    """Σ 2^(−d − 2|l|_1) over the omitted l: the error where the mixed second derivative is at most 1."""
+    """Σ 2^(−d − 2|l|_1) over the omitted l: the error where the mixed second derivative is at most 1.
+
+    Parameters
+    ----------
+    level, inputs : int
+        Of the grid.
+
+    Examples
+    --------
+    >>> exactnn.constructions.sparse_grid_tail(2, 1)
+    Fraction(1, 96)
+    """
     n, d = integer("level", level), integer("inputs", inputs)
     kept = sum(Fraction(math.comb(d - 1 + extra, extra), 4**extra) for extra in range(n))
     return Fraction(1, 6**d) - kept / Fraction(8**d)
 
 
 def surpluses(target: Formula, level: int, inputs: int | None = None) -> dict[Point, Fraction]:
-    """The coefficient of each node's product of hats. Irrational ones are rounded to 2^-64."""
+    """The coefficient of each node's product of hats. Irrational ones are rounded to 2^-64.
+
+    Parameters
+    ----------
+    target, level, inputs
+        As for `sparse_grid`.
+
+    Examples
+    --------
+    >>> exactnn.constructions.surpluses("x*(1 - x)", 1)
+    {(Fraction(1, 2),): Fraction(1, 4)}
+    """
     function = OnCube.of(target, inputs)
     return _surpluses(function, level, function.rounding(None))
 
@@ -55,11 +88,23 @@ def sparse_grid(
 ) -> Network:
     """A smooth target that vanishes on the boundary of the unit cube, interpolated on a sparse grid.
 
-    target: a formula with a bounded derivative of order 2 in every input at once.
-    accuracy: the largest error to allow. Interpolation and products each get half.
-    level: of the grid; with steps, in place of accuracy.
-    steps: the layers of each square in a product.
-    inputs: how many; by default up to the last that the target names.
+    Parameters
+    ----------
+    target : Formula
+        A formula with a bounded derivative of order 2 in every input at once.
+    accuracy : Number, optional
+        The largest error to allow. Interpolation and products each get half.
+    level : int, optional
+        Of the grid; with steps, in place of accuracy.
+    steps : int, optional
+        The layers of each square in a product.
+    inputs : int, optional
+        How many; by default up to the last that the target names.
+
+    Examples
+    --------
+    >>> exactnn.constructions.sparse_grid("x*(1 - x)", "1/100")("1/4")
+    (Fraction(3, 16),)
     """
     allowed, function = size_or_accuracy(accuracy, level=level, steps=steps), OnCube.of(target, inputs)
     d, rounding = function.inputs, function.rounding(allowed)

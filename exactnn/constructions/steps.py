@@ -25,8 +25,17 @@ _FINEST = 24  # halvings of a side, to below that of any grid within the limits
 def staircase(target: Formula, accuracy: Number) -> Network:
     """A ρ-Lipschitz target on [0, 1], from ⌈ρ/accuracy⌉ threshold units. ρ is bounded from the formula.
 
-    target: a formula in x with a bounded slope.
-    accuracy: the largest error to allow.
+    Parameters
+    ----------
+    target : Formula
+        A formula in x with a bounded slope.
+    accuracy : Number
+        The largest error to allow.
+
+    Examples
+    --------
+    >>> exactnn.error(exactnn.constructions.staircase("x", "1/10"), "x", (0, 1)).error <= "1/10"
+    True
     """
     function, allowed = OnCube.of(target, 1), positive("accuracy", accuracy)
     slope, rounding = function.derivative([1]).size(), function.rounding(allowed)
@@ -44,10 +53,21 @@ def step_grid(
 ) -> Network:
     """On each cell of a grid of the unit cube, the target's value at its centre. Two threshold layers.
 
-    target: a formula; for an accuracy, a continuous one.
-    cells: how many along each side.
-    accuracy: the largest error to allow, in place of cells.
-    inputs: how many; by default up to the last that the target names.
+    Parameters
+    ----------
+    target : Formula
+        A formula; for an accuracy, a continuous one.
+    cells : int, optional
+        How many along each side.
+    accuracy : Number, optional
+        The largest error to allow, in place of cells.
+    inputs : int, optional
+        How many; by default up to the last that the target names.
+
+    Examples
+    --------
+    >>> exactnn.constructions.step_grid("x0*x1", 2)(["0.1", "0.9"])
+    (Fraction(3, 16),)
     """
     allowed, function = size_or_accuracy(accuracy, cells=cells), OnCube.of(target, inputs)
     d = function.inputs
@@ -75,9 +95,19 @@ def step_grid(
 def narrow(target: Formula, accuracy: Number, inputs: int | None = None) -> Network:
     """The target on the unit cube and 0 outside it, in the L1 norm, at width at most 2·inputs + 7.
 
-    target: a bounded formula, which may jump.
-    accuracy: the largest L1 error to allow.
-    inputs: how many; by default up to the last that the target names.
+    Parameters
+    ----------
+    target : Formula
+        A bounded formula, which may jump.
+    accuracy : Number
+        The largest L1 error to allow.
+    inputs : int, optional
+        How many; by default up to the last that the target names.
+
+    Examples
+    --------
+    >>> exactnn.info(exactnn.constructions.narrow("x^2", "1/4")).width <= 9
+    True
     """
     function, share = OnCube.of(target, inputs), positive("accuracy", accuracy) / 2
     d = function.inputs
@@ -90,9 +120,19 @@ def narrow(target: Formula, accuracy: Number, inputs: int | None = None) -> Netw
 def bump_network(target: Formula, accuracy: Number, inputs: int | None = None) -> Network:
     """The target on the unit cube in the L1 norm, by one bump for each cell, in two hidden layers.
 
-    target: a bounded formula, which may jump.
-    accuracy: the largest L1 error to allow.
-    inputs: how many; by default up to the last that the target names.
+    Parameters
+    ----------
+    target : Formula
+        A bounded formula, which may jump.
+    accuracy : Number
+        The largest L1 error to allow.
+    inputs : int, optional
+        How many; by default up to the last that the target names.
+
+    Examples
+    --------
+    >>> exactnn.info(exactnn.constructions.bump_network("x^2", "1/4")).depth
+    3
     """
     function, share = OnCube.of(target, inputs), positive("accuracy", accuracy) / 2
     d = function.inputs

@@ -29,10 +29,21 @@ def partition(
 
     With one input it is exact. With more, the trapezoids of the sides are multiplied, to an accuracy.
 
-    cells: how many along each side.
-    inputs: the dimension.
-    steps: the layers of each square in a product.
-    accuracy: the largest error to allow in each output, in place of steps.
+    Parameters
+    ----------
+    cells : int
+        How many along each side.
+    inputs : int, optional
+        The dimension.
+    steps : int, optional
+        The layers of each square in a product.
+    accuracy : Number, optional
+        The largest error to allow in each output, in place of steps.
+
+    Examples
+    --------
+    >>> exactnn.constructions.partition(2)("1/4")
+    (Fraction(1, 2), Fraction(1, 2), Fraction(0, 1))
     """
     count, d = integer("cells", cells), integer("inputs", inputs, most=MAX_INPUTS)
     if d > 1 and (allowed := size_or_accuracy(accuracy, steps=steps)):
@@ -49,6 +60,16 @@ def sobolev_parameters(accuracy: Number, inputs: int, order: int) -> tuple[int, 
     """Cells per side and the accuracy of each product, for a target of W^(order,∞) norm 1.
 
     The Taylor remainders and the products each get half of the accuracy.
+
+    Parameters
+    ----------
+    accuracy, inputs, order
+        As for `sobolev`.
+
+    Examples
+    --------
+    >>> exactnn.constructions.sobolev_parameters("1/10", 1, 2)
+    (5, Fraction(1, 80))
     """
     d, r = integer("inputs", inputs, most=MAX_INPUTS), integer("order", order, most=MAX_ORDER)
     share = positive("accuracy", accuracy) / 2 ** (d + 1)
@@ -67,12 +88,25 @@ def sobolev(
 ) -> Network:
     """A smooth target on the unit cube, by Taylor polynomials that a partition of unity blends.
 
-    target: a formula with bounded derivatives up to the order. They are bounded from the formula.
-    accuracy: the largest error to allow.
-    order: one more than the degree of the Taylor polynomials.
-    cells: how many along each side; with steps, in place of accuracy.
-    steps: the layers of each square in a product.
-    inputs: how many; by default up to the last that the target names.
+    Parameters
+    ----------
+    target : Formula
+        A formula with bounded derivatives up to the order. They are bounded from the formula.
+    accuracy : Number, optional
+        The largest error to allow.
+    order : int, optional
+        One more than the degree of the Taylor polynomials.
+    cells : int, optional
+        How many along each side; with steps, in place of accuracy.
+    steps : int, optional
+        The layers of each square in a product.
+    inputs : int, optional
+        How many; by default up to the last that the target names.
+
+    Examples
+    --------
+    >>> round(float(exactnn.constructions.sobolev("sin(x)", "1/10")("1/2")[0]), 1)
+    0.5
     """
     allowed, function = size_or_accuracy(accuracy, cells=cells, steps=steps), OnCube.of(target, inputs)
     d, r = function.inputs, integer("order", order, most=MAX_ORDER)

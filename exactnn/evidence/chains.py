@@ -1,5 +1,7 @@
 """The error of a network that narrows to one value again and again."""
 
+from typing import cast
+
 from exactnn.checker.reading import Json
 from exactnn.evidence.records import spelled
 from exactnn.expressions.quantity import Quantity
@@ -12,7 +14,7 @@ def chain_norm(claim: Json, value: Quantity) -> Json:
     if value.lower != value.upper:
         import sympy
 
-        power, exact = int(claim["norm"][1:]), value.exact
+        power, exact = int(claim["norm"][1:]), cast(sympy.Expr, value.exact)
         is_root = isinstance(exact, sympy.CRootOf)  # as a long radical is
         polynomial = exact.poly.all_coeffs()[::-1] if is_root else [-(exact**power), *[0] * (power - 1), 1]
         ends["root"] = spelled(map(to_fraction, polynomial))

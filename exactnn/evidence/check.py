@@ -10,7 +10,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn, Unpack
+from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 
 from exactnn.checker.counterexamples import check_counterexample
 from exactnn.checker.domain import Part
@@ -32,26 +32,56 @@ from exactnn.network.digest import digest
 from exactnn.network.graph import Network
 from exactnn.network.wiring import consecutive
 from exactnn.numbers.rational import to_fmpq
-from exactnn.results import Verdict
+from exactnn.results import Result, Verdict
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.pool import results_of
 from exactnn.runtime.supervision import analysis
+from exactnn.typing import Model, PathLike
+
+if TYPE_CHECKING:
+    from exactnn.formats.properties.vnnlib import Specification
+    from exactnn.verification.counterexamples import Counterexample
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Checked:
-    """Valid evidence proves or refutes its `claim`, as `verdict` says. For a folder, see `files`."""
+    """What `check` found. It has no truth value.
 
-    claim: str | None = None  # None if the evidence is not even about the given networks
-    short_claim: str | None = None  # with long numbers rounded and long lists cut
+    Attributes
+    ----------
+    valid, reason
+        Whether the evidence holds, and if not, why.
+    claim, short_claim : str | None
+        What it is evidence on, in full and with long numbers rounded and long lists cut. None if it is not even
+        about the given networks.
+    verdict : Verdict | None
+        Whether it proves or refutes the claim.
+    kind : str
+        "certificate", "counterexample", or "witness" to an error that is reached.
+    setting : str
+        Over the reals, or in floats.
+    path, files
+        What was checked, and for a folder the result of each file.
+    digests, notes, seconds
+        Those of the networks that it is about, remarks, and the time taken.
+
+    Examples
+    --------
+    >>> checked = exactnn.check(exactnn.verify(exactnn.constructions.square(2), "y < 1", (0, 1)))
+    >>> checked.valid, checked.kind, checked.verdict
+    (True, 'counterexample', <Verdict.REFUTED: 'refuted'>)
+    """
+
+    claim: str | None = None
+    short_claim: str | None = None
     verdict: Verdict | None = None
-    kind: str = "certificate"  # or "counterexample", or "witness" to an error that is reached
-    setting: str = "over the reals"  # or in floats
-    reason: str | None = None  # why it is invalid
+    kind: str = "certificate"
+    setting: str = "over the reals"
+    reason: str | None = None
     path: Path | None = None
     files: tuple[Checked, ...] = ()
     notes: tuple[str, ...] = ()
-    digests: tuple[str, ...] = ()  # of the networks that it is about
+    digests: tuple[str, ...] = ()
     seconds: float = 0.0
 
     @property
@@ -62,6 +92,7 @@ class Checked:
         raise TypeError("This result has no truth value; use `.valid`.")
 
     def text(self, exact: bool = False) -> str:
+        """As the command prints it. With `exact`, the claim is given in full."""
         if self.files:
             summary = f"Valid: all {len(self.files):,} files." if self.valid else f"Invalid: {self.reason}"
             each = (f"{quoted(str(file.path))}: {file.text(exact)}" for file in self.files)
@@ -75,6 +106,7 @@ class Checked:
         return "\n".join([f"Valid: {outcome}, {self.setting}, that {claim}.", *self.notes])
 
     def to_json(self) -> dict[str, Any]:
+        """As the command prints it for a program."""
         fields = {"valid": self.valid, "claim": self.claim, "verdict": self.verdict, "reason": self.reason}
         fields |= {"setting": self.setting}
         shared = {"path": self.path and str(self.path), "notes": list(self.notes), "seconds": self.seconds}
@@ -90,11 +122,28 @@ class Checked:
 
 
 @analysis
-def check(evidence: Any, *networks_or_specs: Any, **options: Unpack[Options]) -> Checked:
-    """Replay a file of evidence, each such file under a folder, or the evidence of a result.
+def check(
+    evidence: PathLike | Result | Counterexample,
+    *networks_or_specs: Model | Specification,
+    **options: Unpack[Options],
+) -> Checked:
+    """Replay evidence with the checker, which shares no code with the search.
 
-    If networks or a VNN-LIB file are given, as objects or paths, the evidence must be about those.
     A wrong proof is invalid, and a malformed file raises InputError.
+
+    Parameters
+    ----------
+    evidence : PathLike | Result | Counterexample
+        A file, a folder of such files, or a result.
+    *networks_or_specs : Model | Specification
+        Networks or a VNN-LIB file, as objects or paths, that the evidence must be about.
+
+    Examples
+    --------
+    >>> net = exactnn.constructions.square(2)
+    >>> exactnn.verify(net, "y <= 1", (0, 1)).save("proof.json")
+    >>> exactnn.check("proof.json", net).valid, exactnn.check("proof.json", 2 * net).valid
+    (True, False)
     """
     subjects, job = Subjects(networks_or_specs), Job(**options)
     if not isinstance(evidence, str | os.PathLike):

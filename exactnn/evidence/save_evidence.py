@@ -1,7 +1,9 @@
 """`save_evidence`: a result's evidence, in the form that a file's ending names."""
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 import msgspec
 
@@ -32,16 +34,28 @@ _NO_VNNCOMP = "A VNN-COMP result file holds a verdict of `verify`; save this res
 
 @analysis
 def save_evidence(
-    result: Any, path: PathLike | None, *, check: bool = False, **options: Unpack[Options]
+    result: object, path: PathLike | None, *, check: bool = False, **options: Unpack[Options]
 ) -> None:
-    """Write the evidence of a result, in the form that the ending names.
+    """Write the evidence of a result. Any search that the certificate takes runs under the options.
 
-    .json is a certificate or a counterexample for `check`; .py a stand-alone script that replays a
-    counterexample; .txt, .result or .counterexample a VNN-COMP result file; and .smt2 the claim as SMT-LIB.
-    "-" is .json on standard output. Only evidence of the same form is replaced.
-    Raises UnsupportedError, and writes nothing, if the result has no evidence of that form.
-    The options are for any search that the certificate takes.
-    With `check` the checker replays it first, and raises Disagreement if it rejects it; the path may then be None.
+    Raises UnsupportedError, and writes nothing, if the result has no evidence of the form that is asked for.
+
+    Parameters
+    ----------
+    result : object
+        Of an analysis, or a `Counterexample`.
+    path : PathLike
+        .json is a certificate or a counterexample for `check`; .py a stand-alone script that replays a
+        counterexample; .txt, .result or .counterexample a VNN-COMP result file; and .smt2 the claim as SMT-LIB.
+        "-" is .json on standard output. Only evidence of the same form is replaced.
+    check : bool, optional
+        Let the checker replay it first, and raise Disagreement if it is rejected. The path may then be None.
+
+    Examples
+    --------
+    >>> exactnn.save_evidence(exactnn.pieces(exactnn.constructions.square(2), (0, 1)), "pieces.json")
+    >>> exactnn.check("pieces.json").valid
+    True
     """
     if path is None and not check:
         raise InputError("There is nowhere to write the evidence; give a path.")

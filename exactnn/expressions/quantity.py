@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
 from flint import fmpz
 
@@ -20,9 +20,11 @@ from exactnn.numbers.balls import ball, bits_for, ends, precision
 from exactnn.numbers.rational import exact_text, nearest_float, plain_number, show
 from exactnn.runtime.job import Job
 from exactnn.runtime.turns import turn
+from exactnn.typing import Number
 
 if TYPE_CHECKING:
     import mpmath
+    from sympy import Expr
 
 Extended = Fraction | float  # the float is only ever ±inf
 
@@ -33,15 +35,34 @@ _LONG_BITS = 4_000
 _SHORT_FORMULA = 72  # characters; a longer one is shown only on request
 
 
+class Place(TypedDict, total=False):
+    at: tuple[Fraction | Quantity, ...] | None
+    attained: bool | None
+    ray: Point | None
+
+
 @dataclass(frozen=True, repr=False)
 class Quantity:
-    """lower ≤ value ≤ upper. `exact` is a Fraction, ±inf, a SymPy expression, or None if unknown.
+    """A real number that is enclosed, and mostly also known exactly. It compares with numbers where that is certain.
 
-    An extremum also has the input `at` which it is reached, or approached if it is not `attained`.
-    One that is unbounded grows from `at` along `ray`.
+    Attributes
+    ----------
+    exact : Fraction, float, Expr or None
+        A Fraction, ±inf, a SymPy expression, or None if only the enclosure is known.
+    lower, upper : Extended
+        Fractions or ±inf, with lower ≤ value ≤ upper.
+    at, attained, ray
+        For an extremum: the input at which it is reached, or approached if it is not attained. One that is
+        unbounded grows from there along the ray.
+
+    Examples
+    --------
+    >>> peak = exactnn.error(exactnn.dense([([[1]], 0)]), "x^3", (0, 1)).error
+    >>> peak.exact, peak < "0.4", f"{peak:.4f}"
+    (2*sqrt(3)/9, True, '0.3849')
     """
 
-    exact: Any
+    exact: Fraction | float | Expr | None
     lower: Extended
     upper: Extended
     at: tuple[Fraction | Quantity, ...] | None = None
@@ -49,7 +70,7 @@ class Quantity:
     ray: Point | None = None
 
     @classmethod
-    def of(cls, value: Real, digits: int = DIGITS, **place: Any) -> Quantity:
+    def of(cls, value: Real, digits: int = DIGITS, **place: Unpack[Place]) -> Quantity:
         """A rational, an infinity or an algebraic number."""
         if not isinstance(value, Algebraic):
             return cls(value, value, value, **place)
@@ -60,7 +81,12 @@ class Quantity:
 
     @classmethod
     def enclosed(
-        cls, lower: Extended, upper: Extended, digits: int = DIGITS, exact: Any = None, **place: Any
+        cls,
+        lower: Extended,
+        upper: Extended,
+        digits: int = DIGITS,
+        exact: Expr | None = None,
+        **place: Unpack[Place],
     ) -> Quantity:
         """A value between two bounds, which are rounded outwards to a few more than `digits` digits."""
         if lower == upper:
@@ -100,16 +126,16 @@ class Quantity:
     def __format__(self, specification: str) -> str:
         return format(float(self), specification) if specification else repr(self)
 
-    def __lt__(self, bound: Any) -> bool:
+    def __lt__(self, bound: Number) -> bool:
         return self._sign_against(bound) < 0
 
-    def __le__(self, bound: Any) -> bool:
+    def __le__(self, bound: Number) -> bool:
         return self._sign_against(bound) <= 0
 
-    def __gt__(self, bound: Any) -> bool:
+    def __gt__(self, bound: Number) -> bool:
         return self._sign_against(bound) > 0
 
-    def __ge__(self, bound: Any) -> bool:
+    def __ge__(self, bound: Number) -> bool:
         return self._sign_against(bound) >= 0
 
     def _sign_against(self, bound: Any) -> int:
@@ -118,6 +144,7 @@ class Quantity:
         return sign
 
     def to_json(self) -> dict[str, Any]:
+        """With exact numbers as text."""
         fields = {
             "exact": None if self.exact is None else _spelled(self.exact),
             "lower": _spelled(self.lower),
@@ -146,8 +173,9 @@ class Quantity:
 
         With `exact`, nothing is rounded, however long it is.
 
-        >>> from fractions import Fraction
-        >>> print(Quantity.of(Fraction(1, 256)).to_latex())
+        Examples
+        --------
+        >>> print(exactnn.error(exactnn.constructions.square(3), "x^2", (0, 1)).error.to_latex())
         \frac{1}{256}
         """
         if self.lower == self.upper:
@@ -155,7 +183,7 @@ class Quantity:
         if self.exact is not None:
             import sympy
 
-            has_root = self.exact.has(sympy.CRootOf)  # which is no notation for a paper
+            has_root = cast("Expr", self.exact).has(sympy.CRootOf)  # which is no notation for a paper
             if exact or not (has_root or len(_spelled(self.exact)) > _SHORT_FORMULA):
                 return sympy.latex(self.exact, order="none" if has_root else None)
         low, high = map(latex_number, _enclosure_ends(self.lower, self.upper, exact))
@@ -167,9 +195,10 @@ class Quantity:
     def to_mpf(self) -> mpmath.mpf:
         """At mpmath's working precision. Of a mere enclosure it is the middle, refused where a float would be.
 
-        >>> from fractions import Fraction
-        >>> Quantity.of(Fraction(1, 4)).to_mpf()
-        mpf('0.25')
+        Examples
+        --------
+        >>> exactnn.Piecewise.identity().integral(0, 1).to_mpf()
+        mpf('0.5')
         """
         import mpmath
 

@@ -118,11 +118,23 @@ class Polytope:
 
 @dataclass(frozen=True)
 class Domain:
-    """A union of polytopes. Most have one part."""
+    """A set of inputs: a union of convex polytopes. `domain`, `segment` and `triangle` make one.
+
+    Attributes
+    ----------
+    parts : tuple[Polytope, ...]
+        The polytopes, each with its `constraints`. Most domains have one.
+
+    Examples
+    --------
+    >>> exactnn.domain((0, 1), inputs=1, where="x <= 1/3 or x >= 2/3")
+    0 <= x <= 1/3; or 2/3 <= x <= 1
+    """
 
     parts: tuple[Polytope, ...]
 
     def text(self, exact: bool = False) -> str:
+        """In words. With `exact`, nothing is rounded or left out."""
         shown = self.parts if exact else self.parts[:_SHOWN]
         return _listed([part.text(exact) for part in shown], len(self.parts), "; or ")
 

@@ -28,10 +28,14 @@ from exactnn.ledger.comparisons import (
 )
 from exactnn.ledger.records import Line
 from exactnn.network.graph import Network
-from exactnn.numbers.rational import show
+from exactnn.numbers.rational import show, to_fraction
 from exactnn.piecewise.piecewise import Piecewise
+from exactnn.results import Result
+from exactnn.typing import DomainLike, Number, RealLike, Values
 
 if TYPE_CHECKING:
+    from sympy import Expr
+
     from exactnn.ledger.induction import Theorem
     from exactnn.ledger.obligations import Obligation
     from exactnn.ledger.theorems import Members
@@ -44,8 +48,15 @@ _SHOWN = 12  # entries of a long list
 class Checks:
     """What a claim's function receives. The claim is proved if every check holds, and refuted if one fails.
 
-    Values are ints, Fractions, strings such as "1/3", quantities or SymPy constants, or equally shaped
-    lists of them, which are compared entry by entry.
+    Each check takes a label, under which it is listed. Values are ints, Fractions, strings such as "1/3",
+    quantities or SymPy constants, or equally shaped lists of them, which are compared entry by entry.
+
+    Examples
+    --------
+    >>> check = exactnn.ledger.Checks()
+    >>> check.at_most("error", exactnn.error(exactnn.constructions.square(3), "x^2", (0, 1)).error, "1/256")
+    >>> [line.holds for line in check.lines]
+    [True]
     """
 
     def __init__(self, parent: Checks | None = None) -> None:
@@ -60,7 +71,7 @@ class Checks:
         """For hypotheses and facts about a witness. If one fails, the claim is unknown, and not refuted."""
         return Checks(self)
 
-    def for_all(self, builder: Callable[..., Network], /, *arguments: Any, **named: Any) -> Members:
+    def for_all(self, builder: Callable[..., Network], /, *arguments: object, **named: object) -> Members:
         """The networks that a builder or a Family returns, for all values of the symbols in these arguments.
 
         State theorems about them with `satisfy`, `size` and `pieces`.
@@ -69,19 +80,24 @@ class Checks:
 
         return Members(self, builder, arguments, named)
 
-    def equal(self, label: str, value: Any, expected: Any) -> None:
+    def equal(self, label: str, value: Values, expected: Values) -> None:
+        """That value = expected."""
         self._compare(label, value, "=", expected)
 
-    def at_most(self, label: str, value: Any, bound: Any) -> None:
+    def at_most(self, label: str, value: Values, bound: Values) -> None:
+        """That value ≤ bound."""
         self._compare(label, value, "≤", bound)
 
-    def below(self, label: str, value: Any, bound: Any) -> None:
+    def below(self, label: str, value: Values, bound: Values) -> None:
+        """That value < bound."""
         self._compare(label, value, "<", bound)
 
-    def at_least(self, label: str, value: Any, bound: Any) -> None:
+    def at_least(self, label: str, value: Values, bound: Values) -> None:
+        """That value ≥ bound."""
         self._compare(label, value, "≥", bound)
 
-    def above(self, label: str, value: Any, bound: Any) -> None:
+    def above(self, label: str, value: Values, bound: Values) -> None:
+        """That value > bound."""
         self._compare(label, value, ">", bound)
 
     def true(self, label: str, fact: bool) -> None:
@@ -90,7 +106,13 @@ class Checks:
             raise InputError(f"{label!r} is {fact!r:.40}; give True or False.")
         self._record(label, bool(fact))
 
-    def identity(self, label: str, left: Any, right: Any, on: tuple[Any, Any] | None = None) -> None:
+    def identity(
+        self,
+        label: str,
+        left: Values | Piecewise,
+        right: Values | Piecewise,
+        on: tuple[RealLike | None, RealLike | None] | None = None,
+    ) -> None:
         """Two SymPy formulas agree for all values of their symbols, or two `Piecewise` functions do."""
         if on is not None or isinstance(left, Piecewise) or isinstance(right, Piecewise):
             self._record(label, same_function(left, right, on), general=True)
@@ -100,7 +122,7 @@ class Checks:
             holds = None if any(map(is_nowhere_defined, sides)) else every([*map(self._is_zero, differences)])
             self._record(label, holds, general=any(side.free_symbols for side in sides))
 
-    def nonnegative(self, label: str, formula: Any) -> None:
+    def nonnegative(self, label: str, formula: Expr) -> None:
         """For all real values of its symbols, of the signs that they are declared to have."""
         formula = expression(formula)
         require_distinct_names(formula)
@@ -137,7 +159,7 @@ class Checks:
         self._record(words, holds, detail, detail, formal=is_general, searched=True)
 
     def induction(
-        self, label: str, n: Any, formula: Any, *, base: tuple[int, Any], step: Callable[[Any], Any]
+        self, label: str, n: Expr, formula: Expr, *, base: tuple[int, Number], step: Callable[[Expr], Expr]
     ) -> None:
         """`formula` is the sequence that is base[1] at n = base[0], and goes from n to n + 1 by `step`."""
         require_counting_from(n, base[0])
@@ -149,11 +171,11 @@ class Checks:
         holds = every([is_zero(start), is_zero(formula.subs(n, n + 1) - following), defined])
         self._record(label, holds, general=True)
 
-    def always(self, label: str, network: Network, statement: str, domain: Any = None) -> None:
+    def always(self, label: str, network: Network, statement: str, domain: DomainLike | None = None) -> None:
         """The statement about inputs and outputs holds on the whole domain, as `exactnn.verify` decides."""
         self._result(label, exactnn.verify(network, statement, domain, certify=True), general=True)
 
-    def verdict(self, label: str, result: Any) -> None:
+    def verdict(self, label: str, result: Result) -> None:
         """The verdict of `verify`, `error` with a bound or `bound` with a size. Its evidence is kept."""
         self._result(label, result, general=False)
 
@@ -196,7 +218,7 @@ def _comparison_text(
         return value
     text = f"{value} {relation} {bound}"
     if holds and len(pairs) == 1 and all(isinstance(q.exact, Fraction) and q.exact > 0 for q in pairs[0]):
-        low, high = sorted(q.exact for q in pairs[0])
+        low, high = sorted(to_fraction(q.exact) for q in pairs[0])
         ratio = show(high / low)
         return f"{text} (tight)" if low == high else f"{text} (a factor {ratio})" if len(ratio) < 8 else text
     return text

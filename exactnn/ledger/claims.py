@@ -1,5 +1,7 @@
 """Declaring claims. One script serves three ways of running it: alone, under pytest and under `prove`."""
 
+from __future__ import annotations
+
 import re
 import sys
 import traceback
@@ -66,11 +68,26 @@ def claim(
     erratum: str | None = None,
     kind: str | None = None,
 ) -> Callable[[Body], Callable[[], None]]:
-    """Decorates a function that takes `Checks`.
+    """Declares a claim of a proof script. It decorates a function that takes `Checks`.
 
-    The grade is derived from the checks: the one given here can only ask for "argued" or "enclosure".
-    `expect` is "proved" or "refuted". An `erratum` has a name and a `kind`: "false statement", "gap", "typo",
-    "slack" or "remark".
+    `prove` runs it, and so do pytest and running the script itself.
+
+    Parameters
+    ----------
+    id, statement : str
+        A name such as "Thm5", and the claim in words.
+    grade : str, optional
+        That is derived from the checks. The one given here can only ask for "argued" or "enclosure".
+    expect : str, optional
+        "proved" or "refuted".
+    erratum, kind : str, optional
+        The name of a fault in the source, and "false statement", "gap", "typo", "slack" or "remark".
+
+    Examples
+    --------
+    >>> @exactnn.ledger.claim("Lemma1", "Three tents have 8 pieces.")
+    ... def _(check):
+    ...     check.equal("pieces", exactnn.pieces(exactnn.constructions.sawtooth(3), (0, 1)).count, 8)
     """
     asked = _one_of(grade, [word for word in Grade if word != Grade.NOT_CHECKABLE])
     expected = _one_of(expect, [Verdict.PROVED, Verdict.REFUTED])
@@ -83,7 +100,17 @@ def claim(
 
 
 def not_checkable(id: str, statement: str, *, erratum: str | None = None, kind: str | None = None) -> None:
-    """Lists a theorem of pure existence. Its finite core is a claim of its own, by custom `id/core`."""
+    """Lists a theorem of pure existence. Its finite core is a claim of its own, by custom `id/core`.
+
+    Parameters
+    ----------
+    id, statement, erratum, kind
+        As for `claim`.
+
+    Examples
+    --------
+    >>> exactnn.ledger.not_checkable("Thm2", "Shallow networks are dense in C[0, 1].")
+    """
     fault = None if kind is None else _one_of(kind, list(Erratum))
     _declare(Entry(id, statement, Grade.NOT_CHECKABLE, None, "", erratum, fault), None)
 

@@ -1,5 +1,7 @@
 """Running scripts in worker processes, so that one that crashes or hangs fails only its own claims."""
 
+from __future__ import annotations
+
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
@@ -19,10 +21,26 @@ from exactnn.runtime.supervision import checking_keywords
 
 @checking_keywords
 def prove(*paths: PathLike, evidence: PathLike | None = None, **options: Unpack[Options]) -> Ledger:
-    """Runs proof scripts, which are Python programs, and all such scripts in folders.
+    """Run proof scripts, which are Python programs. Claims that the time limit cuts off are unknown.
 
-    With `evidence`, every certificate and counterexample is written to that folder.
-    Claims that the time limit cuts off are unknown.
+    Parameters
+    ----------
+    *paths : PathLike
+        Scripts, or folders of them.
+    evidence : PathLike, optional
+        A folder to which every certificate and counterexample is written.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("lemma.py").write_text('''
+    ... from exactnn import constructions, ledger
+    ... @ledger.claim("Lemma1", "The tent peaks at 1.")
+    ... def _(check):
+    ...     check.always("at most 1", constructions.sawtooth(1), "y <= 1")
+    ... ''')
+    >>> [(claim.id, claim.verdict.value) for claim in exactnn.prove("lemma.py").claims]
+    [('Lemma1', 'proved')]
     """
     job = Job(**options)
     scripts = _scripts(paths)

@@ -138,7 +138,22 @@ class Entry:
 
 @dataclass(frozen=True, repr=False)
 class Ledger:
-    """The claims of some scripts, in the order of their paths and then as written."""
+    """The claims of some proof scripts, as `prove` gives them.
+
+    Attributes
+    ----------
+    claims : tuple[Entry, ...]
+        In the order of their paths and then as written, each with its `id`, `statement`, `verdict` and `grade`.
+    summary, seconds
+        The counts in words, and the time taken.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("dense.py").write_text("import exactnn; exactnn.ledger.not_checkable('Thm2', 'It is dense.')")
+    >>> exactnn.prove("dense.py").as_expected
+    True
+    """
 
     claims: tuple[Entry, ...]
     seconds: float
@@ -164,9 +179,11 @@ class Ledger:
         return f"{len(self.claims)} claim{'s' * (len(self.claims) != 1)}: {tally}. {ending}"
 
     def text(self, exact: bool = False) -> str:
+        """As the command prints it. With `exact`, no number is rounded."""
         return "\n\n".join([*(entry.text(exact) for entry in self.claims), self.summary])
 
     def to_json(self) -> dict[str, Any]:
+        """As the command prints it for a program."""
         claims = [entry.to_json() for entry in self.claims]
         return {"claims": claims, "as_expected": self.as_expected, "seconds": self.seconds}
 

@@ -23,6 +23,7 @@ from exactnn.ledger.obligations import declared, sentence
 from exactnn.ledger.specimens import require_same_specimen, witness
 from exactnn.network.graph import INPUT, Network, require_network
 from exactnn.network.operations import Operation
+from exactnn.typing import Number
 
 if TYPE_CHECKING:
     from exactnn.ledger.checks import Checks
@@ -63,8 +64,8 @@ class Members:
 
     def satisfy(
         self,
-        statement: Any,
-        where: Any = (),
+        statement: Basic | Sequence[Basic],
+        where: Basic | Sequence[Basic] = (),
         *,
         invariant: Invariant | None = None,
         folds: Folds | None = None,
@@ -142,13 +143,15 @@ class Members:
         )
         return "; ".join([f"{subject} has {_text(goal)}", *definitions])
 
-    def size(self, expected: Sequence[Any] | None = None, where: Any = ()) -> tuple[Expr, ...]:
+    def size(
+        self, expected: Sequence[Number] | None = None, where: Basic | Sequence[Basic] = ()
+    ) -> tuple[Expr, ...]:
         """(depth, width, neurons) as formulas. They are compared with what is expected, if that is given."""
         layers, width, neurons = size_of(self.network)
         self._formulas("size", (layers + 1, width, neurons), expected, sentence(where), sympy.true)
         return layers + 1, width, neurons
 
-    def pieces(self, expected: Any = None, where: Any = ()) -> Expr:
+    def pieces(self, expected: Number | None = None, where: Basic | Sequence[Basic] = ()) -> Expr:
         """The number of linear pieces on the real line, as a formula."""
         if not isinstance(self._whole, Repeat) or self.network.inputs > 1:
             raise UnsupportedError("Pieces have a formula only for the members of one family from R to R.")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from flint import fmpq
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.markup import html_table
@@ -22,6 +22,7 @@ from exactnn.network.signal import Layer, Signal
 from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import plain_number, to_fmpq, to_fraction
 from exactnn.numbers.structured import Structured
+from exactnn.typing import PointLike, RealLike, Table
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -51,20 +52,55 @@ class Node(NamedTuple):
 
 
 class Network:
-    """The function from an input signal to an output signal.
+    """A function given by layers with exact weights. It is immutable, and calling it evaluates exactly.
 
-    In `graph`, a node has a `size`, a `bias` and an `operation`, and an edge has `weights`.
-    `notes` are repeated by every result on the network, and `path` is the file that it came from.
-    A model that has tensors leaves their names and shapes in `input_tensors` and `output_tensors`.
-    If the network is one sample of a model's fixed batch, `whole_batch` is the network of all samples.
-    `classes` are a classifier's labels: one for each output, or two for a single output.
+    `dense` and `load` make the usual ones. Networks can be added, subtracted and scaled, and `f[0]` picks outputs.
+
+    Parameters
+    ----------
+    source : Signal
+        `Signal.input(n)`.
+    result : Signal
+        The outputs, computed from the source.
+    notes : Sequence[str], optional
+        Remarks that every result on the network repeats.
+    path : Path, optional
+        The file that it came from.
+
+    Attributes
+    ----------
+    inputs, outputs
+        How many of each.
+    graph
+        A frozen networkx DAG. A node has a `size`, a `bias` and an `operation`, and an edge has `weights`.
+    nodes
+        The same layers without the input, parents first.
+    is_piecewise_linear, takes_integers
+        Whether all layers are, and whether all can be evaluated in integers.
+    classes : tuple[str, ...]
+        A classifier's labels: one for each output, or two for a single output.
+    input_tensors, output_tensors : Tensors
+        The names and shapes that its model has for them.
+    whole_batch : Network | None
+        If the network is one sample of a model's fixed batch, the network of all samples.
+    logits_of : Path | None
+        The model's file, if the network is that without its final squashing.
+
+    Examples
+    --------
+    >>> x = exactnn.Signal.input(2)
+    >>> net = exactnn.Network(x, exactnn.Signal.maximum(x[0] - x[1], 0) + x[1])
+    >>> net
+    <Network 2 -> 1, depth 2, 1 neurons>
+    >>> net([1, "3/2"]), (2 * net - 1)([1, 0])
+    ((Fraction(3, 2),), (Fraction(1, 1),))
     """
 
     classes: tuple[str, ...] = ()
     input_tensors: Tensors = ()
     output_tensors: Tensors = ()
     whole_batch: Network | None = None
-    logits_of: Path | None = None  # the model file, if the network is that without its final squashing
+    logits_of: Path | None = None
 
     def __init__(
         self, source: Signal, result: Signal, notes: Sequence[str] = (), path: Path | None = None
@@ -121,8 +157,22 @@ class Network:
         """The symbols in its weights and biases, by name."""
         return tuple(sorted({s for matrix in self._symbolic_matrices for s in matrix.symbols}, key=str))
 
-    def substitute(self, values: Mapping[Any, Any] | None = None, /, **named: Any) -> Network:
-        """With numbers or formulas for parameters, which are known by name: `net.substitute(delta="1/8")`."""
+    def substitute(
+        self, values: Mapping[str | sympy.Symbol, RealLike] | None = None, /, **named: RealLike
+    ) -> Network:
+        """The network with numbers or formulas for its parameters.
+
+        Parameters
+        ----------
+        values, **named
+            For each parameter that is to go, by its symbol or its name.
+
+        Examples
+        --------
+        >>> from sympy.abc import a
+        >>> exactnn.dense([([[a]], 1)]).substitute(a="1/8")(2)
+        (Fraction(5, 4),)
+        """
         from exactnn.network.symbolic_matrix import SymbolicMatrix, named_values
 
         given, known = named_values({**(values or {}), **named}), [s.name for s in self.parameters]
@@ -143,6 +193,7 @@ class Network:
         return all(node.operation is None or node.operation.is_piecewise_linear for node in self.nodes)
 
     def require_piecewise_linear(self) -> None:
+        """Raises UnsupportedError, with the name of the first layer that is not."""
         for node in self.nodes:
             if node.operation and not node.operation.is_piecewise_linear:
                 raise UnsupportedError(
@@ -152,8 +203,8 @@ class Network:
 
     @np.errstate(all="ignore")  # NumPy would report the float flags that Arb sets within its own numbers
     def propagate(
-        self, values: Sequence[Any], operate: Callable[[Operation, NDArray[Any]], Sequence[Any]]
-    ) -> list[Any]:
+        self, values: Sequence[Value], operate: Callable[[Operation, NDArray[Any]], Sequence[Value]]
+    ) -> list[Value]:
         """The outputs in any arithmetic that `fmpq` weights can multiply; `operate` does the layers."""
         computed = {INPUT: values}
         for node in self.nodes:
@@ -163,12 +214,12 @@ class Network:
             computed[node.name] = operate(node.operation, total) if node.operation else list(total)
         return list(computed[OUTPUT])
 
-    def __call__(self, point: Any) -> tuple[Fraction, ...]:
+    def __call__(self, point: PointLike) -> tuple[Fraction, ...]:
         """The exact outputs at a point: a number, a sequence of numbers or an array."""
         return self.at_points([point])[0]
 
     def at_points(
-        self, points: Iterable[Any], pause: Callable[[], object] = tuple
+        self, points: Iterable[PointLike], pause: Callable[[], object] = tuple
     ) -> list[tuple[Fraction, ...]]:
         """The exact outputs at all points, or rows of an array, at once. `pause` is called now and then."""
         points = [*map(self.point, points)]
@@ -210,7 +261,7 @@ class Network:
         )
         return plain.shaped(self.input_tensors, self.output_tensors, self.whole_batch)
 
-    def point(self, point: Any) -> tuple[Fraction, ...]:
+    def point(self, point: PointLike) -> tuple[Fraction, ...]:
         """The point as one Fraction per input."""
         if isinstance(point, Signal | Network):
             raise InputError("A network is called on numbers; use `network.of(signal)` or `exactnn.compose`.")
@@ -224,7 +275,21 @@ class Network:
         return tuple(map(plain_number, given))
 
     def of(self, signal: Signal, apply: Callable[[Signal, Operation, str], Signal] = Signal.apply) -> Signal:
-        """The network applied to a signal, as part of a larger network. `apply` may rewrite its layers."""
+        """The network applied to a signal, as part of a larger network.
+
+        Parameters
+        ----------
+        signal : Signal
+            With a value for each input.
+        apply : Callable[[Signal, Operation, str], Signal], optional
+            Makes each layer from its argument, operation and name, and so may rewrite it.
+
+        Examples
+        --------
+        >>> tent, x = exactnn.constructions.sawtooth(1), exactnn.Signal.input(2)
+        >>> exactnn.Network(x, tent.of(x[0] - x[1]) + x[1])(["1/2", "1/4"])
+        (Fraction(3, 4),)
+        """
         _require_signals(signal)
         if len(signal) != self.inputs:
             raise InputError(f"A network with {self.inputs} inputs cannot take {len(signal)} values.")
@@ -252,26 +317,26 @@ class Network:
             raise InputError(f"There is no output {index}; choose one from 0 to {self.outputs - 1}.")
         return self if index is None else self[index]
 
-    def __getitem__(self, outputs: Any) -> Network:
+    def __getitem__(self, outputs: int | slice | ArrayLike) -> Network:
         """The network with only these outputs."""
         return self._combined(lambda y: y[outputs])
 
-    def __add__(self, other: Any) -> Network:
+    def __add__(self, other: Network | Table) -> Network:
         return self._combined(Signal.__add__, other)
 
-    def __sub__(self, other: Any) -> Network:
+    def __sub__(self, other: Network | Table) -> Network:
         return self._combined(Signal.__sub__, other)
 
-    def __mul__(self, other: Any) -> Network:
+    def __mul__(self, other: Network | Table) -> Network:
         return self._combined(Signal.__mul__, other)
 
-    def __truediv__(self, divisor: Any) -> Network:
+    def __truediv__(self, divisor: Table) -> Network:
         return self._combined(Signal.__truediv__, divisor)
 
     def __neg__(self) -> Network:
         return self._combined(Signal.__neg__)
 
-    def __rsub__(self, other: Any) -> Network:
+    def __rsub__(self, other: Table) -> Network:
         return -self + other
 
     __radd__ = __add__

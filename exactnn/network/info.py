@@ -19,23 +19,46 @@ _BY_PARTS = "A product or sum of maps is too large to write out, so the weights 
 
 @dataclass(frozen=True, repr=False)
 class Info:
+    """The size of a network, as `info` gives it.
+
+    Attributes
+    ----------
+    inputs, outputs : int
+        How many of each.
+    depth : int
+        The affine maps on the longest path.
+    width, neurons : int
+        The units of the widest hidden layer, and of all of them.
+    connectivity : int
+        The nonzero weights, without biases. A convolution counts as its written-out matrix.
+    notes : tuple[str, ...]
+        Those of the network.
+
+    Examples
+    --------
+    >>> exactnn.info(exactnn.constructions.square(3)).size
+    (4, 3, 9)
+    """
+
     inputs: int
     outputs: int
-    depth: int  # affine maps on the longest path
-    width: int  # units of the widest hidden layer
-    neurons: int  # hidden units
-    connectivity: int  # nonzero weights, without biases; a convolution counts as its written-out matrix
+    depth: int
+    width: int
+    neurons: int
+    connectivity: int
     notes: tuple[str, ...] = ()
 
     @property
     def size(self) -> tuple[int, int, int]:
-        """(L, W, N)."""
+        """(depth, width, neurons)."""
         return self.depth, self.width, self.neurons
 
     def to_json(self) -> dict[str, Any]:
+        """The attributes by name."""
         return asdict(self) | {"notes": list(self.notes)}
 
     def text(self, exact: bool = False) -> str:
+        """As the command prints it."""
         neurons, weights = counted(self.neurons, "neuron"), counted(self.connectivity, "nonzero weight")
         sentence = (
             f"A network from R^{self.inputs} to R^{self.outputs} of depth {self.depth:,} and width "
@@ -59,7 +82,18 @@ def hidden_widths(network: Network) -> list[int]:
 
 
 def info(network: Network) -> Info:
-    """Inputs, outputs, depth, width, neurons and connectivity."""
+    """The size of a network, as approximation theory counts it.
+
+    Parameters
+    ----------
+    network : Network
+        Read a file with `load` first.
+
+    Examples
+    --------
+    >>> exactnn.info(exactnn.constructions.sawtooth(2))
+    A network from R^1 to R^1 of depth 3 and width 3, with 6 neurons and 15 nonzero weights.
+    """
     require_network(network)
     widths = hidden_widths(network)
     counts = [_nonzeros(weights) for node in network.nodes for weights in node.weights.values()]

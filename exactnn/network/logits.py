@@ -11,9 +11,18 @@ from exactnn.network.signal import Signal
 
 
 def without_final_squashing(network: Network) -> Network:
-    """With the logits in place of outputs that come straight from a softmax, log-softmax or sigmoid.
+    """The network with logits in place of outputs that come straight from a softmax, log-softmax or sigmoid.
 
-    A network without such outputs is returned as it is. Any other result has no `path`.
+    Parameters
+    ----------
+    network : Network
+        One without such outputs is returned as it is. Any other result has no `path`.
+
+    Examples
+    --------
+    >>> net = exactnn.dense([([[2]], 1), ([[1]], 0)], "sigmoid")
+    >>> exactnn.without_final_squashing(net)(1)
+    (Fraction(3, 1),)
     """
     *hidden, output = network.nodes
     squashing = {node.name for node in hidden if _is(node, "sigmoid") or _is_softmax(node)}

@@ -57,7 +57,23 @@ class Smooth:
 
 @dataclass(frozen=True)
 class Activation(Operation):
-    """A function applied to each argument: one for all, or one for each (as in PReLU)."""
+    """A function applied to each argument: one for all, or one for each (as in PReLU).
+
+    `exactnn.activations` makes them. Four need no parameter: `relu`, `absolute`, `sign`, and `threshold`, which
+    is 1 from 0 on and 0 before.
+
+    Attributes
+    ----------
+    name, functions
+        What its layers are called, and the function of all units or of each.
+    is_piecewise_linear, is_relu : bool
+        Whether all of them are.
+
+    Examples
+    --------
+    >>> exactnn.activations.threshold([-1, 0])
+    [Fraction(0, 1), Fraction(1, 1)]
+    """
 
     name: str
     functions: tuple[Piecewise | Smooth, ...]

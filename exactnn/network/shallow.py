@@ -21,6 +21,17 @@ def shallow(function: Piecewise) -> Network:
 
     A continuous piecewise-linear function gets ReLU units. A jump or a curved piece is beyond those,
     so then each piece becomes the activation of its own unit.
+
+    Parameters
+    ----------
+    function : Piecewise
+        Defined on one interval, without poles.
+
+    Examples
+    --------
+    >>> net = exactnn.shallow(abs(exactnn.Piecewise.identity() - 1))
+    >>> exactnn.info(net).size, net(-2)
+    ((2, 2, 2), (Fraction(3, 1),))
     """
     function = Piecewise.of(function)
     spans = list(function.spans())

@@ -22,10 +22,21 @@ _MAX_RADICAND_BITS = 400  # SymPy looks for square factors under a radical, whic
 
 @dataclass(frozen=True, repr=False)
 class Algebraic:
-    """The real root number `index`, from the least, of an irreducible polynomial of degree 2 or more.
+    """An irrational algebraic number, with exact arithmetic and comparisons.
 
-    Its integer coefficients, from the constant one up, are coprime and end in a positive one.
-    So equal numbers have equal fields.
+    Attributes
+    ----------
+    coefficients, polynomial, degree
+        Its irreducible polynomial. The integer coefficients, from the constant one up, are coprime and end in a
+        positive one, so that equal numbers have equal fields.
+    index : int
+        Which real root it is, from the least and from 0.
+
+    Examples
+    --------
+    >>> [_, root] = (exactnn.Piecewise.identity() ** 2).crossings(2)
+    >>> root.coefficients, root * root, root > 1
+    ((-2, 0, 1), Fraction(2, 1), True)
     """
 
     coefficients: tuple[int, ...]

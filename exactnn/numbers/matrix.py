@@ -17,6 +17,7 @@ from exactnn.numbers.floats import Array
 from exactnn.numbers.limbs import BITS, MAX_LIMBS, MAX_TERMS, binary_parts, limb_count, limb_product, limbs_of
 from exactnn.numbers.multipliers import Multiplier, Upward, multiplier_of, relative_error
 from exactnn.numbers.rational import nearest_float, to_fmpq, to_fraction
+from exactnn.typing import Number, Table
 
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -33,12 +34,33 @@ _CACHES = ("_whole", "_limbs", "nearest", "absolute", "nearest_weights", "writte
 
 
 class Matrix:
-    """An immutable matrix, kept as its nonzero entries in row-major order.
+    """An immutable matrix of rationals, with exact `@`, `+` and `-`. `Matrix.of` makes one.
 
-    Its subclasses in structured.py keep a formula instead. All take batches of doubles, whose last axis is
-    the vector. With γ = `rounding`, and wherever both sides are finite (docs/internals/maps.md):
+    It is kept as its nonzero entries in row-major order; its subclasses keep a formula, such as a convolution,
+    instead. `forward` and `backward` multiply batches of doubles, whose last axis is the vector. With
+    γ = `rounding`, and wherever both sides are finite (docs/internals/maps.md):
 
         forward_abs(r) ≥ |M|·r for r ≥ 0,  and  |forward(x) − M·x| ≤ γ · forward_abs(|x|).
+
+    The same holds for `backward`, `backward_abs` and `backward_rounding`.
+
+    Attributes
+    ----------
+    shape, T, nonzeros, is_identity
+        Its size, its transpose, how many entries are not 0, and whether it is I.
+    rows, columns, values, exact_values, holds_floats
+        The nonzero entries: their places, their values as they are kept and as `fmpq`, and whether they are
+        kept as doubles.
+    is_symbolic
+        Whether an entry is a formula.
+    nearest, nearest_weights, absolute
+        What multiplies by M in doubles, its weights, and what multiplies by at least |M|.
+
+    Examples
+    --------
+    >>> matrix = exactnn.Matrix.of([[1, "1/3"], [0, 2]])
+    >>> (matrix @ matrix).tolist()[0]
+    [Fraction(1, 1), Fraction(1, 1)]
     """
 
     is_symbolic = False
@@ -49,7 +71,7 @@ class Matrix:
         self.rows, self.columns, self.values = rows, columns, values
 
     @classmethod
-    def of(cls, entries: Any) -> Matrix:
+    def of(cls, entries: Table) -> Matrix:
         """From an array or nested lists of floats, integers, Fractions or strings."""
         if isinstance(entries, Matrix):
             return entries
@@ -61,7 +83,7 @@ class Matrix:
         return cls((len(values), values.shape[1]), rows, columns, values[rows, columns])
 
     @classmethod
-    def sparse(cls, shape: tuple[int, int], rows: ArrayLike, columns: ArrayLike, values: Any) -> Matrix:
+    def sparse(cls, shape: tuple[int, int], rows: ArrayLike, columns: ArrayLike, values: Table) -> Matrix:
         """From entries in any order; those at one place add up."""
         rows, columns = np.asarray(rows, np.int64), np.asarray(columns, np.int64)
         if ((rows < 0) | (rows >= shape[0]) | (columns < 0) | (columns >= shape[1])).any():
@@ -88,6 +110,7 @@ class Matrix:
 
     @classmethod
     def zeros(cls, rows: int, columns: int) -> Matrix:
+        """The zero matrix of this shape."""
         return cls((rows, columns), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
     @classmethod
@@ -98,17 +121,20 @@ class Matrix:
 
     @classmethod
     def identity(cls, size: int) -> Matrix:
+        """The identity of this size."""
         matrix = cls((size, size), np.arange(size), np.arange(size), np.ones(size))
         matrix.is_identity = True
         return matrix
 
     @classmethod
-    def diagonal(cls, values: Any) -> Matrix:
+    def diagonal(cls, values: Sequence[Number] | Rationals) -> Matrix:
+        """The square matrix with this diagonal."""
         size = len(values)
         return cls.sparse((size, size), np.arange(size), np.arange(size), values)
 
     @classmethod
-    def column(cls, values: Any) -> Matrix:
+    def column(cls, values: Table) -> Matrix:
+        """The matrix with this one column."""
         return cls.of(rationals(values).reshape(-1, 1))
 
     @classmethod
@@ -210,6 +236,7 @@ class Matrix:
         return Matrix((len(rows), self.shape[1]), numbers, self.columns[entries], self.values[entries])
 
     def take_columns(self, chosen: ArrayLike) -> Matrix:
+        """These columns, as a plain matrix."""
         return self.T.take_rows(chosen).T
 
     def __getstate__(self) -> dict[str, Any]:
@@ -252,6 +279,7 @@ class Matrix:
         return zip(self.rows.tolist(), self.columns.tolist(), map(to_fraction, self.values.tolist()))
 
     def tolist(self) -> list[list[Fraction]]:
+        """Dense, as rows of Fractions."""
         table = [[Fraction(0)] * self.shape[1] for _ in range(self.shape[0])]
         for row, column, value in self.entries():
             table[row][column] = value
@@ -270,11 +298,12 @@ class Matrix:
         return table
 
     def to_flint(self) -> fmpq_mat:
+        """Dense, as FLINT's matrix."""
         table = np.zeros(self.shape, object)
         table[self.rows, self.columns] = self.exact_values
         return fmpq_mat(*self.shape, table.ravel().tolist())
 
-    def apply(self, vector: Sequence[Any] | NDArray[Any]) -> NDArray[Any]:
+    def apply(self, vector: Sequence[object] | NDArray[Any]) -> NDArray[Any]:
         """The product with a vector of `fmpq`, or of anything that they multiply: balls, polynomials."""
         entries = np.fromiter(vector, object, self.shape[1])
         is_large = self.cost >= max(_MANY, 2 * self.shape[0])

@@ -64,7 +64,21 @@ class Extremes(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ParametricPieces(ParametricResult):
-    """Breakpoint k is nan for the values at which there are fewer."""
+    """What `pieces` gives for a network with parameters.
+
+    Attributes
+    ----------
+    count, breakpoints
+        As SymPy formulas. Breakpoint k is nan for the values at which there are fewer.
+    listed : bool
+        As it was given.
+
+    Examples
+    --------
+    >>> from sympy.abc import a
+    >>> exactnn.pieces(exactnn.dense([([[1]], -a), ([[1]], 0)]), (0, 1), assume="0 < a < 1").breakpoints
+    [a]
+    """
 
     count: Expr
     breakpoints: list[Expr]
@@ -82,6 +96,22 @@ class ParametricPieces(ParametricResult):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ParametricRange(ParametricResult):
+    """What `output_range` gives for a network with parameters.
+
+    Attributes
+    ----------
+    outputs : tuple[Extremes, ...]
+        For each output its `min` and its `max`, whose `exact` and `at` are SymPy formulas.
+    output : int | None
+        As it was given.
+
+    Examples
+    --------
+    >>> from sympy.abc import a
+    >>> exactnn.output_range(exactnn.dense([([[a]], 1)]), (0, 1), assume="a > 0").outputs[0].max.exact
+    a + 1
+    """
+
     outputs: tuple[Extremes, ...]
     output: int | None
 
@@ -99,7 +129,21 @@ class ParametricRange(ParametricResult):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ParametricError(ParametricResult):
-    """`error` is None where a bound was decided without a formula."""
+    """What `error` gives for a network with parameters. It is a result, and no exception.
+
+    Attributes
+    ----------
+    error, exact
+        The distance with its place, and its SymPy formula alone. None where a bound was decided without one.
+    norm : str
+        As it was given.
+
+    Examples
+    --------
+    >>> from sympy.abc import a
+    >>> exactnn.error(exactnn.dense([([[a]], 0)]), "x", (0, 1), assume="a > 1").exact
+    a - 1
+    """
 
     error: Formula | None
     norm: str

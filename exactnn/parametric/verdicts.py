@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from itertools import accumulate
-from typing import Any, NoReturn, Unpack
+from typing import Any, NoReturn, Self, Unpack
 
 from sympy import Expr
 from sympy.logic.boolalg import Boolean
@@ -55,19 +55,39 @@ class Counterexample:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ParametricResult(Result, Restated):
-    """`scope` says for which values of the parameters it holds, and `claim` is what the verdict is on."""
+    """An answer for all values of some parameters, as `verify` gives it with `assume`.
+
+    Attributes
+    ----------
+    scope, claim : str
+        For which values it holds, and what the verdict is on, in words.
+    verdict, counterexample
+        The latter has `parameters`, and mostly an `input` and an `output`.
+    rests_on_solver : bool
+        Whether the verdict is z3's, which the checker cannot replay.
+    decision : Decision | None
+        The solver's or the engine's, if that alone settled the claim.
+
+    Examples
+    --------
+    >>> from sympy.abc import a
+    >>> exactnn.verify(exactnn.dense([([[a]], 0)]), "y <= 1", (0, 1), assume="0 < a <= 1").verdict
+    <Verdict.PROVED: 'proved'>
+    """
 
     scope: str
     claim: str = ""
     verdict: Verdict | None = None
     counterexample: Counterexample | None = None
     rests_on_solver: bool = False
-    decision: Decision | None = None  # if that alone settled the claim
+    decision: Decision | None = None
 
     @classmethod
-    def of(cls, setting: Setting, job: Job, method: str, **fields: Any) -> Any:
+    def of(cls, setting: Setting, job: Job, method: str, **fields: object) -> Self:
+        """With the domain, the scope and the notes of a setting."""
         shared: dict[str, Any] = {"scope": setting.scope, "domain": setting.domain, "notes": setting.notes}
-        return cls(method=method, seconds=job.seconds, **shared, **fields)
+        shared |= fields
+        return cls(method=method, seconds=job.seconds, **shared)
 
     def __bool__(self) -> NoReturn:
         raise TypeError('This result has no truth value; test `.verdict == "proved"`.')
@@ -103,9 +123,11 @@ class ParametricResult(Result, Restated):
             self.verification().save(path)
 
     def smtlib(self) -> str:
+        """The negated claim as SMT-LIB."""
         return f"; unsat proves, and sat refutes: {_statement(self)}\n{self._decided().smtlib}"
 
     def verification(self) -> Verification:
+        """The engine's result, with the parameters as inputs."""
         if (verification := self._decided().verification) is None:
             raise UnsupportedError(
                 "The claim is not linear, so its only evidence is SMT-LIB, in a .smt2 file."

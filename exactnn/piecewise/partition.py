@@ -17,6 +17,7 @@ from exactnn.geometry.interval import Interval, as_real, is_finite
 from exactnn.numbers.algebraic import Algebraic, Finite, Real, real_roots
 from exactnn.numbers.rational import to_fraction
 from exactnn.piecewise.piece import UNDEFINED, Part, Piece
+from exactnn.typing import RealLike
 
 
 @dataclass(frozen=True, repr=False)
@@ -116,7 +117,7 @@ class Partition:
         """The piece just right (side 1) or left (side −1) of x."""
         return self.pieces[(bisect_right if side > 0 else bisect_left)(self.breakpoints, x)]
 
-    def limit(self, x: Any, side: str = "+") -> Real:
+    def limit(self, x: RealLike, side: str = "+") -> Real:
         """The limit from the right ("+") or the left ("-"), or at ±inf. It may be infinite."""
         x = as_real(x)
         direction = 1 if (side == "+" if is_finite(x) else x < 0) else -1
@@ -126,7 +127,7 @@ class Partition:
             )
         return piece.limit(x, direction)
 
-    def restrict(self, low: Any = None, high: Any = None) -> Self:
+    def restrict(self, low: RealLike | Interval | None = None, high: RealLike | None = None) -> Self:
         """Undefined outside [low, high], or outside an `Interval` given alone."""
         within = low if isinstance(low, Interval) else Interval.closed(low, high)
         first, last = bisect_right(self.breakpoints, within.low), bisect_left(self.breakpoints, within.high)

@@ -15,6 +15,7 @@ from exactnn.numbers.algebraic import Algebraic, Finite, Real, real_roots
 from exactnn.numbers.balls import Ball, reciprocal
 from exactnn.numbers.horner import polynomial
 from exactnn.numbers.rational import to_fmpq, to_fraction
+from exactnn.typing import Number
 
 MAX_DEGREE = 10_000
 _ZERO, _ONE = Fraction(0), Fraction(1)
@@ -22,10 +23,23 @@ _ZERO, _ONE = Fraction(0), Fraction(1)
 
 @dataclass(frozen=True)
 class Piece:
-    """A quotient of polynomials, by their coefficients from the constant one up.
+    """A quotient of polynomials with rational coefficients, in lowest terms. It has arithmetic, and can be called.
 
-    Equal functions get equal fields: the denominator is monic, and the numerator has at least two
-    coefficients. A denominator of 0 stands for no function at all, which is `UNDEFINED`.
+    Attributes
+    ----------
+    numerator, denominator : tuple[Fraction, ...]
+        Coefficients, from the constant one up. Equal functions get equal ones: the numerator has at least two,
+        and the denominator is monic, or 0 for no function at all.
+    top, bottom
+        The same as FLINT's polynomials.
+    is_defined, is_polynomial, is_constant
+        What kind of function it is.
+
+    Examples
+    --------
+    >>> piece = exactnn.Piece((1, 0, 1), (0, 2))  # (1 + x²)/(2x)
+    >>> piece(2), piece.derivative()(1)
+    (Fraction(5, 4), Fraction(0, 1))
     """
 
     numerator: tuple[Fraction, ...]
@@ -39,6 +53,7 @@ class Piece:
 
     @classmethod
     def of(cls, top: fmpq_poly, bottom: fmpq_poly | None = None) -> Piece:
+        """From FLINT's polynomials."""
         if bottom is None:
             bottom = fmpq_poly([1])
         elif bottom.is_zero():
@@ -54,8 +69,9 @@ class Piece:
         return piece
 
     @classmethod
-    def constant(cls, value: Any) -> Piece:
-        return cls((value, _ZERO))
+    def constant(cls, value: Number) -> Piece:
+        """The piece with this value everywhere."""
+        return cls((to_fraction(value), _ZERO))
 
     @cached_property
     def top(self) -> fmpq_poly:
@@ -139,6 +155,7 @@ class Piece:
         return Piece.of(top, bottom)
 
     def derivative(self) -> Piece:
+        """By the quotient rule."""
         return Piece.of(
             self.top.derivative() * self.bottom - self.top * self.bottom.derivative(), self.bottom**2
         )

@@ -6,12 +6,12 @@ import operator
 from collections.abc import Container, Sequence
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast, overload
 
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.expressions.quantity import DIGITS, Quantity
 from exactnn.geometry.interval import Interval, as_real
-from exactnn.numbers.algebraic import Algebraic, Real
+from exactnn.numbers.algebraic import Algebraic, Finite, Real
 from exactnn.numbers.rational import is_symbolic, plain_number, to_fraction
 from exactnn.piecewise.integral import Integral
 from exactnn.piecewise.line import Line
@@ -20,27 +20,70 @@ from exactnn.piecewise.partition import Partition
 from exactnn.piecewise.piece import Piece as Piece
 from exactnn.piecewise.piece import monomial
 from exactnn.piecewise.supremum import Supremum
+from exactnn.typing import Function, Number, RealLike
+
+if TYPE_CHECKING:
+    from sympy import Expr
 
 _SHOWN = 6  # pieces, up to which the formula is printed
 
 
 class Piecewise(Partition):
-    """An immutable function, which is undefined at its poles. `==` is equality of functions."""
+    """A piecewise rational function of one variable, with exact arithmetic and calculus.
+
+    It is immutable, and undefined at its poles. `+`, `-`, `*`, `/`, `**` and `abs` work point by point, calling it
+    evaluates or composes, and `==` is equality of functions. Methods with `low` and `high` work between these, by
+    default wherever it is defined, and enclose an irrational result to `digits` digits.
+
+    Attributes
+    ----------
+    breakpoints
+        Ascending, as Fractions or `Algebraic` numbers.
+    pieces
+        A `Piece` for each open interval before, between and after them.
+    values
+        At each breakpoint; None where it is undefined.
+
+    Examples
+    --------
+    >>> x = exactnn.Piecewise.identity()
+    >>> f = abs(x**2 - 1)
+    >>> f.breakpoints, f(2), f.integral(-1, 1)
+    ((Fraction(-1, 1), Fraction(1, 1)), Fraction(3, 1), 4/3)
+    """
 
     __array_ufunc__ = None
 
     @classmethod
     def linear(
-        cls, breakpoints: Sequence[Any], lines: Sequence[tuple[Any, Any]], values: Sequence[Any] | None = None
+        cls,
+        breakpoints: Sequence[Number],
+        lines: Sequence[tuple[Number, Number]],
+        values: Sequence[Number] | None = None,
     ) -> Piecewise:
-        """From (slope, intercept) pairs. Without `values`, a breakpoint belongs to the piece on its right."""
+        """A piecewise-linear function.
+
+        Parameters
+        ----------
+        breakpoints : Sequence[Number]
+            Ascending.
+        lines : Sequence[tuple[Number, Number]]
+            A pair (slope, intercept) for each interval, so one more than there are breakpoints.
+        values : Sequence[Number], optional
+            At the breakpoints. By default each belongs to the line on its right.
+
+        Examples
+        --------
+        >>> exactnn.Piecewise.linear([0], [(0, 0), (1, 0)])(3)
+        Fraction(3, 1)
+        """
         points = tuple(map(to_fraction, breakpoints))
-        pieces = tuple(Piece((intercept, slope)) for slope, intercept in lines)
+        pieces = tuple(Piece((to_fraction(intercept), to_fraction(slope))) for slope, intercept in lines)
         on_the_right = (piece(x) for piece, x in zip(pieces[1:], points))
-        return cls(points, pieces, tuple(on_the_right if values is None else values))
+        return cls(points, pieces, tuple(on_the_right if values is None else cast(Sequence[Finite], values)))
 
     @classmethod
-    def of(cls, value: Any) -> Piecewise:
+    def of(cls, value: Function) -> Piecewise:
         """From a number, a `Piece`, or a SymPy expression in x. The float 0.1 is 1/10."""
         if isinstance(value, Piecewise):
             return value
@@ -53,10 +96,11 @@ class Piecewise(Partition):
 
     @classmethod
     def identity(cls) -> Piecewise:
+        """The function x, from which arithmetic makes others."""
         return cls.of(monomial(1))
 
     @classmethod
-    def from_sympy(cls, expression: Any) -> Piecewise:
+    def from_sympy(cls, expression: Expr) -> Piecewise:
         """As a function of its one symbol, whatever its name.
 
         It may hold sums, products, integer powers, Abs, Max, Min, sign, Heaviside and Piecewise. Poles stay.
@@ -66,7 +110,7 @@ class Piecewise(Partition):
         require_one_variable([expression])
         return substituted(expression, cls.identity())
 
-    def to_sympy(self, symbol: Any = None) -> Any:
+    def to_sympy(self, symbol: Expr | None = None) -> Expr:
         """A SymPy Piecewise in the symbol (x by default), which is nan where this function is undefined."""
         from exactnn.piecewise.symbolic import to_sympy
 
@@ -75,7 +119,9 @@ class Piecewise(Partition):
     def to_latex(self, symbol: str = "x") -> str:
         r"""For math mode, as the `cases` of amsmath: each piece with the interval on which it holds.
 
-        >>> print(abs(Piecewise.identity()).to_latex())
+        Examples
+        --------
+        >>> print(abs(exactnn.Piecewise.identity()).to_latex())
         \begin{cases}
         - x & \text{if } x \le 0 \\
         x & \text{if } 0 \le x
@@ -93,7 +139,13 @@ class Piecewise(Partition):
             return f"<Piecewise with {self.count:,} pieces>"
         return f"<Piecewise {self.to_sympy()}>"
 
-    def __call__(self, x: Any) -> Any:
+    @overload
+    def __call__(self, x: Piecewise) -> Piecewise: ...
+    @overload
+    def __call__(self, x: Fraction | int) -> Fraction: ...
+    @overload
+    def __call__(self, x: RealLike) -> Finite: ...
+    def __call__(self, x: Piecewise | RealLike) -> Piecewise | Finite:
         """The value at a number, or the composition with a function."""
         if isinstance(x, Piecewise):
             return composed(self, x)
@@ -103,16 +155,16 @@ class Piecewise(Partition):
 
     # Arithmetic. A result is undefined wherever an operand is.
 
-    def __add__(self, other: Any) -> Piecewise:
+    def __add__(self, other: Function) -> Piecewise:
         return pointwise(operator.add, self, Piecewise.of(other))
 
-    def __sub__(self, other: Any) -> Piecewise:
+    def __sub__(self, other: Function) -> Piecewise:
         return pointwise(operator.sub, self, Piecewise.of(other))
 
-    def __mul__(self, other: Any) -> Piecewise:
+    def __mul__(self, other: Function) -> Piecewise:
         return pointwise(operator.mul, self, Piecewise.of(other))
 
-    def __truediv__(self, other: Any) -> Piecewise:
+    def __truediv__(self, other: Function) -> Piecewise:
         return self * Piecewise.of(other) ** -1
 
     def __pow__(self, exponent: int) -> Piecewise:
@@ -126,23 +178,24 @@ class Piecewise(Partition):
     def __abs__(self) -> Piecewise:
         return Piecewise.linear([0], [(-1, 0), (1, 0)])(self)
 
-    def __rsub__(self, other: Any) -> Piecewise:
+    def __rsub__(self, other: Function) -> Piecewise:
         return -self + other
 
-    def __rtruediv__(self, other: Any) -> Piecewise:
+    def __rtruediv__(self, other: Function) -> Piecewise:
         return self**-1 * other
 
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def maximum(self, other: Any) -> Piecewise:
+    def maximum(self, other: Function) -> Piecewise:
         """The larger of two functions at each point. For the largest value, see `supremum`."""
         return (self - other).has_sign({1}).choose(self, other)
 
-    def minimum(self, other: Any) -> Piecewise:
+    def minimum(self, other: Function) -> Piecewise:
+        """The smaller of two functions at each point. For the least value, see `infimum`."""
         return (self - other).has_sign({-1}).choose(self, other)
 
-    def has_sign(self, signs: Container[int], level: Any = 0) -> Piecewise:
+    def has_sign(self, signs: Container[int], level: Function | Algebraic = 0) -> Piecewise:
         """1 where the sign of self − level is among these (of −1, 0 and 1), and 0 elsewhere."""
         return self._stepped(level, *(int(sign in signs) for sign in (-1, 0, 1)))
 
@@ -153,7 +206,7 @@ class Piecewise(Partition):
             self
         )
 
-    def choose(self, where_one: Any, where_zero: Any) -> Piecewise:
+    def choose(self, where_one: Function, where_zero: Function) -> Piecewise:
         """For a function that is 0 or 1: one of two others. What is not chosen may be undefined."""
         return chosen(self, Piecewise.of(where_one), Piecewise.of(where_zero))
 
@@ -169,7 +222,7 @@ class Piecewise(Partition):
             values.append(limits.pop() if len(limits) == 1 else None)
         return Piecewise(self.breakpoints, tuple(slopes), tuple(values))
 
-    def antiderivative(self, start: Any = 0) -> Piecewise:
+    def antiderivative(self, start: Number = 0) -> Piecewise:
         """x ↦ the integral from `start` to x, for polynomial pieces with rational breakpoints."""
         spans = list(self.spans())
         irrational = any(isinstance(x, Algebraic) for x in self.breakpoints)
@@ -184,17 +237,39 @@ class Piecewise(Partition):
         whole = Piecewise(self.breakpoints, tuple(pieces), tuple(values)).restrict(spans[0][0], spans[-1][1])
         return whole - whole(start)
 
-    def integral(self, low: Any = None, high: Any = None, digits: int = DIGITS) -> Quantity:
+    def integral(
+        self, low: RealLike | None = None, high: RealLike | None = None, digits: int = DIGITS
+    ) -> Quantity:
+        """The definite integral, exact or enclosed.
+
+        Examples
+        --------
+        >>> (exactnn.Piecewise.identity() ** 2).integral(0, 1).exact
+        Fraction(1, 3)
+        """
         total = Integral()
         for left, right, piece in self.restrict(low, high).spans():
             total.add(piece, left, right)
         return total.quantity(digits)
 
-    def supremum(self, low: Any = None, high: Any = None, digits: int = DIGITS) -> Quantity:
-        """With its place, and whether it is attained there or only a one-sided limit."""
+    def supremum(
+        self, low: RealLike | None = None, high: RealLike | None = None, digits: int = DIGITS
+    ) -> Quantity:
+        """The least upper bound, with its place, and whether it is attained there or only a one-sided limit.
+
+        Examples
+        --------
+        >>> x = exactnn.Piecewise.identity()
+        >>> peak = (x - x**2).supremum()
+        >>> peak.exact, peak.at, peak.attained
+        (Fraction(1, 4), (Fraction(1, 2),), True)
+        """
         return self._extremum(low, high, 1, digits)
 
-    def infimum(self, low: Any = None, high: Any = None, digits: int = DIGITS) -> Quantity:
+    def infimum(
+        self, low: RealLike | None = None, high: RealLike | None = None, digits: int = DIGITS
+    ) -> Quantity:
+        """The greatest lower bound, as `supremum` gives the least upper one."""
         return self._extremum(low, high, -1, digits)
 
     def _extremum(self, low: Any, high: Any, sign: int, digits: int) -> Quantity:
@@ -205,11 +280,11 @@ class Piecewise(Partition):
             found.scan(interval, piece)
         return found.quantity(Line(parts[-1 if (found.best.place or 0) > 0 else 0][0]), digits)
 
-    def level_set(self, level: Any = 0) -> list[Interval]:
+    def level_set(self, level: Function | Algebraic = 0) -> list[Interval]:
         """The maximal intervals, mostly single points, on which it equals the level."""
         return [interval for interval, value in self.has_sign({0}, level).runs() if value]
 
-    def crossings(self, level: Any = 0) -> list[Real]:
+    def crossings(self, level: Function | Algebraic = 0) -> list[Real]:
         """Where it passes from one side of the level to the other: a jump may, and a touch does not."""
         sides = [(interval, sign) for interval, sign in self._stepped(level, -1, 0, 1).runs() if sign]
         return [first.high for (first, sign), (_, following) in pairwise(sides) if sign != following]

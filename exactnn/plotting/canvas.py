@@ -1,5 +1,7 @@
 """What all pictures share: their figure, their words and their files. Nothing here touches pyplot."""
 
+from __future__ import annotations
+
 import io
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -22,6 +24,7 @@ from exactnn.formats.files import PathLike, printable
 from exactnn.formats.outputs import PICTURE
 from exactnn.network.graph import Network
 from exactnn.numbers.floats import Array
+from exactnn.runtime.docstrings import documented
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import Arguments, Value, analysis, checking_keywords
 from exactnn.runtime.turns import turn
@@ -46,7 +49,7 @@ def drawing(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
         with turn.taken():
             return (apart if keywords.get("ax") is None else here)(*arguments, **keywords)
 
-    return call
+    return documented(call)
 
 
 @dataclass(frozen=True, repr=False)
@@ -109,11 +112,13 @@ class Picture:
         save_pgf(self.figure, path, dpi)
 
     def text(self, exact: bool = False) -> str:
+        """The caption, any sup error, and the notes."""
         error = self.facts.get("error")
         worst = [f"The sup error is {error.text(exact)}{error.place_text(exact)}."] if error else []
         return "\n".join([*self.caption, *worst, *self.notes])
 
     def to_json(self) -> dict[str, Any]:
+        """The facts, with exact numbers as text."""
         facts = {name: _as_json(fact) for name, fact in self.facts.items()}
         return facts | {"caption": " ".join(self.caption), "notes": list(self.notes)}
 

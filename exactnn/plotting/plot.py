@@ -1,5 +1,7 @@
 """`plot`: a network along a line or on a plane, or the set where a claim holds."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from typing import Unpack, get_args
 
@@ -18,14 +20,15 @@ from exactnn.plotting.data_points import placed, read_table
 from exactnn.plotting.names import names_of
 from exactnn.plotting.plane_pictures import Coloring
 from exactnn.plotting.scene import Drawn, Scene
-from exactnn.plotting.target_values import DomainLike, Target
+from exactnn.plotting.target_values import Target
 from exactnn.plotting.views import View, view_of
 from exactnn.runtime.job import Job, Options
+from exactnn.typing import DomainLike, Model
 
 
 @drawing
 def plot(
-    network: Network | PathLike,
+    network: Model,
     domain: DomainLike | None = None,
     *,
     target: Target | PathLike | None = None,
@@ -83,8 +86,6 @@ def plot(
         In place of the usual one, which gives the count and names the fixed inputs.
     ax : matplotlib.axes.Axes, optional
         To draw on, or two for a function and its error. By default there is a new figure, without pyplot.
-    **options
-        `timeout`, `workers` and the other keywords of every analysis.
 
     Returns
     -------

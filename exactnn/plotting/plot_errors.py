@@ -1,5 +1,7 @@
 """`plot_errors`: the true error of a family of networks against their size, beside a theorem's bound."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction
@@ -36,8 +38,9 @@ from exactnn.plotting.canvas import (
     set_label,
     set_title,
 )
-from exactnn.plotting.target_values import DomainLike, Target, target_name
+from exactnn.plotting.target_values import Target, target_name
 from exactnn.runtime.job import Job, Options
+from exactnn.typing import DomainLike
 
 SIZES = ("neurons", "depth", "width", "connectivity", "pieces")
 
@@ -82,12 +85,12 @@ _THEOREMS = {
 
 @drawing
 def plot_errors(
-    construction: str | Callable[[Any], Network] | None = None,
+    construction: str | Callable[..., Network] | None = None,
     target: Target | PathLike | None = None,
     domain: DomainLike | None = None,
     *,
     over: Iterable[object] | None = None,
-    bound: Callable[[Any], SupportsFloat | str] | None = None,
+    bound: Callable[..., SupportsFloat | str] | None = None,
     norm: str | None = None,
     size: str | None = None,
     best: bool = False,
@@ -112,7 +115,7 @@ def plot_errors(
         The default is "neurons", or with `best` "pieces".
     best : bool
         For one variable, add the least error with as many pieces, or as many neurons in one hidden layer.
-    title, ax, **options
+    title, ax : optional
         As for `plot`.
 
     Returns

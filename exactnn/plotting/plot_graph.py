@@ -1,5 +1,7 @@
 """`plot_graph`: the DAG of a network, unit by unit if it is small and otherwise layer by layer."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from typing import Any
 
@@ -10,7 +12,6 @@ from matplotlib.lines import Line2D
 from matplotlib.path import Path
 
 from exactnn.errors import LimitError
-from exactnn.formats.files import PathLike
 from exactnn.formats.models.loading import load
 from exactnn.geometry.inequalities import variable_names
 from exactnn.network.graph import INPUT, OUTPUT, Network, Node
@@ -30,6 +31,7 @@ from exactnn.plotting.canvas import (
     panels,
     set_title,
 )
+from exactnn.typing import Model
 
 MAX_LAYERS = 150
 
@@ -38,7 +40,7 @@ _COLUMN, _ROW = 2.4, 0.8  # inches for the box of a layer
 _END_COLOR, _HIDDEN_COLOR = "#e4e7eb", "#d6e6f7"
 
 
-def plot_graph(network: Network | PathLike, *, title: str | None = None, ax: Axes | None = None) -> Picture:
+def plot_graph(network: Model, *, title: str | None = None, ax: Axes | None = None) -> Picture:
     """Draw the DAG of a network: its units if it is small, and otherwise its layers. Skip connections are curved.
 
     Parameters

@@ -1,20 +1,16 @@
 """Targets as pictures need them: their values at many points, and their names."""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
 from typing import TypeAlias
 
 import numpy as np
 from flint import arb
-from numpy.typing import ArrayLike
 from sympy import Expr
 
 from exactnn.analysis.approximation.result import target_text
 from exactnn.expressions.evaluator import compile_expression
-from exactnn.formats.files import PathLike
-from exactnn.geometry.polytope import Domain
 from exactnn.network.graph import Network
 from exactnn.numbers.balls import Undefined, precision
 from exactnn.numbers.floats import Array
@@ -29,7 +25,6 @@ INSET = 1e-4  # of the space between samples: how far they keep from where the n
 _ROUNDING = 2.0**-50
 
 Target: TypeAlias = Network | Piecewise | Expr
-DomainLike = Domain | PathLike | Sequence[object] | ArrayLike
 
 
 def target_values(target: Expr | Piecewise, view: View, coordinates: Array, job: Job) -> Array:

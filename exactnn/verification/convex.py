@@ -33,6 +33,11 @@ def convex() -> ReadyMade:
     """Every output is a convex function on the domain, which must be convex.
 
     A counterexample lists two points, and then their midpoint.
+
+    Examples
+    --------
+    >>> exactnn.verify(exactnn.constructions.square(2), exactnn.convex(), (0, 1)).verdict
+    <Verdict.PROVED: 'proved'>
     """
     return _Convex()
 

@@ -29,7 +29,23 @@ _SHOWN = 8  # outputs
 
 @dataclass(frozen=True, repr=False)
 class Counterexample:
-    """An input of the domain, and the outputs that break the claim there: exact, or enclosed if irrational."""
+    """An input of the domain at which a claim fails.
+
+    Attributes
+    ----------
+    input, output
+        The point, and the outputs there: exact, or enclosed if they are irrational.
+    is_float32
+        Whether float32 holds the input exactly.
+    question : Question
+        The claim that it breaks.
+
+    Examples
+    --------
+    >>> found = exactnn.verify(exactnn.constructions.sawtooth(1), "y < 1").counterexample
+    >>> found.input, found.output
+    ((Fraction(1, 2),), (Fraction(1, 1),))
+    """
 
     input: Point
     output: tuple[Fraction | Quantity, ...]
@@ -57,6 +73,7 @@ class Counterexample:
         save_evidence(self, path)
 
     def lines(self, exact: bool = False) -> list[str]:
+        """In words. With `exact`, no number is rounded."""
         is_exact = all(isinstance(y, Fraction) for y in self.output)
         name = "the logits are" if self.question.logits else "y =" if is_exact else "y is"
         lines = [
@@ -80,6 +97,7 @@ class Counterexample:
         return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
 
     def to_json(self) -> dict[str, Any]:
+        """With exact numbers as text."""
         return {
             "input": list(map(exact_text, self.input)),
             "output": list(map(number_json, self.output)),

@@ -28,6 +28,11 @@ def injective() -> ReadyMade:
     """No two points of the domain, which must be convex, have the same outputs.
 
     A counterexample lists two that do.
+
+    Examples
+    --------
+    >>> exactnn.verify(exactnn.constructions.sawtooth(1), exactnn.injective(), (0, 1)).verdict
+    <Verdict.REFUTED: 'refuted'>
     """
     return _Injective()
 

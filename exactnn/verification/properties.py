@@ -1,5 +1,7 @@
 """Ready-made claims, to be given to `verify` in place of a text."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Integral
@@ -12,31 +14,71 @@ from exactnn.geometry.polytope import Domain, Point, Polytope, point_text
 from exactnn.network.graph import Network
 from exactnn.network.logits import without_final_squashing
 from exactnn.numbers.rational import plain_number, show
+from exactnn.runtime.docstrings import documented
+from exactnn.typing import Number, PointLike
 from exactnn.verification.questions import Question, ReadyMade
 from exactnn.verification.radius.classes import class_names, defeats, position, winners
 
 _ONE = Fraction(1)
 
 
-def robust(point: Any, radius: Any, label: int | str | None = None) -> ReadyMade:
-    """One class wins, without a tie, wherever no input is further than `radius` from the point.
+@documented
+def robust(point: PointLike, radius: Number, label: int | str | None = None) -> ReadyMade:
+    """The claim that one class wins, without a tie, wherever no input is further than `radius` from the point.
 
-    It is the class that wins at the point, unless a `label` is given: one of the classifier's own labels if
-    the network has `classes`, and otherwise a position. A single output stands for the second class above 0
-    (above 1/2 after a sigmoid, hard or not), and for the first below. A domain clips the neighbourhood.
+    A single output stands for the second class above 0 (above 1/2 after a sigmoid, hard or not), and for the first
+    below. A domain clips the neighbourhood.
+
+    Parameters
+    ----------
+    radius : Number
+        0 or more.
+    label : int | str, optional
+        One of the network's `classes` if it has any, and otherwise a position. By default the class that wins
+        at the point.
+
+    Examples
+    --------
+    >>> scores = exactnn.dense([([[1], [-1]], [0, 1])])  # x and 1 − x
+    >>> [exactnn.verify(scores, exactnn.robust(0, r)).verdict.value for r in ("0.49", "1/2")]
+    ['proved', 'refuted']
     """
     return _Robust(read_point(point), _size(radius, "radius"), label)
 
 
-def equivalent(tolerance: Any = 0) -> ReadyMade:
-    """On the same input, no output of two networks differs by more than the tolerance."""
+def equivalent(tolerance: Number = 0) -> ReadyMade:
+    """The claim that two networks, given to `verify` as a list, agree on every input.
+
+    Parameters
+    ----------
+    tolerance : Number, optional
+        The most by which an output may differ.
+
+    Examples
+    --------
+    >>> pair = [exactnn.constructions.square(1), exactnn.constructions.square(2)]
+    >>> exactnn.verify(pair, exactnn.equivalent("1/16"), (0, 1)).verdict
+    <Verdict.PROVED: 'proved'>
+    """
     return Equivalent(_size(tolerance, "tolerance"))
 
 
 def monotone(input: int = 0, output: int | None = None, *, decreasing: bool = False) -> ReadyMade:
-    """An output (by default each) never falls, or never rises, when this input alone grows.
+    """The claim that an output never falls when one input alone grows.
 
-    A counterexample lists the inputs, and then the larger value of this one.
+    A counterexample lists the inputs, and then the larger value of that one.
+
+    Parameters
+    ----------
+    input, output : int, optional
+        Which ones, counted from 0. By default every output.
+    decreasing : bool, optional
+        It never rises instead.
+
+    Examples
+    --------
+    >>> exactnn.verify(exactnn.constructions.square(2), exactnn.monotone(), (0, 1)).verdict
+    <Verdict.PROVED: 'proved'>
     """
     return _Monotone(input, output, decreasing)
 

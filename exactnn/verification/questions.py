@@ -1,5 +1,7 @@
 """What `verify` is asked, in one form: is any input of a domain bad for one network?"""
 
+from __future__ import annotations
+
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -26,6 +28,7 @@ from exactnn.network.wiring import consecutive, wired
 from exactnn.numbers.matrix import Matrix
 from exactnn.results import Method
 from exactnn.runtime.job import Job
+from exactnn.typing import DomainLike
 from exactnn.verification.squashing import in_logits
 
 _SHORT_WORDS = 300  # characters
@@ -83,7 +86,7 @@ class Question:
         wiring: Sequence[Sequence[int]] | None = None,
         specification: Specification | None = None,
         products: Sequence[Product] = (),
-    ) -> "Question":
+    ) -> Question:
         """Without a wiring, each network has inputs of its own."""
         wires = tuple(map(tuple, wiring or consecutive(networks)))
         restated = None if products else in_logits(networks, bad, domain.parts[0].inputs)
@@ -138,10 +141,19 @@ def _with_products(network: Network, products: Sequence[Product]) -> Network:
 
 
 class ReadyMade(ABC):
-    """A claim that takes its form from the networks and the domain to which it is applied."""
+    """A claim for `verify` that takes its form from the networks and the domain to which it is applied.
+
+    `robust`, `equivalent`, `monotone`, `convex` and `injective` make one.
+
+    Examples
+    --------
+    >>> isinstance(exactnn.convex(), exactnn.ReadyMade)
+    True
+    """
 
     @abstractmethod
-    def question(self, networks: tuple[Network, ...], domain: Any) -> Question: ...
+    def question(self, networks: tuple[Network, ...], domain: DomainLike) -> Question:
+        """The inputs that would break the claim."""
 
 
 def question_of(subjects: Any, claim: Any, domain: Any) -> Question:

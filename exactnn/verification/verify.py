@@ -13,11 +13,11 @@ from exactnn.branching.curves import TooClose, on_parameters
 from exactnn.engine import Case, suits_cells, suits_listing
 from exactnn.errors import OutOfTime
 from exactnn.formats.files import PathLike
-from exactnn.network.graph import Network
 from exactnn.network.rectifier import has_jumps
 from exactnn.results import Method, Result, Verdict, methods_text
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis, fall_back_on
+from exactnn.typing import Claim, DomainLike, Model
 from exactnn.verification.balls import within_ball
 from exactnn.verification.cases import cases_of
 from exactnn.verification.counterexamples import Counterexample, counterexample_near
@@ -32,14 +32,34 @@ _TOO_CLOSE = f"{_TIGHT}. Or else a unit is undefined or huge there; narrow the d
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Verification(Result):
-    """`proofs` has one entry for each of the `cases`, if the claim is proved and they were recorded."""
+    """The verdict of `verify`. It has no truth value.
+
+    Attributes
+    ----------
+    verdict : Verdict
+        "proved", "refuted" or "unknown".
+    counterexample : Counterexample | None
+        If it is refuted.
+    obstacle : str
+        What kept it from a verdict, other than the time limit.
+    question, options
+        What was asked, and how it was to run.
+    cases, proofs
+        The parts into which the claim was split, and a proof of each if these were recorded.
+
+    Examples
+    --------
+    >>> result = exactnn.verify(exactnn.constructions.sawtooth(1), "y < 1", (0, 1))
+    >>> result.verdict == "refuted", result.counterexample.input
+    (True, (Fraction(1, 2),))
+    """
 
     verdict: Verdict
     question: Question
     cases: tuple[Case, ...] = ()
     proofs: tuple[CaseProof | SimplexProof, ...] | None = None
     counterexample: Counterexample | None = None
-    obstacle: str = ""  # to a verdict, other than the time limit
+    obstacle: str = ""
     options: Options = field(default_factory=Options)
 
     def __bool__(self) -> NoReturn:
@@ -109,9 +129,9 @@ class PolynomialVerification(Verification):
 
 @analysis
 def verify(
-    networks: Network | Sequence[Network] | Any,
-    claim: Any,
-    domain: Any = None,
+    networks: Model | Sequence[Model],
+    claim: Claim,
+    domain: DomainLike | None = None,
     *,
     certify: bool = False,
     arithmetic: str | None = None,
@@ -119,11 +139,25 @@ def verify(
 ) -> Verification:
     """Prove that a claim holds on the whole domain, or find an input where it does not.
 
-    The claim is text such as "y0 < y1 or x0 > 1", a ready-made claim, or a VNN-LIB file, which describes the
-    inputs that must not exist. Text may be polynomial, as in "x == 0 or y0^2 + y1^2 < x0^2 + x1^2".
-    With `certify` the proof is recorded, so that `save` need not search again.
-    With an `arithmetic`, "float32" or "float16", the claim is about every execution of the model in that type,
-    and the result has a bound on their `rounding` (docs/reference/deployment.md).
+    Parameters
+    ----------
+    networks : Model | Sequence[Model]
+        A `Network` or whatever `load` reads, or a list of them.
+    claim : Claim
+        Text on the inputs x0, x1, … and outputs y0, y1, …, such as "y0 < y1 or x0 > 1", which may be
+        polynomial; one of `robust`, `equivalent`, `monotone`, `convex` and `injective`; or a VNN-LIB file,
+        which describes the inputs that must not exist.
+    arithmetic : str, optional
+        "float32" or "float16". The claim is then about every execution of the model in that type, and the
+        result has a bound on their `rounding`. By default it is about the reals.
+
+    Examples
+    --------
+    >>> tent = exactnn.constructions.sawtooth(1)
+    >>> exactnn.verify(tent, "0 <= y <= 1").verdict
+    <Verdict.PROVED: 'proved'>
+    >>> exactnn.verify(tent, "y < 1").counterexample.input
+    (Fraction(1, 2),)
     """
     job = Job(**options)
     if arithmetic is not None:

@@ -38,9 +38,25 @@ _DIED = "The worker died on this instance; it may have run out of memory."
 
 @dataclass(frozen=True)
 class Instance:
-    """A row, with its paths as the file spells them, and how it ended.
+    """One row of `verify_instances`, and how it ended.
 
-    An `error` says why it could not be read, decided or saved, and `is_fault` that the cause is ours.
+    Attributes
+    ----------
+    number, network, spec, limit
+        The row, with its paths as the file spells them and its limit in seconds.
+    verdict, seconds, counterexample
+        How it ended and when, with any counterexample as JSON has it.
+    error, is_fault
+        Why it could not be read, decided or saved, and whether that is a fault of exactnn.
+    evidence, checked
+        The file that was written, and whether the checker confirmed the verdict.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("rows.csv").write_text("absent.onnx,absent.vnnlib")
+    >>> [(row.network, row.verdict.value) for row in exactnn.verify_instances("rows.csv")]
+    [('absent.onnx', 'unknown')]
     """
 
     number: int
@@ -50,15 +66,16 @@ class Instance:
     error: str | None = None
     verdict: Verdict = Verdict.UNKNOWN
     seconds: float = 0.0
-    counterexample: dict[str, Any] | None = None  # as in JSON
+    counterexample: dict[str, Any] | None = None
     evidence: Path | None = None
     is_fault: bool = False
-    checked: bool = False  # whether the checker confirmed the verdict
+    checked: bool = False
 
     def __bool__(self) -> NoReturn:
         raise TypeError('A verdict may be unknown, so it has no truth value; test `.verdict == "proved"`.')
 
     def to_json(self) -> dict[str, Any]:
+        """As the command prints it for a program."""
         fields = {"network": self.network, "spec": self.spec, "verdict": str(self.verdict)}
         evidence = self.evidence and str(self.evidence)
         more = {
@@ -70,12 +87,21 @@ class Instance:
         return fields | {"seconds": self.seconds} | {key: value for key, value in more.items() if value}
 
     def text(self) -> str:
+        """As the command prints it."""
         line = f"{self.verdict:8} {self.seconds:7.2f} s  {printable(self.network)}  {printable(self.spec)}"
         return f"{line}  ({self.error})" if self.error else line
 
 
 class Instances:
-    """Iterating yields the instances in order, as they finish. Each is decided once."""
+    """What `verify_instances` gives. Iterating yields each `Instance` in order, as it finishes, and decides it once.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("rows.csv").write_text("absent.onnx,absent.vnnlib")
+    >>> exactnn.verify_instances("rows.csv").counts
+    {'proved': 0, 'refuted': 0, 'unknown': 1, 'errors': 1}
+    """
 
     def __init__(self, running: Iterator[Instance], rows: Sequence[Instance], job: Job) -> None:
         self._running, self._rows, self._count, self._job = running, rows, len(rows), job
@@ -99,6 +125,7 @@ class Instances:
 
     @property
     def all_decided(self) -> bool:
+        """Whether none is unknown or had an error."""
         return self.counts["unknown"] == self.counts["errors"] == 0
 
     @property
@@ -110,6 +137,7 @@ class Instances:
         return {str(verdict): found[verdict] for verdict in Verdict} | {"errors": errors}
 
     def summary(self) -> str:
+        """The counts in words."""
         *verdicts, (_, errors) = self.counts.items()
         rows = [f"{name:8} {count:7,}" for name, count in (*verdicts, ("total", self._count))]
         rows += [f"{counted(errors, 'instance')} among these had an error."] * bool(errors)
@@ -136,10 +164,27 @@ def verify_instances(
     units: str | None = None,
     **options: Unpack[Options],
 ) -> Instances:
-    """Decide each row `network,specification[,seconds]`, whose paths are relative to the file.
+    """Decide a list of VNN-COMP instances, as the result is iterated. A `timeout` is for all of them together.
 
-    The work is done as the result is iterated. A `timeout` is for the whole batch; `evidence` names a folder.
-    With `check`, the checker replays the evidence of each verdict.
+    Parameters
+    ----------
+    path : PathLike
+        A CSV file with rows `network,specification[,seconds]`, whose paths are relative to it.
+    evidence : PathLike, optional
+        A folder for the evidence of each verdict.
+    check : bool, optional
+        Let the checker replay the evidence of each verdict.
+    units : str, optional
+        As for `load`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> exactnn.save(exactnn.constructions.sawtooth(1), "tent.onnx")
+    >>> _ = Path("high.vnnlib").write_text("(declare-const X_0 Real) (declare-const Y_0 Real) (assert (> Y_0 1))")
+    >>> _ = Path("rows.csv").write_text("tent.onnx,high.vnnlib")
+    >>> [instance.verdict.value for instance in exactnn.verify_instances("rows.csv")]
+    ['proved']
     """
     job = Job(**options)
     instances = [Instance(number, *row) for number, row in enumerate(read_instances(path), 1)]

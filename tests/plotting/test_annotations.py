@@ -1,8 +1,6 @@
 """Names, data points, thumbnails, scales and titles, read back from the axes."""
 
-import doctest
 import json
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -32,12 +30,6 @@ def dots(picture):
 
 def classes(picture):
     return [colormaps["tab10"].colors.index(tuple(color[:3])) for color in dots(picture).get_facecolor()]
-
-
-@pytest.mark.parametrize("module", ["plot", "canvas", "plot_graph", "plot_errors"])
-def test_docstrings(module):
-    failed, tried = doctest.testmod(import_module(f"exactnn.plotting.{module}"))
-    assert tried and not failed
 
 
 def test_names_of_axes_classes_and_fixed_inputs():

@@ -22,6 +22,7 @@ from exactnn.piecewise.piecewise import Piecewise
 from exactnn.results import Method, Verdict, methods_text
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis, fall_back_on
+from exactnn.typing import DomainLike, Model, Number, Target
 
 if TYPE_CHECKING:
     from exactnn.analysis.difference.search import DifferenceSearch
@@ -29,23 +30,38 @@ if TYPE_CHECKING:
 
 @analysis
 def error(
-    network: Network,
-    target: Any,
-    domain: Any = None,
+    network: Model,
+    target: Target,
+    domain: DomainLike | None = None,
     *,
     norm: str = "sup",
     output: int | None = None,
-    at_most: Any = None,
-    at_least: Any = None,
+    at_most: Number | None = None,
+    at_least: Number | None = None,
     digits: int = DIGITS,
     **options: Unpack[Options],
 ) -> Approximation:
-    """‖network − target‖ in the norm sup, w1inf, l1, l2, l3, …; with a bound, also whether that holds.
+    """The distance ‖network − target‖ on a domain; with a bound, also whether that holds.
 
-    The target is text, a SymPy expression, a number, a Piecewise, or another network or its file. With several
-    outputs the largest norm counts, unless `output` picks one. What is not exact is enclosed to `digits` digits.
     Against a near copy with many inputs or with quantisers, the exact sup error is out of reach. It is enclosed
-    by a fixed amount of work, or by as much as a `timeout` allows (docs/reference/deployment.md).
+    by a fixed amount of work, or by as much as a `timeout` allows.
+
+    Parameters
+    ----------
+    norm : str, optional
+        "sup", "w1inf", or "l1", "l2", "l3", …
+    output : int, optional
+        Only this one. By default the largest norm of any output counts.
+    at_most, at_least : Number, optional
+        Bounds on the error, which the `verdict` proves or refutes.
+
+    Examples
+    --------
+    >>> net = exactnn.constructions.square(3)
+    >>> exactnn.error(net, "x^2", (0, 1)).exact
+    Fraction(1, 256)
+    >>> exactnn.error(net, "x^2", (0, 1), norm="l1", at_most="1/300").verdict
+    <Verdict.PROVED: 'proved'>
     """
     network = load(network)
     job = Job(**options)

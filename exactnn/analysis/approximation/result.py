@@ -16,6 +16,8 @@ from exactnn.piecewise.piecewise import Piecewise
 from exactnn.results import Result, Verdict
 
 if TYPE_CHECKING:
+    from sympy import Expr
+
     from exactnn.analysis.difference.search import DifferenceProof
 
 MAX_POWER = 100
@@ -39,14 +41,35 @@ def target_text(expression: Any, inputs: int) -> str:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Approximation(Result):
-    """‖network − target‖. The target is a SymPy expression in x0, x1, …, a Piecewise or a Network.
+    """The distance ‖network − target‖, as `error` gives it. It has no truth value.
 
-    `parameters` are those in which volumes and derivatives were taken, where they are not all the inputs.
+    Attributes
+    ----------
+    error : Quantity
+        The distance, for the sup norm with its place.
+    verdict : Verdict | None
+        On the bounds, or None without any.
+    counterexample_point : Point | None
+        A rational input at which the sup error exceeds `at_most`.
+    parameters : tuple[str, ...] | None
+        The variables in which volumes and derivatives were taken, where they are not all the inputs.
+    out_of_time : bool
+        Whether the time ran out, so that the error is only enclosed.
+    difference : DifferenceProof | None
+        The proof of the enclosure, where that is by the difference bound.
+    network, target, norm, output, at_most, at_least, digits
+        As they were given. A formula is SymPy's, in x0, x1, …
+
+    Examples
+    --------
+    >>> result = exactnn.error(exactnn.constructions.square(1), "x^2", (0, "1/2"))
+    >>> result.error.exact, result.error.at
+    (Fraction(1, 16), (Fraction(1, 4),))
     """
 
     error: Quantity
     network: Network
-    target: Any
+    target: Expr | Piecewise | Network
     norm: str
     output: int | None
     at_most: Fraction | None
@@ -56,10 +79,10 @@ class Approximation(Result):
     counterexample_point: Point | None
     parameters: tuple[str, ...] | None
     out_of_time: bool
-    difference: DifferenceProof | None = None  # if the error is only enclosed, by the difference bound
+    difference: DifferenceProof | None = None
 
     @property
-    def exact(self) -> Any:
+    def exact(self) -> Fraction | float | Expr | None:
         """A Fraction, infinity, a SymPy expression, or None where only an enclosure is known."""
         return self.error.exact
 

@@ -1,5 +1,7 @@
 """The boundary of a set in the plane or in space, as a closed mesh."""
 
+from __future__ import annotations
+
 import io
 from typing import NamedTuple
 
@@ -15,9 +17,20 @@ from exactnn.runtime.job import Job
 
 
 class Mesh(NamedTuple):
-    """`faces` are triangles, anticlockwise as seen from outside, or in the plane segments with the set on their left.
+    """The boundary of a set, as `Preimage.mesh` gives it.
 
-    They are positions in `vertices`, which are the doubles nearest to distinct exact points.
+    Attributes
+    ----------
+    vertices : Array
+        The doubles nearest to distinct exact points.
+    faces : Array
+        Positions in `vertices`: triangles, anticlockwise as seen from outside, or in the plane segments with
+        the set on their left.
+
+    Examples
+    --------
+    >>> exactnn.preimage(exactnn.dense([([[1, 1]], 0)]), "y <= 1", (0, 1)).mesh().faces.shape
+    (3, 2)
     """
 
     vertices: Array

@@ -1,5 +1,7 @@
 """`output_range`: the least and greatest values of a network, and where they are."""
 
+from __future__ import annotations
+
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -29,6 +31,7 @@ from exactnn.network.graph import Network
 from exactnn.results import Method, Result, methods_text
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis, fall_back_on
+from exactnn.typing import DomainLike, Model
 
 _UNKNOWN = Quantity(None, -math.inf, math.inf)
 
@@ -40,12 +43,32 @@ class Extremes(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Range(Result):
+    """The extremes of the outputs, as `output_range` gives them.
+
+    Attributes
+    ----------
+    outputs : tuple[Extremes, ...]
+        For each output its `min` and its `max`, each a `Quantity` with its place.
+    out_of_time : bool
+        Whether the time ran out, so that some are only enclosed.
+    coarse
+        What branch and bound found, if Taylor models narrowed that.
+    network, output, digits
+        As they were given.
+
+    Examples
+    --------
+    >>> [extremes] = exactnn.output_range(exactnn.constructions.sawtooth(1), (0, 1)).outputs
+    >>> extremes.max.exact, extremes.max.at
+    (Fraction(1, 1), (Fraction(1, 2),))
+    """
+
     outputs: tuple[Extremes, ...]
-    output: int | None  # if only this one was asked for
-    out_of_time: bool  # then some extremes are only enclosed
+    output: int | None
+    out_of_time: bool
     digits: int
     network: Network = field(compare=False)
-    coarse: tuple[Extremes, ...] | None = None  # what branch and bound found, if Taylor models narrowed that
+    coarse: tuple[Extremes, ...] | None = None
 
     def lines(self, exact: bool) -> list[str]:
         names, lines = variable_names(0, len(self.outputs)), []
@@ -70,16 +93,30 @@ class Range(Result):
 
 @analysis
 def output_range(
-    network: Network,
-    domain: Any = None,
+    network: Model,
+    domain: DomainLike | None = None,
     *,
     output: int | None = None,
     digits: int = 12,
     **options: Unpack[Options],
 ) -> Range:
-    """The infimum and supremum of each output, or of one: exact, or to `digits` where units are smooth.
+    """The infimum and supremum of each output on a domain: exact, or enclosed where units are smooth.
 
-    With smooth units in three or more inputs, up to 8 digits are much quicker than more (docs/reference/smooth.md).
+    Parameters
+    ----------
+    output : int, optional
+        Only this one, counted from 0.
+    digits : int, optional
+        The significant digits of an enclosure. With smooth units in three or more inputs, up to 8 are much
+        quicker than more.
+
+    Examples
+    --------
+    >>> exactnn.output_range(exactnn.constructions.sawtooth(1), ("1/4", "2/3"))
+    y ranges from 1/2 to 1.
+      least at x = 1/4
+      greatest at x = 1/2
+    Domain: 1/4 <= x <= 2/3
     """
     network = load(network)
     job, domain = Job(**options), as_domain(domain, network)

@@ -1,12 +1,14 @@
 """`lipschitz`: the Lipschitz constant of a piecewise-linear network, and a place that reaches it."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache, cached_property
-from typing import Any, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from exactnn.analysis.affine_piece import AffinePiece
 from exactnn.analysis.extrema.interval_bounds import slope_bounds
@@ -30,6 +32,10 @@ from exactnn.numbers.rational import to_fraction
 from exactnn.results import Method, Result
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis, fall_back_on
+from exactnn.typing import DomainLike, Model
+
+if TYPE_CHECKING:
+    from sympy import Expr
 
 _NARROWING_INPUTS = 12  # free inputs up to which a network's bottlenecks beat branching
 _HEAD_START = 4.0  # seconds of branching, before the cells take turns with it
@@ -42,9 +48,26 @@ _REPORT_EVERY = 0.25  # seconds
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Lipschitz(Result):
-    """The network has this slope around `lipschitz.at`, or jumps there. On a union it holds within each part.
+    """The constant that `lipschitz` gives. On a union it holds within each part.
 
-    `output` is the one that does so; None where several make up the slope together.
+    Attributes
+    ----------
+    lipschitz : Quantity
+        The constant. The network has this slope around `lipschitz.at`, or jumps there.
+    output : int | None
+        The one that does so; None where several make up the slope together.
+    out_of_time : bool
+        Whether the time ran out, so that the constant is only enclosed.
+    network, norm, output_norm, chosen
+        As they were given; the last is the output that was asked for.
+    power, listed, proofs
+        For the evidence: that slope (squared in the 2-norm), its cell, and any recorded trees.
+
+    Examples
+    --------
+    >>> found = exactnn.lipschitz(exactnn.constructions.square(1), (0, 1))
+    >>> found.exact, sorted(found.region.vertices)
+    (Fraction(3, 2), [(Fraction(1, 2),), (Fraction(1, 1),)])
     """
 
     lipschitz: Quantity
@@ -53,13 +76,13 @@ class Lipschitz(Result):
     output: int | None
     out_of_time: bool
     network: Network = field(compare=False)
-    chosen: int | None  # the output, if only one was asked for
-    power: Real | None = None  # the slope at that place, or its square in the 2-norm
-    listed: Region | None = None  # the region there, if it was found as a cell
-    proofs: Mapping[Polytope, Proof] = field(default_factory=dict, compare=False)  # if they were recorded
+    chosen: int | None
+    power: Real | None = None
+    listed: Region | None = None
+    proofs: Mapping[Polytope, Proof] = field(default_factory=dict, compare=False)
 
     @property
-    def exact(self) -> Any:
+    def exact(self) -> Fraction | float | Expr | None:
         """A Fraction, infinity, an algebraic number in SymPy, or None if the time ran out."""
         return self.lipschitz.exact
 
@@ -114,10 +137,10 @@ class Lipschitz(Result):
 
 @analysis
 def lipschitz(
-    network: Network,
-    domain: Any = None,
+    network: Model,
+    domain: DomainLike | None = None,
     *,
-    norm: Any = "inf",
+    norm: str | float = "inf",
     output_norm: str | float | None = None,
     output: int | None = None,
     certify: bool = False,
@@ -125,12 +148,19 @@ def lipschitz(
 ) -> Lipschitz:
     """The least L with ‖f(a) − f(b)‖ ≤ L · ‖a − b‖ for all a and b in the domain.
 
-    The norm, inf, 1 or 2, is that of the inputs, also on a flat domain, and that of the outputs.
-    With `output_norm="inf"`, the result is the largest constant of a single output.
     Out of time it lies between proven ends, which are finite unless an activation jumps.
-    With `certify`, branch and bound records its tree, so that evidence needs no second search.
 
-    >>> import exactnn
+    Parameters
+    ----------
+    norm : str | float, optional
+        "inf", 1 or 2: that of the inputs, also on a flat domain, and by default that of the outputs.
+    output_norm : str | float, optional
+        Another for the outputs. With "inf", the result is the largest constant of a single output.
+    output : int, optional
+        Only this one, counted from 0.
+
+    Examples
+    --------
     >>> exactnn.lipschitz(exactnn.dense([([[1] * 30], None), ([[2]], None)]), (-1, 1)).exact
     Fraction(60, 1)
     """
@@ -207,7 +237,7 @@ class _Search:
         norm: str,
         jointly: bool,
         record: bool,
-        notify: Callable[["_Search"], None],
+        notify: Callable[[_Search], None],
     ) -> None:
         self.network, self.domain, self.norm, self.jointly = network, domain, norm, jointly
         self._record, self._notify = record, notify

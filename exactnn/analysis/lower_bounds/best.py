@@ -1,10 +1,12 @@
 """`best`: the best piecewise-linear approximation as a network, and a proof that none does better."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Integral
-from typing import Any, NoReturn, Unpack
+from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 
 from flint import fmpq
 
@@ -28,23 +30,45 @@ from exactnn.piecewise.piecewise import Piecewise
 from exactnn.results import Method, Result
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis
+from exactnn.typing import DomainLike, Number, Target
+
+if TYPE_CHECKING:
+    from sympy import Expr
 
 _MAX_DIGITS = 11
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class BestApproximation(Result):
-    """A `network` that equals `function` on the domain, has `pieces` pieces and is `error` from the target.
+    """A piecewise-linear function near a target and a bound on all others, as `best` gives them.
 
-    For a `tolerance`, every function within it has `min_pieces` or more. For a `budget` of pieces, `optimum`
-    is the least error of any. The `witnesses` or the `grid` show that, as for `bound`.
+    Attributes
+    ----------
+    network, function, pieces, error
+        The function in two forms, its pieces, and its certified distance from the target.
+    tolerance, min_pieces
+        Where an error was given: that, and the pieces that every function within it needs.
+    budget, optimum
+        Where pieces were given: their number, and the least error of any function with so many.
+    witnesses, grid
+        What shows the lower bound, as in a `LowerBound`.
+    continuous, out_of_time : bool
+        Whether only continuous functions compete, and whether the time ran out.
+    target, norm, relative, digits
+        As they were given.
+
+    Examples
+    --------
+    >>> found = exactnn.best("x^2", (0, 1), error="1/100")
+    >>> found.pieces, found.min_pieces, found.meets
+    (4, 4, True)
     """
 
     network: Network
     function: Piecewise
     pieces: int
     error: Quantity
-    target: Any  # a SymPy expression, a Piecewise, or a Network with one output
+    target: Expr | Piecewise | Network
     norm: str
     relative: bool
     continuous: bool
@@ -120,11 +144,11 @@ class BestApproximation(Result):
 
 @analysis
 def best(
-    target: Any,
-    domain: Any,
+    target: Target,
+    domain: DomainLike,
     *,
     pieces: int | None = None,
-    error: Any = None,
+    error: Number | None = None,
     norm: str = "sup",
     relative: bool = False,
     jumps: bool = False,
@@ -132,14 +156,32 @@ def best(
     digits: int = 10,
     **options: Unpack[Options],
 ) -> BestApproximation:
-    """The piecewise-linear function with the fewest pieces for an `error`, or the least error for `pieces`.
+    """The piecewise-linear function with the fewest pieces for an error, or the least error for so many pieces.
 
-    The target is a formula, a Piecewise or a network of one variable, on a bounded interval. The function is
-    continuous, unless `jumps` are allowed. A `relative` error is sup |g − f| / |f|, or ‖g − f‖₁ / ‖f‖₁.
-    The result holds it as a network with its certified error, a lower bound, and whether the two meet.
-    Out of time, it gives both halves as far as they were reached.
+    Out of time, it gives the function and the lower bound as far as they were reached.
 
-    >>> best("x^2", (0, 1), pieces=4).optimum
+    Parameters
+    ----------
+    target : Target
+        A formula, a `Piecewise` or a network, of one variable.
+    domain : DomainLike
+        A bounded interval, such as (0, 1).
+    pieces, error
+        Give one of the two.
+    norm : str, optional
+        "sup" or "l1".
+    relative : bool, optional
+        Measure sup |g − f| / |f|, or ‖g − f‖₁ / ‖f‖₁.
+    jumps : bool, optional
+        Allow functions that are not continuous.
+    output : int, optional
+        Which one, of a network with several.
+    digits : int, optional
+        To which the error reached and the least possible one are to agree.
+
+    Examples
+    --------
+    >>> exactnn.best("x^2", (0, 1), pieces=4).optimum
     1/128
     """
     job, norm = Job(**options), str(norm).lower()

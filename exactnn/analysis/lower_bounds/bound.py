@@ -1,11 +1,13 @@
 """How many pieces any piecewise-linear function needs to come near a target, and what that rules out."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from numbers import Integral
-from typing import Any, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 from flint import fmpq
@@ -33,6 +35,10 @@ from exactnn.piecewise.piecewise import Piecewise
 from exactnn.results import Method, Result, Verdict
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis
+from exactnn.typing import DomainLike, Number, Target
+
+if TYPE_CHECKING:
+    from sympy import Expr
 
 _SHOWN = 3  # witnesses in words
 
@@ -60,15 +66,30 @@ class Size(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class LowerBound(Result):
-    """Every piecewise-linear function within `error` has at least `min_pieces` pieces along `line`.
+    """That every piecewise-linear function within an error has so many pieces, as `bound` gives it.
 
-    If `continuous`, this is said of continuous functions only.
-    The `witnesses` are values of the parameter t of the inputs line.origin + t · line.direction: ascending
-    triples for the sup norm, and intervals for L1, unless a `grid` takes their place.
-    docs/reference/functions.md says how to check them.
+    Attributes
+    ----------
+    min_pieces, line
+        It has at least so many along the inputs line.origin + t · line.direction.
+    witnesses, grid
+        What shows that: values of t, as ascending triples for the sup norm and intervals for L1, unless a grid
+        takes their place.
+    target, against, output
+        A formula or a `Piecewise`, or else a network and one of its outputs.
+    continuous, out_of_time : bool
+        Whether this is said of continuous functions only, and whether the time ran out.
+    error, norm, size, width, depth, neurons
+        As they were given.
+
+    Examples
+    --------
+    >>> found = exactnn.bound("x^2", (0, 1), "1e-4", width=3, depth=3)
+    >>> found.min_pieces, found.max_pieces, found.verdict
+    (36, 16, <Verdict.PROVED: 'proved'>)
     """
 
-    target: Any  # a SymPy expression, a Piecewise, or None
+    target: Expr | Piecewise | None
     against: Network | None
     output: int
     error: Fraction
@@ -166,9 +187,9 @@ class LowerBound(Result):
 
 @analysis
 def bound(
-    target: Any,
-    domain: Any,
-    error: Any,
+    target: Target,
+    domain: DomainLike,
+    error: Number,
     *,
     norm: str = "sup",
     continuous: bool = False,
@@ -178,13 +199,27 @@ def bound(
     output: int | None = None,
     **options: Unpack[Options],
 ) -> LowerBound:
-    """A certified least number of pieces to come within `error` of a formula, a Piecewise or a network.
+    """A certified least number of pieces that a piecewise-linear function needs to come within an error.
 
-    Jumps are allowed, unless `continuous`. With several inputs it counts along a segment, and with several
-    outputs it takes the hardest one. With a `width` and a `depth`, or with `neurons` in all, the verdict says
-    whether that rules out all ReLU networks of that size. Out of time, it gives the bound reached.
+    With several inputs it counts along a segment. Out of time, it gives the bound reached.
 
-    >>> bound("x^2", (0, 1), "1e-4", neurons=5).verdict
+    Parameters
+    ----------
+    error : Number
+        The largest distance from the target to allow.
+    norm : str, optional
+        "sup" or "l1".
+    continuous : bool, optional
+        Allow no jumps.
+    width, depth, neurons : int, optional
+        A width and a depth, or the neurons in all and perhaps a depth. The `verdict` says whether the bound
+        rules out all ReLU networks of that size.
+    output : int, optional
+        Of a network with several; by default the hardest.
+
+    Examples
+    --------
+    >>> exactnn.bound("x^2", (0, 1), "1e-4", neurons=5).verdict
     <Verdict.PROVED: 'proved'>
     """
     job, tolerance, size = Job(**options), plain_number(error), Size(width, depth, neurons)

@@ -1,7 +1,9 @@
 """`integrated_gradients`: the share of each input in the change of an output, exactly."""
 
+from __future__ import annotations
+
 from fractions import Fraction
-from typing import Any, Unpack
+from typing import Unpack
 
 from flint import fmpq_mat, fmpz_mat
 
@@ -9,27 +11,37 @@ from exactnn.engine import Batch, ExactCells, exact_jacobians, map_batches, plan
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.formats.models.loading import load
 from exactnn.formats.properties.domains import read_point, segment
-from exactnn.network.graph import Network
 from exactnn.network.rectifier import has_jumps
 from exactnn.numbers.rational import to_fraction
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis
+from exactnn.typing import Model, PointLike
 
 
 @analysis
 def integrated_gradients(
-    network: Network, at: Any, baseline: Any = None, *, output: int | None = None, **options: Unpack[Options]
+    network: Model,
+    at: PointLike,
+    baseline: PointLike | None = None,
+    *,
+    output: int | None = None,
+    **options: Unpack[Options],
 ) -> tuple[Fraction, ...]:
     """For each input i, (at − baseline)[i] times the mean of ∂y/∂x_i along the segment between the two points.
 
-    The gradient is constant on each region of the segment, so the integral is a finite sum, and the values add up to
-    y(at) − y(baseline) exactly. Where the segment runs along a wall, a unit counts with the slope to the left of its
-    breakpoint (0 for a ReLU), and the first of equal arguments wins a maximum.
+    The network must be piecewise linear and continuous. The integral is then a finite sum, and the values add up
+    to y(at) − y(baseline) exactly. Where the segment runs along a wall, a unit counts with the slope to the left
+    of its breakpoint (0 for a ReLU), and the first of equal arguments wins a maximum.
 
-    `at` and `baseline` are points as for `segment`; the baseline is 0 by default. `output` is needed if there are
-    several. The network must be piecewise linear and continuous.
+    Parameters
+    ----------
+    baseline : PointLike, optional
+        Another point; by default 0.
+    output : int, optional
+        Which one is y, if there are several.
 
-    >>> import exactnn
+    Examples
+    --------
     >>> network = exactnn.dense([([[1, 2]], [-1]), ([[1]], [0])])
     >>> exactnn.integrated_gradients(network, [1, 1])
     (Fraction(2, 3), Fraction(4, 3))

@@ -1,5 +1,7 @@
 """`pieces`: how many along a line, and where they meet."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -22,12 +24,33 @@ from exactnn.numbers.rational import counted
 from exactnn.results import Result
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis
+from exactnn.typing import DomainLike, Model
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Pieces(Result):
+    """The linear pieces along a line, as `pieces` gives them.
+
+    Attributes
+    ----------
+    count : int
+        How many.
+    variable : str
+        The name of what the `breakpoints` are values of.
+    bounds : dict[str, int]
+        Upper bounds by name, which hold for every network of this architecture.
+    network, listed
+        As they were given.
+
+    Examples
+    --------
+    >>> found = exactnn.pieces(exactnn.constructions.sawtooth(1), (0, 1))
+    >>> found.count, found.breakpoints
+    (2, [Fraction(1, 2)])
+    """
+
     count: int
-    variable: str  # that the breakpoints are values of
+    variable: str
     bounds: dict[str, int]
     listed: bool
     network: Network = field(compare=False)
@@ -66,14 +89,19 @@ class Pieces(Result):
 
 @analysis
 def pieces(
-    network: Network, domain: Any = None, *, listed: bool = False, **options: Unpack[Options]
+    network: Model, domain: DomainLike | None = None, *, listed: bool = False, **options: Unpack[Options]
 ) -> Pieces:
     """The fewest intervals on which a network is affine, along a domain of one dimension.
 
-    With `listed`, the breakpoints are found at once and shown with the result. A network is prepared on first
-    use, so further segments through it cost only their own work.
+    A network is prepared on first use, so further segments through it cost only their own work.
 
-    >>> import exactnn
+    Parameters
+    ----------
+    listed : bool, optional
+        Find the breakpoints at once, and show them with the result.
+
+    Examples
+    --------
     >>> hat = exactnn.dense([([[1], [1]], [0, -1]), ([[1, -2]], 0)])
     >>> exactnn.pieces(hat, (-1, 2)).breakpoints
     [Fraction(0, 1), Fraction(1, 1)]

@@ -1,5 +1,7 @@
 """A network as a list of polyhedra with affine maps, in doubles."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -24,7 +26,19 @@ class AffinePiece(NamedTuple):
 
 
 class PiecewiseAffine:
-    """`pieces` has one for each region. Calling it evaluates in doubles, so it decides nothing exactly."""
+    """A network as polyhedra with affine maps. Calling it evaluates in doubles, so it decides nothing exactly.
+
+    Attributes
+    ----------
+    pieces
+        For each region (A, b, weights, bias): where A @ t <= b, the function is weights @ t + bias.
+
+    Examples
+    --------
+    >>> tent = exactnn.regions(exactnn.constructions.sawtooth(1), (0, 1)).piecewise_affine()
+    >>> tent([[0.25], [0.5]]).tolist()
+    [[0.5], [1.0]]
+    """
 
     def __init__(self, arrays: RegionArrays) -> None:
         if arrays.wall_offsets is None or arrays.normals is None or arrays.limits is None:

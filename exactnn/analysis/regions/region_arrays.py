@@ -35,13 +35,35 @@ _NEGLIGIBLE = 2.0**-800  # the error bound of a map that is plainly zero stays b
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RegionArrays:
-    """The regions of a network, in the parameters of its domain. Which vertices are equal, their order in a polygon
-    and which regions are neighbours is exact; coordinates, maps and volumes are doubles.
+    """All regions in the parameters t of their domain, as `Regions.arrays` gives them.
 
-    Region i has the vertices `vertices[members[offsets[i] : offsets[i + 1]]]`, each within its entry of `radii` in
-    every coordinate, and the map `weights[i] @ t + bias[i]`. If it is unbounded, it also has rays, listed in the same
-    way. Where they were asked for, it is the set `normals[rows] @ t <= limits[rows]` for the rows from
-    `wall_offsets[i]` to `wall_offsets[i + 1]`, and its map in the inputs is `input_weights[i] @ x + input_bias[i]`.
+    Which vertices are equal, their order in a polygon and which regions are neighbours is exact; coordinates, maps
+    and volumes are doubles.
+
+    Attributes
+    ----------
+    vertices, radii, offsets, members : Array
+        Region i has the vertices `vertices[members[offsets[i] : offsets[i + 1]]]`, each within its entry of
+        `radii` in every coordinate.
+    rays, ray_offsets, ray_members : Array
+        Those of unbounded regions, listed in the same way.
+    weights, bias : Array
+        Its map is `weights[i] @ t + bias[i]`.
+    volumes, parts, components
+        Its volume, its part of the domain, and in a preimage its component.
+    neighbours : Array
+        The pairs of regions that share part of a facet.
+    wall_offsets, normals, limits : Array | None
+        With `walls`: it is the set `normals[rows] @ t <= limits[rows]`, for the rows from `wall_offsets[i]` to
+        `wall_offsets[i + 1]`.
+    input_weights, input_bias : Array | None
+        With `input_maps`: its map in the inputs is `input_weights[i] @ x + input_bias[i]`.
+
+    Examples
+    --------
+    >>> arrays = exactnn.regions(exactnn.constructions.sawtooth(1), (0, 1)).arrays()
+    >>> len(arrays), sorted(arrays.weights.ravel().tolist())
+    (2, [-2.0, 2.0])
     """
 
     vertices: Array

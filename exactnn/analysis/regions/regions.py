@@ -40,6 +40,7 @@ from exactnn.numbers.rational import count_text, counted
 from exactnn.results import Method, Result
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis, checking_keywords
+from exactnn.typing import DomainLike, Model
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -50,7 +51,22 @@ _simpler: WeakKeyDictionary[Network, Network | None] = WeakKeyDictionary()  # so
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class RegionCount(Result):
-    """Per part of the domain. `bounds` hold for every network of this architecture, on one part."""
+    """The number of regions, as `Regions.summary` gives it.
+
+    Attributes
+    ----------
+    activation_regions, linear_regions
+        For each part of the domain. The second is None unless it was asked for.
+    bounds : dict[str, int]
+        Upper bounds by name, which hold on one part for every network of this architecture.
+    network : Network
+        Whose regions they are.
+
+    Examples
+    --------
+    >>> exactnn.regions(exactnn.constructions.square(3), (0, 1)).summary().activation_regions
+    (8,)
+    """
 
     activation_regions: tuple[int, ...]
     linear_regions: tuple[int, ...] | None
@@ -77,15 +93,22 @@ class Regions:
     """The activation regions of a network on a domain. Nothing is walked until it is asked for.
 
     Iterating streams them, with their exact geometry, in constant memory. A time limit holds for each use.
+
+    Examples
+    --------
+    >>> found = exactnn.regions(exactnn.constructions.sawtooth(1), (0, 1))
+    >>> found.count, [region.volume for region in found]
+    (2, [Fraction(1, 2), Fraction(1, 2)])
     """
 
-    def __init__(self, network: Network, domain: Any, options: Options) -> None:
+    def __init__(self, network: Network, domain: DomainLike | None, options: Options) -> None:
         network.require_piecewise_linear()
         self.network, self.domain, self._options = network, as_domain(domain, network), options
         self._summaries: dict[bool, RegionCount] = {}
 
     @property
     def count(self) -> int:
+        """How many there are, summed over the parts of the domain."""
         return sum(self.summary().activation_regions)
 
     @property
@@ -100,6 +123,7 @@ class Regions:
         return self._summaries.get(linear) or self._summaries[True]
 
     def text(self, exact: bool = False) -> str:
+        """The counts, as the command prints them."""
         return self.summary().text(exact)
 
     def to_json(self) -> dict[str, Any]:
@@ -114,10 +138,16 @@ class Regions:
     def arrays(self, *, walls: bool = False, input_maps: bool = False) -> RegionArrays:
         """All regions as arrays of doubles: vertices, polygons, maps, volumes and neighbours.
 
-        `walls` adds each region's inequalities, which takes exact work in all of them. `input_maps` adds each
-        region's map in the network's inputs, which differ from the parameters on a segment, a triangle or a flat.
+        Parameters
+        ----------
+        walls : bool, optional
+            Add each region's inequalities, which takes exact work in all of them.
+        input_maps : bool, optional
+            Add each region's map in the network's inputs, which differ from the parameters on a segment, a
+            triangle or a flat.
 
-        >>> import exactnn
+        Examples
+        --------
         >>> arrays = exactnn.regions(exactnn.dense([([[1, 0]], [0]), ([[1]], [0])]), (-1, 1)).arrays()
         >>> len(arrays.vertices), arrays.volumes.tolist(), arrays.neighbours.tolist()
         (6, [2.0, 2.0], [[0, 1]])
@@ -249,12 +279,23 @@ def _arrays(
 
 
 @analysis
-def _loaded(source: object, **options: Unpack[Options]) -> Network:
+def _loaded(source: Model, **options: Unpack[Options]) -> Network:
     return load(source)
 
 
 @checking_keywords
-def regions(network: Network, domain: Any = None, **options: Unpack[Options]) -> Regions:
-    """The regions on which a piecewise-linear network is affine: `.count`, `.linear_count`, or iterate."""
+def regions(network: Model, domain: DomainLike | None = None, **options: Unpack[Options]) -> Regions:
+    """The activation regions of a piecewise-linear network: the convex sets on which each unit stays on one piece.
+
+    The network is affine on each. Ask the result for its `count` or its `linear_count`, or iterate over it.
+
+    Examples
+    --------
+    >>> diamond = exactnn.dense([([[1, 0], [-1, 0], [0, 1], [0, -1]], 0), ([[1, 1, 1, 1]], -1)])
+    >>> exactnn.regions(diamond, (-1, 1)).count
+    4
+    >>> sum(region.volume for region in exactnn.regions(diamond, [(0, 1), (-1, "1/3")]))
+    Fraction(4, 3)
+    """
     network = network if isinstance(network, Network) else _loaded(network, **options)
     return Regions(network, domain, options)

@@ -37,11 +37,28 @@ class AffineMap(NamedTuple):
 
 
 class Region:
-    """A convex set on which the network is affine: hull(vertices) + cone(rays) + span(lines).
+    """A convex set on which the network is affine. Iterating over `regions` yields them.
 
     Coordinates are the domain's parameters: the inputs, or those of a segment or a triangle. On a flat domain
     the map, the walls and the volume are in terms of the `free` parameters. The vertices and walls are those of
-    the closure; points on `open_walls` are left out.
+    the closure; points on `open_walls` are left out. Each attribute is exact, and computed on first use.
+
+    Attributes
+    ----------
+    vertices, rays, lines
+        The closure is hull(vertices) + cone(rays) + span(lines).
+    map
+        The network there, with `weights` and `bias`. It can be called.
+    domain, free, dimension
+        Its part of the domain, the parameters that vary there, and how many they are.
+    is_bounded, vertex_count
+        Whether it has neither rays nor lines, and how many vertices it has.
+
+    Examples
+    --------
+    >>> [region] = exactnn.regions(exactnn.constructions.sawtooth(1), ("1/2", 1))
+    >>> sorted(region.vertices), region.map.weights
+    ([(Fraction(1, 2),), (Fraction(1, 1),)], ((Fraction(-2, 1),),))
     """
 
     def __init__(self, plan: Plan, sides: Array, path: Array, tight: Array, gauges: Array) -> None:
@@ -79,6 +96,7 @@ class Region:
         return int(np.count_nonzero(~self._tight[:, 0]))
 
     def generator(self, index: int) -> Point:
+        """One of the `generators`, without computing the others."""
         return self.chart.to_parameters(self._vectors[index])
 
     def highest_face(self, output: int) -> tuple[Fraction, Face]:
@@ -157,6 +175,7 @@ class Region:
         return (*(side for form in forms for side in form.as_equality()), *self.walls)
 
     def wall(self, slot: int) -> Inequality:
+        """The inequality in one of the `facet_slots`."""
         return self.chart.to_wall(self._walls[slot])
 
     def generators_on(self, wall: Inequality) -> tuple[frozenset[Point], ...]:
@@ -251,6 +270,8 @@ class Region:
         return self._facets_of[face]
 
     def to_json(self) -> dict[str, Any]:
+        """With exact numbers as text, as `Regions.save` writes it."""
+
         def texts(points: Sequence[Point]) -> list[list[str]]:
             return [[exact_text(value) for value in point] for point in points]
 

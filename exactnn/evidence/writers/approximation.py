@@ -68,7 +68,7 @@ class Writer(Record):
         against = isinstance(result.target, Network)
         self.result, self.networks, self.domain = (
             result,
-            [result.network, *[result.target] * against],
+            [f for f in (result.network, result.target) if isinstance(f, Network)],
             result.domain,
         )
         self.target = None if against else stored(result.target)

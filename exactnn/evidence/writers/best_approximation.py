@@ -25,7 +25,7 @@ class Writer(Confirmed):
         against = isinstance(result.target, Network)
         self.result, self.networks, self.domain = (
             result,
-            [result.network, *[result.target] * against],
+            [f for f in (result.network, result.target) if isinstance(f, Network)],
             result.domain,
         )
         lower = upper = result.tolerance or Fraction(0)

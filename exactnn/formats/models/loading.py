@@ -1,11 +1,14 @@
 """Loading and saving networks."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from exactnn.errors import InputError
 from exactnn.formats.files import PathLike, extension, naming
@@ -13,21 +16,37 @@ from exactnn.formats.models.nnet import read_nnet
 from exactnn.formats.outputs import NETWORK
 from exactnn.network.graph import Network, require_network
 from exactnn.network.logits import without_final_squashing
+from exactnn.typing import Model
 
 
 def load(
-    source: Any,
+    source: Model,
     units: str | None = None,
     *,
     input_shape: Sequence[int] | None = None,
-    example: Any = None,
+    example: ArrayLike | None = None,
     logits: bool = False,
 ) -> Network:
-    """The network in an .onnx, .nnet or .json file, a PyTorch module or a scikit-learn MLP.
+    """The network of a file or a live model, with its weights exactly as they are stored.
 
-    `units` is "raw" (the default) or "normalized", for an .nnet file. `input_shape` is that of one sample,
-    for a model that does not fix it, or that of a whole batch; a PyTorch module can take an `example` batch
-    instead. `logits` leaves out a final softmax, log-softmax or sigmoid.
+    Parameters
+    ----------
+    source : Model
+        An .onnx, .nnet or .json file, a PyTorch module, or a scikit-learn MLP or pipeline.
+    units : str, optional
+        "raw" (the default) or "normalized", for an .nnet file.
+    input_shape : Sequence[int], optional
+        That of one sample, for a model that does not fix it, or that of a whole batch.
+    example : ArrayLike, optional
+        A batch for a PyTorch module, in place of the shape.
+    logits : bool, optional
+        Leave out a final softmax, log-softmax or sigmoid.
+
+    Examples
+    --------
+    >>> exactnn.save(exactnn.constructions.square(3), "square.json")
+    >>> exactnn.load("square.json")
+    <Network 1 -> 1, depth 4, 9 neurons>
     """
     if units not in (None, "raw", "normalized", "normalised"):
         raise InputError(f"The units {units!r} are unknown; give raw or normalized.")
@@ -78,7 +97,23 @@ def _read(path: Path, units: str | None, input_shape: Sequence[int] | None) -> N
 
 
 def save(network: Network, path: PathLike, round: bool = False) -> None:
-    """Write .json, which loses nothing, or .onnx, which rounds weights to floats only if `round` is set."""
+    """Write a network to a file.
+
+    Parameters
+    ----------
+    network : Network
+        Read a live model with `load` first.
+    path : PathLike
+        It ends in .json, which loses nothing, or in .onnx.
+    round : bool, optional
+        For .onnx: round the weights that no float holds, which are otherwise refused.
+
+    Examples
+    --------
+    >>> exactnn.save(exactnn.dense([([["1/3"]], 0)]), "third.json")
+    >>> exactnn.load("third.json")(1)
+    (Fraction(1, 3),)
+    """
     require_network(network)
     match NETWORK.require(path):
         case ".json":

@@ -1,5 +1,7 @@
 """Domains and points, from the ways in which people write them."""
 
+from __future__ import annotations
+
 import io
 import math
 import os
@@ -26,6 +28,7 @@ from exactnn.network.graph import Network
 from exactnn.network.points import flattened
 from exactnn.numbers.matrix import Matrix, Rationals, as_fmpq, rationals
 from exactnn.numbers.rational import is_infinite, plain_number, show, to_fraction
+from exactnn.typing import DomainLike, PointLike
 
 _INFINITY = ("inf", "infinity", "oo", "∞")
 _DASHED = re.compile(r"(.*?[\d.)])\s*[-−–‐‑](.+)")
@@ -73,8 +76,25 @@ def as_domain(spec: Any, inputs: int | Network) -> Domain:
     return _union(parts)
 
 
-def domain(spec: Any = None, *, inputs: int | Network, where: str | Iterable[str] | None = None) -> Domain:
-    """A domain, cut by conditions such as "x0 + x1 <= 1". Several conditions must all hold."""
+def domain(
+    spec: DomainLike | None = None, *, inputs: int | Network, where: str | Iterable[str] | None = None
+) -> Domain:
+    """A domain that is cut by linear conditions.
+
+    Parameters
+    ----------
+    spec : DomainLike, optional
+        What is cut, in any form that an analysis takes. By default the whole space.
+    inputs : int | Network
+        How many there are, or the network that has them.
+    where : str | Iterable[str], optional
+        A condition such as "x0 + x1 <= 1", or several that must all hold.
+
+    Examples
+    --------
+    >>> exactnn.domain((0, 1), inputs=2, where="x0 + x1 < 1")
+    0 <= x0 <= 1 and 0 <= x1 <= 1 and x0 + x1 < 1
+    """
     whole = as_domain(spec, inputs)
     if where is None:
         return whole
@@ -92,18 +112,52 @@ def domain(spec: Any = None, *, inputs: int | Network, where: str | Iterable[str
     return result
 
 
-def segment(p: Any, q: Any) -> Domain:
-    """The points p + t(q − p), for t from 0 to 1."""
+def segment(p: PointLike, q: PointLike) -> Domain:
+    """The domain of the points p + t(q − p), for t from 0 to 1.
+
+    Parameters
+    ----------
+    p, q : PointLike
+        Its ends, in any form that `read_point` takes.
+
+    Examples
+    --------
+    >>> exactnn.segment([0, 0], "1, 1/3")
+    the segment with corners (0, 0), (1, 1/3)
+    """
     return _simplex([p, q], "The two ends of the segment coincide; give different points.")
 
 
-def triangle(p: Any, q: Any, r: Any) -> Domain:
-    """The points p + s(q − p) + t(r − p), for s, t ≥ 0 with s + t ≤ 1."""
+def triangle(p: PointLike, q: PointLike, r: PointLike) -> Domain:
+    """The domain of the points p + s(q − p) + t(r − p), for s, t ≥ 0 with s + t ≤ 1.
+
+    Parameters
+    ----------
+    p, q, r : PointLike
+        Its corners, in any form that `read_point` takes.
+
+    Examples
+    --------
+    >>> exactnn.triangle([1, 0, 0], [0, 1, 0], [0, 0, 1])
+    the triangle with corners (1, 0, 0), (0, 1, 0), (0, 0, 1)
+    """
     return _simplex([p, q, r], "The three corners lie on one line; give corners that span a plane.")
 
 
-def read_point(source: Any) -> Point:
-    """From a comma list such as "1/3, 0.5", a .npy file, a number, a sequence or an array."""
+def read_point(source: PointLike) -> Point:
+    """A point as one Fraction for each coordinate.
+
+    Parameters
+    ----------
+    source : PointLike
+        A number, a sequence, an array, text such as "1/3, 0.5", or a .npy file. A Python float such as 0.1 is
+        the short number that it spells, and the floats of an array are their binary values.
+
+    Examples
+    --------
+    >>> exactnn.read_point(["1/3", 0.1])
+    (Fraction(1, 3), Fraction(1, 10))
+    """
     return tuple(map(to_fraction, _coordinates(source).tolist()))
 
 

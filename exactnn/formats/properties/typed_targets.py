@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache, partial, reduce
-from typing import Any
+from typing import Any, TypeGuard
 
 import sympy
 from sympy import Expr
@@ -28,6 +28,7 @@ from exactnn.numbers.algebraic import real_roots, to_sympy
 from exactnn.numbers.rational import parse_number, plain_number, power, to_fraction
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.piecewise.symbolic import float_value, require_range, substituted
+from exactnn.typing import Model
 
 MAX_DEGREE = 10_000  # the product of nested constant exponents
 MAX_ROOT_DEGREE = 64
@@ -40,7 +41,7 @@ def input_symbols(inputs: int) -> tuple[sympy.Symbol, ...]:
     return tuple(_symbol(index) for index in range(inputs))
 
 
-def is_model(target: object) -> bool:
+def is_model(target: object) -> TypeGuard[Model]:
     """Whether it is no formula but a network for `load` to read: a file, or a PyTorch or scikit-learn model."""
     if isinstance(target, str):
         return extension(target) in (".onnx", ".json", ".nnet")

@@ -1,5 +1,7 @@
 """VNN-LIB files, versions 1 and 2. A file describes the *bad* set: the property holds if that is empty."""
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -60,7 +62,24 @@ class Declared:
 
 @dataclass(frozen=True, repr=False)
 class Specification:
-    """`bad` is over the inputs of all networks in order, and then their outputs."""
+    """A VNN-LIB property, as `read_vnnlib` gives it.
+
+    Attributes
+    ----------
+    bad : Formula
+        What must not happen, as a formula in the inputs of all networks in order, and then their outputs.
+    networks, variables, inputs, outputs
+        The networks and tensors that it declares, and how many values they have.
+    version, path
+        Of the file.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("high.vnnlib").write_text("(declare-const X_0 Real) (declare-const Y_0 Real) (assert (> Y_0 1))")
+    >>> exactnn.read_vnnlib("high.vnnlib").names
+    ['X_0', 'Y_0']
+    """
 
     bad: Formula
     networks: tuple[Declared, ...]
@@ -128,6 +147,20 @@ def _conflict(declared: Tensors, own: Tensors) -> bool:
 
 
 def read_vnnlib(path: PathLike) -> Specification:
+    """The property in a VNN-LIB file, which `verify` takes as a claim.
+
+    Parameters
+    ----------
+    path : PathLike
+        A file of version 1 or 2, which may be gzipped.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("high.vnnlib").write_text("(declare-const X_0 Real) (declare-const Y_0 Real) (assert (> Y_0 1))")
+    >>> exactnn.verify(exactnn.constructions.sawtooth(1), exactnn.read_vnnlib("high.vnnlib")).verdict
+    <Verdict.PROVED: 'proved'>
+    """
     text = read_text(path)
     with naming(repr(Path(path).name)):
         commands: dict[str, list[Term]] = {"assert": [], "declare-const": [], "declare-network": []}

@@ -1,5 +1,7 @@
 """`preimage`: the inputs where a claim holds, with their volume, components, regions and boundary."""
 
+from __future__ import annotations
+
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -30,9 +32,11 @@ from exactnn.network.graph import Network
 from exactnn.numbers.floats import Array
 from exactnn.numbers.rational import counted, to_fraction
 from exactnn.results import Method, Result
+from exactnn.runtime.docstrings import documented
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.pool import results_of
 from exactnn.runtime.supervision import analysis
+from exactnn.typing import DomainLike, Model
 from exactnn.verification.preimage.claim_cells import ClaimCells
 from exactnn.verification.preimage.components import Components, components_by_vertices, components_by_walls
 from exactnn.verification.squashing import has_logits, in_logits
@@ -53,11 +57,27 @@ class _Solid:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Preimage(Result):
-    """The set of points of the domain where `claim` holds.
+    """The set of points of the domain where a claim holds, as `preimage` gives it.
 
-    `volume` is in the domain's free parameters. `components` counts those of the set itself: two regions that touch in
-    a point are one if that point is in the set, and a part without volume counts too. `regions` is the number of convex
-    cells that make up the part with volume; `arrays`, `mesh` and `save` give those.
+    Attributes
+    ----------
+    volume : Quantity
+        In the domain's free parameters.
+    components : int
+        Those of the set itself: two regions that touch in a point are one if that point is in the set, and a
+        part without volume counts too.
+    regions : int
+        The number of convex cells that make up the part with volume; `arrays`, `mesh` and `save` give those.
+    network, claim
+        As they were given.
+    formula, solid
+        The claim as inequalities, and the cells.
+
+    Examples
+    --------
+    >>> found = exactnn.preimage(exactnn.constructions.sawtooth(2), "y > 1/2", (0, 1))
+    >>> found.volume, found.components, found.regions
+    (1/2, 2, 4)
     """
 
     volume: Quantity
@@ -81,16 +101,19 @@ class Preimage(Result):
         counts = {"components": self.components, "regions": self.regions}
         return {"volume": self.volume.to_json(), **counts, "claim": self.claim}
 
+    @documented
     def arrays(
         self, *, walls: bool = False, input_maps: bool = False, **options: Unpack[Options]
     ) -> RegionArrays:
         """The closures of the regions, as `Regions.arrays` gives them, and the `components` that they are in."""
         return _arrays(self, walls, input_maps, **options)
 
+    @documented
     def mesh(self, **options: Unpack[Options]) -> Mesh:
         """The boundary of the union of the regions, which must be bounded, in two or three free parameters."""
         return _mesh(self.solid, **options)
 
+    @documented
     def save(
         self, path: PathLike, *, walls: bool = False, input_maps: bool = False, **options: Unpack[Options]
     ) -> None:
@@ -103,19 +126,24 @@ class Preimage(Result):
 
 @analysis
 def preimage(
-    network: Network,
+    network: Model,
     claim: str | Formula,
-    domain: Any = None,
+    domain: DomainLike | None = None,
     *,
     digits: int = DIGITS,
     **options: Unpack[Options],
 ) -> Preimage:
     """The points of the domain where a claim about the inputs and outputs of a piecewise-linear network holds.
 
-    The claim is linear comparisons with and, or, not, as for `verify`. The volume is exact, or where that fraction
-    would have tens of thousands of digits, enclosed to `digits` significant ones.
+    Parameters
+    ----------
+    claim : str | Formula
+        Linear comparisons with and, or, not, as for `verify`.
+    digits : int, optional
+        To which the volume is enclosed, where its fraction would have tens of thousands.
 
-    >>> import exactnn
+    Examples
+    --------
     >>> absolute = exactnn.dense([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
     >>> found = exactnn.preimage(absolute, "0 < y <= 1/3", (-1, 1))
     >>> found.volume.exact, found.components

@@ -1,9 +1,11 @@
 """`radius`: the least distance from a point to one where its class does not win alone."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from exactnn.errors import InputError, OutOfTime, UnsupportedError
 from exactnn.expressions.quantity import Extended, Quantity
@@ -18,16 +20,36 @@ from exactnn.numbers.rational import exact_text
 from exactnn.results import Result
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis, fall_back_on
+from exactnn.typing import DomainLike, Model, PointLike
 from exactnn.verification.radius.classes import class_names, defeats, position, winners
 from exactnn.verification.radius.hulls import Setting
 from exactnn.verification.radius.narrowing import Bracket, Narrowing
 
+if TYPE_CHECKING:
+    from sympy import Expr
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Radius(Result):
-    """The class `label` wins alone nearer than `radius` to `point`. At `radius.at`, `rival` reaches it.
+    """The distance that `radius` gives.
 
-    Where classes tie at the point itself, `label` is the first of them.
+    Attributes
+    ----------
+    radius, label, rival
+        The class `label` wins alone nearer than `radius` to the point. At `radius.at`, `rival` reaches it.
+        Where classes tie at the point itself, `label` is the first of them.
+    out_of_time : bool
+        Whether the time ran out, so that the radius is only enclosed.
+    network, point, norm
+        As they were given.
+    setting, bracket
+        For the evidence.
+
+    Examples
+    --------
+    >>> found = exactnn.radius(exactnn.dense([([[1], [-1]], [0, 1])]), 0)
+    >>> found.exact, found.label, found.rival
+    (Fraction(1, 2), '1', '0')
     """
 
     radius: Quantity
@@ -41,7 +63,7 @@ class Radius(Result):
     bracket: Bracket = field(compare=False)
 
     @property
-    def exact(self) -> Any:
+    def exact(self) -> Fraction | float | Expr | None:
         """A Fraction, infinity, a square root in SymPy, or None if only ends are known."""
         return self.radius.exact
 
@@ -73,9 +95,9 @@ class Radius(Result):
 
 @analysis
 def radius(
-    network: Network,
-    at: Any,
-    domain: Any = None,
+    network: Model,
+    at: PointLike,
+    domain: DomainLike | None = None,
     *,
     norm: str | float = "inf",
     label: int | str | None = None,
@@ -87,15 +109,20 @@ def radius(
     It is 0 at a tie, and infinite if there is no such point. Out of time, it lies between proven ends.
     So it does with hidden smooth units, where the search ends once they agree to one part in 1,000.
 
-    network: a classifier. A single output stands for the second class above 0 (above 1/2 after a sigmoid),
-        and for the first below.
-    at: the point, which must lie in the domain.
-    domain: by default the whole space.
-    norm: inf, 1 or 2.
-    label: the class that is meant; by default the one that wins at the point.
-    certify: record the proof, so that evidence needs no second search.
+    Parameters
+    ----------
+    network : Model
+        A classifier. A single output stands for the second class above 0 (above 1/2 after a sigmoid), and for
+        the first below.
+    at : PointLike
+        The point, which must lie in the domain.
+    norm : str | float, optional
+        "inf", 1 or 2.
+    label : int | str, optional
+        The class that is meant; by default the one that wins at the point.
 
-    >>> import exactnn
+    Examples
+    --------
     >>> scores = exactnn.dense([([[3, 4], [0, 0]], [0, 0])])
     >>> [str(exactnn.radius(scores, [1, 1], norm=norm).exact) for norm in ("inf", 1, 2)]
     ['1', '7/4', '7/5']
