@@ -48,6 +48,10 @@ class Job:
             raise InputError(f"The timeout is {timeout!r}; give a number of seconds, 0 or more.")
         if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
             raise InputError(f"The number of workers is {workers!r}; give 1 or more.")
+        if progress and not callable(progress):
+            raise InputError(f"`progress` is {progress!r:.40}; give a function such as `print`, or None.")
+        if checkpoint and not isinstance(checkpoint, str | os.PathLike):
+            raise InputError(f"The checkpoint is {checkpoint!r:.40}; give the name of a file.")
         self.workers = workers or _cores()
         self.checkpoint = checkpoint
         self.scheduler = scheduler

@@ -206,3 +206,11 @@ def test_a_file_that_would_not_open_again_replaces_nothing(tmp_path):
     with pytest.raises(InputError, match="not a Network"):
         save("weights", path)
     assert load(path)(1) == (2,)
+
+
+@pytest.mark.parametrize("weight, alpha", [(10**400, 1), (1, 10**50)], ids=["weight", "attribute"])
+def test_onnx_does_not_round_to_infinity(tmp_path, weight, alpha):
+    network = dense([([[weight]], [0]), ([[1]], [0])], activations.smooth("elu", alpha))
+    with pytest.raises(InputError, match="past the largest float"):
+        save(network, path := tmp_path / "a.onnx", round=True)
+    assert not path.exists()

@@ -18,6 +18,7 @@ from exactnn.network import activations
 from exactnn.network.graph import INPUT, Network, Node
 from exactnn.network.operations import Activation, Grouped, Maximum, Product, Smooth, Softmax
 from exactnn.numbers.convolution import Convolution
+from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import Matrix, equal, nearest_floats, rationals
 from exactnn.numbers.rational import nearest_float
 from exactnn.numbers.structured import Composition, Structured, Sum
@@ -105,19 +106,21 @@ class _Writer:
     def number(self, values: Any) -> str:
         exact = rationals(values)
         if exact.dtype == object:
-            self._note_rounding()
-            exact = rationals(nearest_floats(exact))
+            self._note_rounding(exact := nearest_floats(exact))
         self.weights[name := f"weights_{len(self.weights)}"] = exact
         return name
 
     def attribute(self, value: Fraction) -> float:
         """Attributes are always float32."""
-        single = float(np.float32(nearest_float(value)))
+        with np.errstate(over="ignore"):
+            single = float(np.float32(nearest_float(value)))
         if single != value:
-            self._note_rounding()
+            self._note_rounding(single)
         return single
 
-    def _note_rounding(self) -> None:
+    def _note_rounding(self, nearest: Array | float) -> None:
+        if not np.isfinite(nearest).all():
+            raise InputError("One of its numbers is past the largest float; write .json.")
         if not self.may_round:
             raise InputError(
                 "No float holds one of its numbers; write .json, or allow rounding with `round=True`."
