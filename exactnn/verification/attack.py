@@ -91,9 +91,10 @@ class _Target:
         near = anchors + (points - anchors) * 10 ** (-2 * random.random(points.shape))
         return np.where(kinds > 1 - 0.4 * random.random(size), near, points), high - low
 
-    def _slacks(self, values: Floats) -> Floats:
+    def _slacks(self, values: Floats, chosen: Indices | slice = slice(None)) -> Floats:
         rows = self.rows
-        return (rows.table @ values[self.layers.ends] + rows.constants[:, None]) / rows.sizes[:, None]
+        slacks = rows.table[chosen] @ values[self.layers.ends] + rows.constants[chosen, None]
+        return slacks / rows.sizes[chosen, None]
 
     def _climb(self, points: Floats, widths: Floats, aims: Indices, steps: int, job: Job) -> Floats | None:
         """Signed gradient steps on the worst row. One that loses is taken back, and the next is shorter."""
@@ -105,7 +106,7 @@ class _Target:
             job.check_time()
             trials = np.clip(points + lengths * widths * directions, self.low, self.high)
             values = layers.values(trials, slopes := np.zeros((len(aims), layers.size)).T)
-            slacks = np.where(mask, self._slacks(values)[rows], np.inf)
+            slacks = np.where(mask, self._slacks(values, rows), np.inf)
             reached = slacks.min(axis=0)
             if reached.max() > 0:
                 return trials[:, reached.argmax()]
