@@ -42,9 +42,9 @@ class Writer(Record):
         return cases(self, self.result.certified(), self.wiring, logits=self.question.logits)
 
     def inhabited(self) -> Iterable[Polytope]:
-        own = (
-            self.result.cases if isinstance(self.result, Verification) and self.question.specification else ()
-        )
+        """On the whole space a file states the domain. Elsewhere a case may be a box around many parts."""
+        is_stated = self.question.specification and not any(part.constraints for part in self.domain.parts)
+        own = self.result.cases if isinstance(self.result, Verification) and is_stated else ()
         return [*(case.polytope for case in own), *self.domain.parts]
 
     def replay(self) -> Replay:
