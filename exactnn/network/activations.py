@@ -89,8 +89,8 @@ def through(
 
     Examples
     --------
-    >>> exactnn.activations.through([(0, 0), (1, 1), (2, 0)])([1.5, 3])
-    [Fraction(1, 2), Fraction(0, 1)]
+    >>> exactnn.activations.through([(0, 0), (1, 1), (2, 0)])([1, 3])
+    [Fraction(1, 1), Fraction(0, 1)]
     """
     knots = [(to_fraction(x), to_fraction(y)) for x, y in points]
     if not knots or any(first[0] >= second[0] for first, second in pairwise(knots)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from itertools import accumulate, pairwise
 
 from exactnn.errors import InputError
@@ -11,7 +11,7 @@ from exactnn.network.graph import Network, require_network
 from exactnn.network.operations import Operation
 from exactnn.network.signal import Signal, matrix_of
 from exactnn.numbers.matrix import Matrix
-from exactnn.typing import PointLike, Table
+from exactnn.typing import Numbers, Table
 
 
 def dense(layers: Sequence[tuple[Table, Table | None]], activation: Operation | str = relu) -> Network:
@@ -31,8 +31,8 @@ def dense(layers: Sequence[tuple[Table, Table | None]], activation: Operation | 
     >>> tent("1/3")
     (Fraction(2, 3),)
     """
-    if not layers:
-        raise InputError("Give at least one (weights, bias) pair.")
+    if not layers or any(not isinstance(layer, Sized) or len(layer) != 2 for layer in layers):
+        raise InputError("Give at least one (weights, bias) pair, and one such pair for each layer.")
     activation = named(activation) if isinstance(activation, str) else activation
     matrices = [matrix_of(weights) for weights, _ in layers]
     signal = x = Signal.input(matrices[0].shape[1])
@@ -90,14 +90,14 @@ def pair(*networks: Network, shared_input: bool = True) -> Network:
     return Network(x, Signal.concatenate(outputs), _notes(networks))
 
 
-def restrict(network: Network, origin: PointLike, *points: PointLike) -> Network:
+def restrict(network: Network, origin: Numbers, *points: Numbers) -> Network:
     """The network on the line or plane through some points: t ↦ f(origin + Σ t_i (point_i − origin)).
 
     Parameters
     ----------
     network : Network
         f.
-    origin, *points : PointLike
+    origin, *points : Numbers
         Each has a number for each input.
 
     Examples

@@ -22,7 +22,7 @@ from exactnn.network.signal import Layer, Signal
 from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import plain_number, to_fmpq, to_fraction
 from exactnn.numbers.structured import Structured
-from exactnn.typing import PointLike, RealLike, Table
+from exactnn.typing import Numbers, RealLike, Table
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -214,12 +214,12 @@ class Network:
             computed[node.name] = operate(node.operation, total) if node.operation else list(total)
         return list(computed[OUTPUT])
 
-    def __call__(self, point: PointLike) -> tuple[Fraction, ...]:
+    def __call__(self, point: Numbers) -> tuple[Fraction, ...]:
         """The exact outputs at a point: a number, a sequence of numbers or an array."""
         return self.at_points([point])[0]
 
     def at_points(
-        self, points: Iterable[PointLike], pause: Callable[[], object] = tuple
+        self, points: Iterable[Numbers], pause: Callable[[], object] = tuple
     ) -> list[tuple[Fraction, ...]]:
         """The exact outputs at all points, or rows of an array, at once. `pause` is called now and then."""
         points = [*map(self.point, points)]
@@ -261,7 +261,7 @@ class Network:
         )
         return plain.shaped(self.input_tensors, self.output_tensors, self.whole_batch)
 
-    def point(self, point: PointLike) -> tuple[Fraction, ...]:
+    def point(self, point: Numbers) -> tuple[Fraction, ...]:
         """The point as one Fraction per input."""
         if isinstance(point, Signal | Network):
             raise InputError("A network is called on numbers; use `network.of(signal)` or `exactnn.compose`.")
@@ -382,7 +382,7 @@ def _require_signals(*values: object) -> None:
     for value in values:
         if not isinstance(value, Signal):
             raise InputError(
-                f"This is a {type(value).__name__}, not a Signal; `Signal.concatenate` joins signals and numbers."
+                f"{value!r:.40} is not a Signal; `Signal.concatenate` makes one of signals and numbers."
             )
 
 

@@ -51,7 +51,7 @@ class Smooth:
     name: str
     parameters: tuple[Fraction, ...] = ()
 
-    def __call__(self, x: Fraction) -> Fraction:
+    def __call__(self, x: Fraction | int) -> Fraction:
         raise Irrational(f"A {self.name} unit has no rational value; `exactnn.evaluate` encloses it.")
 
 
@@ -87,9 +87,11 @@ class Activation(Operation):
             raise InputError(f"{len(self.functions)} {self.name} functions do not fit {arguments} units.")
         return arguments
 
-    def __call__(self, arguments: Sequence[Fraction]) -> list[Fraction]:
+    def __call__(self, arguments: Sequence[Fraction | int]) -> list[Fraction]:
         if not isinstance(arguments, Sequence | np.ndarray):
-            raise InputError(f"An activation is called on numbers; write `signal.apply({self.name})`.")
+            raise InputError(
+                f"An activation is called on numbers, in a list; for a signal write `signal.apply({self.name})`."
+            )
         return [function(value) for function, value in zip(cycle(self.functions), arguments)]
 
     @property

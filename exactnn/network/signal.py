@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from numbers import Integral
 from typing import Any, cast
 
 import numpy as np
@@ -70,6 +71,10 @@ class Signal:
         >>> exactnn.Signal.input(3)[1:]
         <Signal of size 2>
         """
+        if not isinstance(size, Integral):
+            raise InputError(
+                f"A signal is a flat vector, so its size cannot be {size!r:.40}; give a whole number."
+            )
         if size < 1:
             raise InputError("A network needs at least one input.")
         return cls._of(Layer(size))
@@ -295,7 +300,7 @@ def _exact(entries: Any) -> NDArray[Any]:
     first = entries[0] if isinstance(entries, list | tuple) and entries else entries
     if isinstance(first, Signal):
         raise InputError(
-            "A constant is needed here, and no signal; `Signal.concatenate` joins a list of signals."
+            "A constant is needed here. No signal can divide, and `Signal.concatenate` joins a list of them."
         )
     try:
         return rationals(entries)

@@ -23,7 +23,9 @@ _ZERO, _ONE = Fraction(0), Fraction(1)
 
 @dataclass(frozen=True)
 class Piece:
-    """A quotient of polynomials with rational coefficients, in lowest terms. It has arithmetic, and can be called.
+    """A quotient of polynomials with rational coefficients, in lowest terms. It can be called.
+
+    `+`, `-`, `*` and `/` take other pieces.
 
     Attributes
     ----------

@@ -71,7 +71,6 @@ class Picture:
 
     Examples
     --------
-    >>> import exactnn
     >>> picture = exactnn.plot(exactnn.constructions.sawtooth(3), (0, 1))
     >>> picture
     A picture of 8 pieces.

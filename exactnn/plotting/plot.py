@@ -99,7 +99,6 @@ def plot(
 
     Examples
     --------
-    >>> import exactnn
     >>> diamond = exactnn.dense([([[1, 0], [-1, 0], [0, 1], [0, -1]], 0), ([[1, 1, 1, 1]], -1)])
     >>> exactnn.plot(diamond, (-1, 1), input_names=["angle", "speed"]).facts["activation_regions"]
     4

@@ -125,7 +125,6 @@ def plot_errors(
 
     Examples
     --------
-    >>> import exactnn
     >>> [error.exact for error in exactnn.plot_errors("square", over=["1/10", "1/50"]).facts["errors"]]
     [Fraction(1, 16), Fraction(1, 64)]
     """

@@ -57,7 +57,6 @@ def plot_graph(network: Model, *, title: str | None = None, ax: Axes | None = No
 
     Examples
     --------
-    >>> import exactnn
     >>> exactnn.plot_graph(exactnn.constructions.square(3))
     A picture of a network of depth 4, width 3, 9 neurons.
     """

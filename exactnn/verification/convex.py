@@ -30,7 +30,7 @@ _ONE, _HALF = Fraction(1), Fraction(1, 2)
 
 
 def convex() -> ReadyMade:
-    """Every output is a convex function on the domain, which must be convex.
+    """The claim that every output is a convex function on the domain, which must be convex.
 
     A counterexample lists two points, and then their midpoint.
 

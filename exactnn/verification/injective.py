@@ -25,7 +25,7 @@ _MORE_REGIONS = 50  # times those of the domain, that are worth listing on the w
 
 
 def injective() -> ReadyMade:
-    """No two points of the domain, which must be convex, have the same outputs.
+    """The claim that no two points of the domain, which must be convex, have the same outputs.
 
     A counterexample lists two that do.
 

@@ -133,3 +133,27 @@ def test_only_networks_are_combined(networks):
     for combine in [exactnn.compose, exactnn.pair, *(layered if networks else [])]:
         with pytest.raises(exactnn.InputError, match=r"[nN]etwork"):
             combine(*networks)
+
+
+def test_signals_take_constants_and_names_of_activations():
+    x = Signal.input(2)
+    parts = [Signal.maximum(x, 0), Signal.minimum("1/2", x, [1, -3]), 7, x.apply("abs")]
+    assert Network(x, Signal.concatenate(parts))([-1, 2]) == (0, 2, -1, -3, 7, 1, 2)
+
+
+@pytest.mark.parametrize(
+    "call, words",
+    [
+        (lambda x: Signal.input((2, 3)), "flat vector"),
+        (lambda x: Signal.maximum(), "at least one signal"),
+        (lambda x: Signal.maximum([x, x]), "joins a list"),
+        (lambda x: x / x, "No signal can divide"),
+        (lambda x: x.apply(activations.clip), "activation is unknown"),
+        (lambda x: Network(x, [x[0], x[1]]), "not a Signal"),
+        (lambda x: Network(x, x).of(1), "not a Signal"),
+        (lambda x: exactnn.dense([[[1]], [0]]), "pair for each layer"),
+    ],
+)
+def test_slips_in_building_are_explained(call, words):
+    with pytest.raises(exactnn.InputError, match=words):
+        call(Signal.input(2))
