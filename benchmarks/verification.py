@@ -115,10 +115,8 @@ def warm_up(folder: Path) -> None:
 
 
 def main(scratch: Path) -> int:
-    folders = {path.parent.name: path.parent for path in sorted(DATA.glob("**/expected.csv"))}
-    folders = {
-        name: path for name, path in folders.items() if name == "acasxu" or path.parent.name == "competition"
-    }
+    paths = [*DATA.glob("acasxu/expected.csv"), *sorted(DATA.glob("competition/*/expected.csv"))]
+    folders = {path.parent.name: path.parent for path in paths}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
