@@ -195,4 +195,4 @@ def test_a_verdict_stands_where_the_domain_is_sometimes_empty():
 @pytest.mark.parametrize("name", ["verify", "error", "output_range", "pieces"])
 def test_help_shows_the_arguments(name):
     page = pydoc.render_doc(getattr(exactnn, name), renderer=pydoc.plaintext)
-    assert "domain: " in page and "assume: " in page and "With `assume`" in page
+    assert "domain: " in page and "assume: " in page and "Conditions on parameters" in page
