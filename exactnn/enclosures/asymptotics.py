@@ -1,9 +1,10 @@
 """How an expression in t behaves on a whole tail [start, ∞), where no ball reaches."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy
 from flint import arb
@@ -11,13 +12,13 @@ from flint import arb
 from exactnn.expressions.evaluator import compile_expression
 from exactnn.expressions.functions import FUNCTIONS
 from exactnn.numbers import balls
-from exactnn.numbers.balls import Undefined, ball
+from exactnn.numbers.balls import Ball, Undefined, ball
 from exactnn.numbers.rational import to_fraction
 
 T = sympy.Symbol("t", positive=True)
 LEAST_START = 3  # so that log t > 1
 
-Scale = tuple[Any, ...]  # (q, p, l) is exp(q t) · t^p · log(t)^l; as tuples, scales are in order of growth
+Scale = tuple[Fraction | int, ...]  # (q, p, l) is exp(q t) · t^p · log(t)^l, so tuples compare by growth
 _CONSTANT, _LINEAR = (0, 0, 0), (0, 1, 0)
 _MAX_REWRITTEN = 200  # operations; expanding a larger expression could take very long
 
@@ -62,15 +63,14 @@ class Growth(NamedTuple):
         return ((q * start).exp() * start**p * start.log() ** l).union(arb(0))
 
 
-def forms(expression: sympy.Expr) -> list[Any]:
+def forms(expression: sympy.Expr) -> list[sympy.Expr]:
     """The expression, and equal ones in which leading terms may have cancelled."""
     if sympy.count_ops(expression) > _MAX_REWRITTEN:
         return [expression]
     u = sympy.Wild("u")
     fading = expression.replace(sympy.tanh, lambda z: 1 - 2 / (1 + sympy.exp(2 * z)))
-    fading = fading.replace(sympy.erf, lambda z: 1 - sympy.erfc(z)).rewrite(
-        [sympy.sinh, sympy.cosh], sympy.exp
-    )
+    fading = fading.replace(sympy.erf, lambda z: 1 - sympy.erfc(z))
+    fading = fading.rewrite([sympy.sinh, sympy.cosh], sympy.exp)
     flipped = fading.replace(sympy.log(1 + sympy.exp(u)), u + sympy.log(1 + sympy.exp(-u)))
     top, bottom = sympy.fraction(sympy.together(fading))
     radicals = expression.replace(_is_radical, lambda power: sympy.cancel(power.base) ** power.exp)
@@ -84,7 +84,7 @@ def _is_radical(node: sympy.Basic) -> bool:
     return math.prod(abs(p.exp) for p in node.base.atoms(sympy.Pow) if p.exp.is_Integer) <= _MAX_REWRITTEN
 
 
-def growth(equal_forms: list[Any], start: Fraction) -> Growth:
+def growth(equal_forms: list[sympy.Expr], start: Fraction) -> Growth:
     """The sharpest that one of the forms shows. Raises Undefined if none shows any."""
     found = []
     for form in equal_forms if start >= LEAST_START else []:
@@ -140,9 +140,8 @@ class _Tail:
             return self.made(rest.factor, _plus(rest.scale, (to_fraction(slope), 0, 0)))
         inner = self.of(argument)
         if inner.scale >= _LINEAR and inner.factor < 0:  # argument ≤ −rate · t
-            rate = -balls.ends(inner.factor / inner.fading(_plus(_LINEAR, _times(inner.scale, -1))).upper())[
-                1
-            ]
+            largest_ratio = inner.fading(_plus(_LINEAR, _times(inner.scale, -1))).upper()  # of t to the scale
+            rate = -balls.ends(inner.factor / largest_ratio)[1]
             return self.made(ball(0, 1), (-rate, 0, 0))
         return self.made((inner.factor * inner.fading(inner.scale)).exp())
 
@@ -179,7 +178,7 @@ class _Tail:
         return self.made(nearest.union(sign * limit()))
 
 
-def _applied(function: Any, arguments: list[Any]) -> Any:
+def _applied(function: Callable[..., sympy.Expr], arguments: list[Ball]) -> Ball:
     symbols = sympy.symbols(f"z:{len(arguments)}")
     return compile_expression(function(*symbols), symbols)(arguments)
 
@@ -188,5 +187,5 @@ def _plus(first: Scale, second: Scale) -> Scale:
     return tuple(a + b for a, b in zip(first, second))
 
 
-def _times(scale: Scale, factor: Any) -> Scale:
+def _times(scale: Scale, factor: Fraction | int) -> Scale:
     return tuple(factor * exponent for exponent in scale)

@@ -9,7 +9,7 @@ from flint import arb, fmpq, fmpq_mpoly
 
 from exactnn.enclosures.bisection import Integrator
 from exactnn.enclosures.sign_changes import across_a_sheet
-from exactnn.enclosures.simplex_maximum import Function, Survey, box_of, taylor, value_near
+from exactnn.enclosures.simplex_maximum import Function, SimplexBounds, box_of, taylor, value_near
 from exactnn.geometry.simplex import Simplex, affine, lattice, mean
 from exactnn.numbers.balls import Ball, Undefined, bits_for, ends, integer_power
 from exactnn.numbers.rational import to_fmpq
@@ -76,10 +76,11 @@ def _raised(function: Function, power: int) -> Function:
 def _absolute_integral(function: Function, power: int, simplex: Simplex, tolerance: arb) -> arb:
     """Take the sign from an affine ℓ within δ of f. Where that is wrong, |f| is at most δ − |ℓ|."""
     integrand = _raised(function, power)
-    survey = Survey(function, simplex, tuple(value_near(function, corner) for corner in simplex.corners))
-    if survey.upper(1) <= 0 or survey.upper(-1) <= 0:
+    values = tuple(value_near(function, corner) for corner in simplex.corners)
+    bounds = SimplexBounds(function, simplex, values)
+    if bounds.upper(1) <= 0 or bounds.upper(-1) <= 0:
         return abs(_integral(integrand, simplex, tolerance))
-    near = [value + survey.deviation for value in survey.values]
+    near = [value + bounds.deviation for value in values]
     if not all(value.is_finite() for value in near):
         return arb.nan()
     # At each point, f lies in the mean of these balls with the point's barycentric weights.

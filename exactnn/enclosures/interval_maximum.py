@@ -26,7 +26,7 @@ _Part = tuple[TaylorModel, Real, Real]
 
 
 def enclosed_supremum(
-    spans: Iterable[TaylorModel], signs: tuple[int, ...], line: Line, digits: int, job: Job
+    spans: Iterable[TaylorModel], signs: Signs, line: Line, digits: int, job: Job
 ) -> Quantity:
     """The largest of sign · f. Its place reaches the inner bound.
 
@@ -104,9 +104,8 @@ class _IntervalMaximum(Maximum[_Part, Real]):
             return False
         middle = halfway(low, high)
         self._offer(value := span.at(middle), middle, True)
-        if not can_split(low, high, self.bits) or (
-            value is not None and weight - self.lower <= 16 * value.rad()
-        ):
+        is_tight = value is not None and weight - self.lower <= 16 * value.rad()
+        if is_tight or not can_split(low, high, self.bits):
             return False
         for half in ((low, middle), (middle, high))[:: -1 if middle > 0 else 1]:
             self._examine(span, *half)
@@ -120,17 +119,16 @@ class _IntervalMaximum(Maximum[_Part, Real]):
     def _examine(self, span: TaylorModel, low: Real, high: Real) -> None:
         """Keep a part if its inside could exceed what is known. Its ends have been offered."""
         try:
-            survey = span.survey(low, high)
-            if survey.trend:
+            bounds = span.range(low, high)
+            if bounds.trend:
                 return
-            bound = max(survey.upper if sign > 0 else -survey.lower for sign in self.signs)
+            bound = max(bounds.upper if sign > 0 else -bounds.lower for sign in self.signs)
             if bound <= self.lower and self.settled[True] < self.lower:  # it may attain what is only a limit
                 self._offer(span.at(middle := halfway(low, high)), middle, True)
         except Undefined:
             bound = self._tail_bound(span, low, high)
-        if (
-            bound >= self.lower
-        ):  # equal bounds are followed down to one peak, near 0; infinite ones take turns
+        if bound >= self.lower:
+            # Equal bounds are followed down to one peak, near 0; infinite ones take turns.
             is_finite = bound.is_finite()
             self.keep((span, low, high), bound, is_finite and _is_far(span, low, high), not is_finite)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import sympy
 from flint import arb
@@ -28,7 +28,7 @@ _MAX_PARTS = 20_000  # in the proof of one requirement
 _VIOLATING = {"nonzero": {0}, "positive": {-1, 0}, "nonnegative": {-1}}
 
 
-def along(target: Any, symbols: tuple[sympy.Symbol, ...], line: Line) -> sympy.Expr:
+def along(target: sympy.Expr, symbols: tuple[sympy.Symbol, ...], line: Line) -> sympy.Expr:
     """The target as an expression in the line's parameter X. Nothing is simplified, so no pole cancels."""
     moving = zip(symbols, line.origin, line.direction)
     inputs = {s: sympy.sympify(a) + sympy.sympify(b) * X for s, a, b in moving if target.has(s)}
@@ -80,10 +80,9 @@ def branches(expression: sympy.Expr, line: Line, job: Job) -> list[tuple[Interva
 
 @cache
 def _rational(expression: sympy.Expr) -> Piecewise | None:
+    read = substituted if isinstance(expression, sympy.Expr) else indicator
     try:
-        return (substituted if isinstance(expression, sympy.Expr) else indicator)(
-            expression, Piecewise.identity()
-        )
+        return read(expression, Piecewise.identity())
     except NotRational:
         return None
 
@@ -110,10 +109,8 @@ def _resolved(expression: sympy.Expr, part: Interval, line: Line) -> sympy.Expr:
             return sympy.sympify(bool(value))
         if part.has_low:
             return algebraic.to_sympy(value)
-        piece, is_arithmetic = (
-            function.beside(inside, 1),
-            expression.func in (sympy.Add, sympy.Mul, sympy.Pow),
-        )
+        piece = function.beside(inside, 1)
+        is_arithmetic = expression.func in (sympy.Add, sympy.Mul, sympy.Pow)
         if not is_arithmetic or max(piece.top.degree(), piece.bottom.degree()) <= MAX_DEGREE:
             return piece_to_sympy(piece, X)
     if isinstance(expression, sympy.Piecewise):
@@ -157,7 +154,7 @@ def _prove_sign(span: TaylorModel, requirement: Requirement, line: Line, job: Jo
     if low == high:
         value = span.at(low)
         if value is None or not _satisfied(value, value, requirement):
-            _refuse(line, low, proved=value is not None and (value.is_zero() or value < 0))
+            _refuse(line, low, proved=_is_violated(value, requirement))
         return
     proof = _SignProof(span, requirement, line, job)
     proof.keep((low, high), arb.pos_inf())
@@ -179,12 +176,7 @@ class _SignProof(Bisection[tuple[Real, Real]]):
     def split(self, part: tuple[Real, Real], weight: arb) -> bool:
         if _has_sign(self.span, *part, self.requirement):
             return True
-        value = self.span.at(middle := halfway(*part))
-        if (
-            value is not None
-            and (value.is_zero() or value < 0)
-            and not _satisfied(value, value, self.requirement)
-        ):
+        if _is_violated(self.span.at(middle := halfway(*part)), self.requirement):
             _refuse(self.line, middle)
         if is_wide := can_split(*part, _BITS // 2):
             self.keep((middle, part[1]), weight)
@@ -194,7 +186,7 @@ class _SignProof(Bisection[tuple[Real, Real]]):
 
 def _has_sign(span: TaylorModel, low: Real, high: Real, requirement: Requirement) -> bool:
     try:
-        survey = span.survey(low, high)
+        bounds = span.range(low, high)
     except Undefined:
         try:
             factor = span.tail(low, high)[1].factor
@@ -202,18 +194,23 @@ def _has_sign(span: TaylorModel, low: Real, high: Real, requirement: Requirement
             return False
         return _satisfied(factor, factor, requirement)
     # A strictly monotone function may be 0 at an end of the span, which is not part of it.
-    least, most = (low, high)[:: survey.trend or 1]
-    if survey.trend and survey.lower.is_zero() and least in span.interval[:2]:
+    least, most = (low, high)[:: bounds.trend or 1]
+    if bounds.trend and bounds.lower.is_zero() and least in span.interval[:2]:
         return True
-    if survey.trend and survey.upper.is_zero() and most in span.interval[:2] and requirement == "nonzero":
+    if bounds.trend and bounds.upper.is_zero() and most in span.interval[:2] and requirement == "nonzero":
         return True
-    return _satisfied(survey.lower, survey.upper, requirement)
+    return _satisfied(bounds.lower, bounds.upper, requirement)
 
 
 def _satisfied(lower: arb, upper: arb, requirement: Requirement) -> bool:
-    return bool(
-        lower > 0 or (lower >= 0 if requirement == "nonnegative" else requirement == "nonzero" and upper < 0)
-    )
+    if requirement == "nonnegative":
+        return bool(lower >= 0)
+    return bool(lower > 0 or (requirement == "nonzero" and upper < 0))
+
+
+def _is_violated(value: arb | None, requirement: Requirement) -> bool:
+    """Surely, and not merely for all that this enclosure shows."""
+    return value is not None and (value.is_zero() or value < 0) and not _satisfied(value, value, requirement)
 
 
 def _refuse(line: Line, t: Real, subject: str = "The target", proved: bool = True) -> NoReturn:

@@ -93,16 +93,15 @@ def _estimate(
 ) -> tuple[arb, Fraction | None]:
     """The integral over one part, or NaN; and a good place to split it, if f changes sign once."""
     try:
-        survey = span.survey(low, high)
+        bounds = span.range(low, high)
     except Undefined:
         return _tail(span, low, high, integrand), None
     left, right, power = enclose(low), enclose(high), 1 if integrand == "f" else integrand
     width, radius = right - left, (right - left) / 2
-    total = width * integer_power(survey.lower.union(survey.upper), power)
+    total = width * integer_power(bounds.lower.union(bounds.upper), power)
     terms = [c * radius**k for k, c in enumerate(_taylor(span, left, right, power, order))]
-    stray = integer_power(
-        min(survey.upper, -survey.lower), power
-    )  # how far it reaches to its lesser side of 0
+    # How far it reaches to its lesser side of 0.
+    stray = integer_power(min(bounds.upper, -bounds.lower), power)
     if all(term.is_finite() for term in terms):
         total = total.intersection(width * sum(terms[k] / (k + 1) for k in range(0, order + 1, 2)))
         stray = min(stray, (sum(map(arb.abs_upper, terms[1:])) - terms[0].abs_lower()).upper())
@@ -110,7 +109,7 @@ def _estimate(
         return total, None
     # ∫|f| exceeds |∫f| by twice the smaller of the positive and the negative part.
     excess = 2 * width * max(arb(0), stray)
-    root = _secant(span, low, high) if survey.trend and excess > total.rad() else None
+    root = _secant(span, low, high) if bounds.trend and excess > total.rad() else None
     return abs(total) + excess.union(arb(0)), root
 
 

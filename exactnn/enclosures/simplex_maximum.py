@@ -40,7 +40,7 @@ def value_near(function: Function, point: Vertex) -> arb:
     return taylor(function, point, [1] * len(point), 2)[0]
 
 
-class Survey:
+class SimplexBounds:
     """What the values at the corners, and the derivatives along the edges, say of a function on a simplex.
 
     Let λ be barycentric, and b_ij ≥ 0 at least −f''/2 along edge ij. Then f − Σ b_ij λ_i λ_j is convex
@@ -142,6 +142,6 @@ class SimplexMaximum(Maximum[Part[Own], tuple[Own, Vertex]]):
         return value
 
     def _examine(self, function: Own, simplex: Simplex, values: tuple[arb, ...]) -> None:
-        survey = Survey(function, simplex, values)
-        if (bound := max(map(survey.upper, self.signs))) >= self.lower:
-            self.keep(Part(function, simplex, values, survey.worst_edge()), bound)
+        bounds = SimplexBounds(function, simplex, values)
+        if (bound := max(map(bounds.upper, self.signs))) >= self.lower:
+            self.keep(Part(function, simplex, values, bounds.worst_edge()), bound)

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy
 from flint import arb
@@ -23,12 +23,11 @@ from exactnn.piecewise.symbolic import piece_to_sympy
 ZERO = Piece.constant(0)
 
 
-class Survey(NamedTuple):
-    """On part of a span: lower ≤ f ≤ upper, f at the middle, and 1 or −1 if f surely rises or falls."""
+class Range(NamedTuple):
+    """On part of an interval: lower ≤ f ≤ upper, and 1 or −1 if f surely rises or falls."""
 
     lower: arb
     upper: arb
-    middle: arb
     trend: int
 
 
@@ -56,10 +55,10 @@ class TaylorModel:
             return None
 
     @property
-    def expression(self) -> Any:
+    def expression(self) -> sympy.Expr:
         return piece_to_sympy(self.piece, X) - self.formula.expression
 
-    def survey(self, low: Real, high: Real) -> Survey:
+    def range(self, low: Real, high: Real) -> Range:
         """Raises Undefined if the part is unbounded, or too wide or too near a singularity to enclose."""
         if not (is_finite(low) and is_finite(high)):
             raise Undefined
@@ -71,13 +70,13 @@ class TaylorModel:
             slope = slope.intersection(middle_slope + 2 * curvature * arb(0, radius))
         if slope > 0 or slope < 0:
             first, last = (self(left), self(right))[:: 1 if slope > 0 else -1]
-            return Survey(first.lower(), last.upper(), middle, 1 if slope > 0 else -1)
+            return Range(first.lower(), last.upper(), 1 if slope > 0 else -1)
         bounds = []
         for sign in (-1, 1):
             rises = [slope.abs_upper() * radius, _rise(middle_slope.abs_upper(), sign * curvature, radius)]
             candidates = [sign * value, *(sign * middle + rise for rise in rises if rise.is_finite())]
             bounds.append(min(candidate.upper() for candidate in candidates))
-        return Survey(-bounds[0], bounds[1], middle, 0)
+        return Range(-bounds[0], bounds[1], 0)
 
     def tail(self, low: Real, high: Real) -> tuple[Real, asymptotics.Growth]:
         """For a part that ends at infinity or at a singularity: that end, and the growth towards it.
@@ -91,7 +90,7 @@ class TaylorModel:
         raise Undefined
 
     @cached_property
-    def _tails(self) -> dict[Real, list[Any]]:
+    def _tails(self) -> dict[Real, list[sympy.Expr]]:
         tails: dict[Real, list[sympy.Expr]] = {}
         for end, side in ((self.interval.low, -1), (self.interval.high, 1)):
             if isinstance(end, Fraction | float) and self.at(end) is None:
@@ -108,13 +107,11 @@ def taylor_model(interval: Interval, formula: Formula, part: Part) -> TaylorMode
 
 def halfway(low: Real, high: Real) -> Fraction:
     """Where to split a part. A tail gives up a stretch as long as the way from 0 to it."""
-    if is_finite(low) == is_finite(high):
-        return (
-            (low + high) / 2
-            if isinstance(low, Fraction) and isinstance(high, Fraction)
-            else between(low, high)
-        )
+    if isinstance(low, Fraction) and isinstance(high, Fraction):
+        return (low + high) / 2
     near = between(low, high)
+    if is_finite(low) == is_finite(high):
+        return near
     return near + (abs(near) if high == math.inf else -abs(near))
 
 

@@ -8,11 +8,13 @@
 `balls` has the conversions, and says what a series means at a kink or a jump.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
 from operator import add, mul
-from typing import Any, Literal, cast
+from typing import TYPE_CHECKING, Literal
 
 from flint import arb, fmpq, fmpq_poly
 
@@ -22,6 +24,10 @@ from exactnn.numbers import balls
 from exactnn.numbers.algebraic import enclose, from_root_of
 from exactnn.numbers.balls import Ball, Undefined, head
 from exactnn.numbers.horner import MAX_DEGREE, polynomial
+from exactnn.numbers.rational import to_fmpq
+
+if TYPE_CHECKING:
+    from sympy import Basic, Expr, Symbol
 
 Compiled = Callable[[Sequence[Ball]], Ball]
 Condition = Callable[[Sequence[Ball]], bool | None]  # None where the ball does not settle it
@@ -33,7 +39,7 @@ _FOLDS = {"Add": add, "Mul": mul, "Max": balls.maximum, "Min": balls.minimum}
 RELATIONS = {"<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}
 
 
-def compile_expression(expression: Any, symbols: Sequence[Any], defined: bool = False) -> Compiled:
+def compile_expression(expression: Expr, symbols: Sequence[Symbol], defined: bool = False) -> Compiled:
     """A function from one ball or series per symbol to an enclosure of the expression.
 
     It raises `Undefined` where the expression is undefined, or may be. No ball around [0, 1] stays clear of
@@ -44,7 +50,7 @@ def compile_expression(expression: Any, symbols: Sequence[Any], defined: bool = 
     return lambda point: balls.finite(compiled(point))
 
 
-def requirements(expression: Any) -> Iterator[tuple[Any, Requirement]]:
+def requirements(expression: Basic) -> Iterator[tuple[Expr, Requirement]]:
     """What makes the expression defined, innermost first. Branches of a Piecewise are not entered."""
     if type(expression).__name__ not in ("Piecewise", "ComplexRootOf"):
         for argument in expression.args:
@@ -52,7 +58,7 @@ def requirements(expression: Any) -> Iterator[tuple[Any, Requirement]]:
         yield from _own_requirements(expression)
 
 
-def _own_requirements(expression: Any) -> Iterator[tuple[Any, Requirement]]:
+def _own_requirements(expression: Basic) -> Iterator[tuple[Expr, Requirement]]:
     import sympy
 
     name = type(expression).__name__
@@ -63,10 +69,8 @@ def _own_requirements(expression: Any) -> Iterator[tuple[Any, Requirement]]:
         elif exponent < 0:
             yield base, "nonzero"
     elif function := FUNCTIONS.get(name):
-        argument, room = (
-            expression.args[0],
-            cast(Requirement, "nonnegative" if function.has_ends else "positive"),
-        )
+        argument = expression.args[0]
+        room: Requirement = "nonnegative" if function.has_ends else "positive"
         if function.high is not None:
             yield function.high - argument, room
         if function.low is not None:
@@ -75,7 +79,7 @@ def _own_requirements(expression: Any) -> Iterator[tuple[Any, Requirement]]:
             yield getattr(sympy, function.divisor)(argument), "nonzero"
 
 
-def as_cases(expression: Any) -> Any:
+def as_cases(expression: Basic) -> Basic:
     """A sign or a Heaviside step as a SymPy Piecewise, an if-then-else of conditions as an Or; else as it is."""
     import sympy
 
@@ -91,11 +95,11 @@ def as_cases(expression: Any) -> Any:
 
 
 class _Compiler:
-    def __init__(self, symbols: Sequence[Any], defined: bool) -> None:
+    def __init__(self, symbols: Sequence[Symbol], defined: bool) -> None:
         self.places = {symbol: index for index, symbol in enumerate(symbols)}
         self.defined = defined
 
-    def value(self, expression: Any) -> Compiled:
+    def value(self, expression: Expr) -> Compiled:
         expression = as_cases(expression)
         name = type(expression).__name__
         if expression in self.places:
@@ -104,9 +108,7 @@ class _Compiler:
         if name == "Pow":
             return self._power(*expression.args)
         if name == "Piecewise":
-            return self._cases(
-                [(self.value(value), self._condition(test)) for value, test in expression.args]
-            )
+            return self._cases(expression.args)
         if name == "Add" and (terms := _monomials(expression)):
             return self._polynomial(expression, terms)
         if name == "log" and expression.args[0].is_Add and expression.args[0].args[0] == 1:
@@ -122,7 +124,7 @@ class _Compiler:
             return lambda point: balls.finite(on_balls(inner(point)))
         return _constant(expression)
 
-    def _polynomial(self, total: Any, terms: list[fmpq]) -> Compiled:
+    def _polynomial(self, total: Expr, terms: list[fmpq]) -> Compiled:
         """On a wide ball, terms of one sign are tighter as they are written."""
         argument, parts = self.value(*total.free_symbols), [self.value(term) for term in total.args]
 
@@ -133,20 +135,22 @@ class _Compiler:
 
         return evaluate
 
-    def _power(self, base: Any, exponent: Any) -> Compiled:
+    def _power(self, base: Expr, exponent: Expr) -> Compiled:
         inner, defined = self.value(base), self.defined
         if exponent.is_Integer:
             whole = int(exponent)
             return lambda point: balls.integer_power(inner(point), whole)
         if exponent.is_Rational:
-            ratio = fmpq(int(exponent.p), int(exponent.q))
+            ratio = to_fmpq(exponent)
             return lambda point: balls.real_power(inner(point), ratio, defined)
         outer = self.value(exponent)
         if exponent.is_number:
             return lambda point: balls.real_power(inner(point), outer(point), defined)
         return lambda point: balls.finite((balls.log(inner(point)) * outer(point)).exp())
 
-    def _cases(self, cases: list[tuple[Compiled, Condition]]) -> Compiled:
+    def _cases(self, pairs: Sequence[tuple[Expr, Basic]]) -> Compiled:
+        cases = [(self.value(value), self._condition(test)) for value, test in pairs]
+
         def evaluate(point: Sequence[Ball]) -> Ball:
             possible = []
             for value, condition in cases:
@@ -162,7 +166,7 @@ class _Compiler:
 
         return evaluate
 
-    def _condition(self, condition: Any) -> Condition:
+    def _condition(self, condition: Basic) -> Condition:
         condition = as_cases(condition)
         name = type(condition).__name__
         if name in ("BooleanTrue", "BooleanFalse"):
@@ -179,10 +183,10 @@ class _Compiler:
         return lambda point: _has_sign(left(point) - right(point), signs)
 
 
-def _constant(expression: Any) -> Compiled:
+def _constant(expression: Expr) -> Compiled:
     name = type(expression).__name__
     if expression.is_Rational:
-        ratio = fmpq(int(expression.p), int(expression.q))
+        ratio = to_fmpq(expression)
         return lambda point: arb(ratio)
     if name in _CONSTANTS:
         return lambda point: _CONSTANTS[name]()
@@ -196,7 +200,7 @@ def _constant(expression: Any) -> Compiled:
     raise UnsupportedError(f"{str(expression)[:40]} cannot be enclosed; use rationals, the inputs, {known}.")
 
 
-def _monomials(total: Any) -> list[fmpq] | None:
+def _monomials(total: Expr) -> list[fmpq] | None:
     """The coefficients of a sum of three or more rational multiples of powers of one symbol."""
     if len(total.args) < 3 or len(total.free_symbols) != 1:
         return None
@@ -207,7 +211,7 @@ def _monomials(total: Any) -> list[fmpq] | None:
         is_monomial = power == 1 or (base.is_Symbol and degree in range(1, MAX_DEGREE + 1))
         if not (factor.is_Rational and is_monomial):
             return None
-        terms[int(degree)] += fmpq(int(factor.p), int(factor.q))
+        terms[int(degree)] += to_fmpq(factor)
     return fmpq_poly(terms).coeffs()
 
 

@@ -4,6 +4,7 @@ A row here is all that the readers, the enclosures and the proofs of definedness
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from flint import arb, arb_series, fmpq
@@ -25,8 +26,7 @@ class Function(NamedTuple):
 
 def _monotone(function: Callable[[arb], arb], value: Ball, derivatives: Ball) -> Ball:
     """The value comes from Arb's own function at the ball's ends, since a formula in exp or log cancels."""
-    first = head(value)
-    return balls.with_head(derivatives, balls.monotone(function, first.lower(), first.upper()))
+    return balls.with_head(derivatives, balls.monotone_on(function, value))
 
 
 def _cosh(value: Ball) -> Ball:
@@ -38,14 +38,15 @@ def log1p(value: Ball) -> Ball:
     return _monotone(arb.log1p, value, balls.log(1 + value))
 
 
-def _asinh(value: Ball) -> Ball:
-    if not isinstance(value, arb_series) or value.prec < 2:
-        return _monotone(arb.asinh, value, value)
+def _primitive(function: Callable[[arb], arb], slope: Callable[[Ball], Ball], value: Ball) -> Ball:
+    """Of a function whose derivative at u is slope(1 + u²)."""
+    span = balls.monotone_on(function, value)
+    if not isinstance(value, arb_series):
+        return span
     square = 1 + balls.integer_power(value, 2)
-    if not head(square) > 0:  # a ball this wide has lost its lower end
-        return _monotone(arb.asinh, value, balls.rough([head(value)], value))
-    slope = value.derivative() * balls.real_power(square, fmpq(-1, 2), True)
-    return _monotone(arb.asinh, value, slope.integral())
+    if value.prec < 2 or not head(square) > 0:  # a ball this wide has lost its lower end
+        return balls.rough([span], value)
+    return (value.derivative() * slope(square)).integral() + span
 
 
 FUNCTIONS = {
@@ -57,11 +58,11 @@ FUNCTIONS = {
     "cot": Function(lambda u: u.cos() * balls.reciprocal(u.sin()), divisor="sin"),
     "asin": Function(lambda u: u.asin(), -1, 1, has_ends=True),
     "acos": Function(lambda u: u.acos(), -1, 1, has_ends=True),
-    "atan": Function(balls.atan, limit=lambda: arb.pi() / 2),
+    "atan": Function(partial(_primitive, arb.atan, balls.reciprocal), limit=lambda: arb.pi() / 2),
     "sinh": Function(lambda u: _monotone(arb.sinh, u, (u.exp() - (-u).exp()) / 2)),
     "cosh": Function(_cosh),
     "tanh": Function(balls.tanh, limit=lambda: arb(1)),
-    "asinh": Function(_asinh),
+    "asinh": Function(partial(_primitive, arb.asinh, lambda u: balls.real_power(u, fmpq(-1, 2), True))),
     "acosh": Function(lambda u: (u + ((u - 1) * (u + 1)).sqrt()).log(), low=1, has_ends=True),
     "atanh": Function(lambda u: _monotone(arb.atanh, u, (balls.log(1 + u) - balls.log(1 - u)) / 2), -1, 1),
     "erf": Function(lambda u: _monotone(arb.erf, u, u.erf()), limit=lambda: arb(1)),

@@ -23,9 +23,7 @@ class Interval(NamedTuple):
     @classmethod
     def closed(cls, low: Any = None, high: Any = None) -> Interval:
         """With its finite ends. None is no bound."""
-        low, high = (
-            as_real(default if end is None else end) for end, default in ((low, -math.inf), (high, math.inf))
-        )
+        low, high = as_real(-math.inf if low is None else low), as_real(math.inf if high is None else high)
         interval = cls(low, high, is_finite(low), is_finite(high))
         if interval.is_empty:
             raise InputError(f"The interval from {low} to {high} is empty; give the lower end first.")
@@ -45,9 +43,8 @@ class Interval(NamedTuple):
         return Interval(low, high, not lacks_low, has_high)
 
     def holds(self, x: Real) -> bool:
-        return (
-            self.low < x < self.high or (self.has_low and x == self.low) or (self.has_high and x == self.high)
-        )
+        is_an_end = (self.has_low and x == self.low) or (self.has_high and x == self.high)
+        return is_an_end or self.low < x < self.high
 
 
 class Partition(Generic[Item]):

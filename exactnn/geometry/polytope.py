@@ -68,9 +68,7 @@ class Polytope:
     @cached_property
     def fixed(self) -> dict[int, Fraction]:
         """The parameters whose bounds are equal, with their values."""
-        return {
-            index: low for index, (low, high) in enumerate(self.bounds) if low is not None and low == high
-        }
+        return {k: low for k, (low, high) in enumerate(self.bounds) if low is not None and low == high}
 
     @property
     def is_plainly_empty(self) -> bool:

@@ -57,10 +57,8 @@ class Simplex(NamedTuple):
         """At a point of the edge (i, j), which replaces corner j in the first part and i in the second."""
         (i, j), corners = edge, self.corners
         point = tuple(start + share * step for start, step in zip(corners[i], self.side(edge)))
-        first = self.measure * share
-        return Simplex(replaced(corners, j, point), first), Simplex(
-            replaced(corners, i, point), self.measure - first
-        )
+        first, second = replaced(corners, j, point), replaced(corners, i, point)
+        return Simplex(first, self.measure * share), Simplex(second, self.measure * (1 - share))
 
     def cut(self, heights: tuple[fmpq, ...]) -> Iterator[tuple[Simplex, tuple[fmpq, ...]]]:
         """Parts on which the affine function with these corner values has one sign, with its values."""

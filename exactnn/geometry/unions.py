@@ -10,9 +10,7 @@ _MAX_PARTS, _MAX_STEPS = 20_000, 3_000_000
 
 
 class _Part(NamedTuple):
-    bounds: dict[
-        tuple[int, bool], Inequality
-    ]  # ±x + constant ≥ 0, by the variable and whether it is a lower one
+    bounds: dict[tuple[int, bool], Inequality]  # ±x + constant ≥ 0, by x and whether it is a lower bound
     others: tuple[Inequality, ...]
 
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from flint import arb, arb_poly, ctx, fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz, fmpz_poly
+from flint import arb, arb_poly, ctx, fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpq_poly, fmpz, fmpz_poly
 
 from exactnn.numbers.balls import ball, ends, precision
 from exactnn.numbers.rational import to_fmpq, to_fraction
@@ -180,11 +180,9 @@ def radical(value: Real, degree: int) -> Finite:
             if [root**prime for root in roots] == terms:
                 terms, degree = roots, degree // int(prime)
     top, bottom = map(int, terms)
-    return (
-        Algebraic((-top, *[0] * (degree - 1), bottom), 1 - degree % 2)
-        if degree > 1
-        else Fraction(top, bottom)
-    )
+    if degree == 1:
+        return Fraction(top, bottom)
+    return Algebraic((-top, *[0] * (degree - 1), bottom), 1 - degree % 2)
 
 
 def between(low: Real, high: Real) -> Fraction:
@@ -278,10 +276,10 @@ def _interpolated(values: list[fmpq]) -> fmpq_poly:
     return total
 
 
-def _eliminated(first: Algebraic, second: Algebraic, monomial: Callable[[Any, Any, int], Any]) -> fmpq_poly:
+def _eliminated(first: Algebraic, second: Algebraic, monomial: Callable[..., fmpq_mpoly]) -> fmpq_poly:
     """The resultant in y of first's polynomial in y, and second's with its powers replaced by `monomial`."""
     x, y = fmpq_mpoly_ctx.get(("x", "y")).gens()
-    left: Any = sum(c * y**k for k, c in enumerate(first.coefficients))
+    left: fmpq_mpoly = sum(c * y**k for k, c in enumerate(first.coefficients))
     right = sum(c * monomial(x, y, k) for k, c in enumerate(second.coefficients))
     terms = left.resultant(right, "y").to_dict()
     return fmpq_poly([terms.get((k, 0), 0) for k in range(first.degree * second.degree + 1)])

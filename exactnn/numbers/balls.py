@@ -85,9 +85,9 @@ def head(value: Ball) -> arb:
 
 def with_head(value: Ball, first: arb) -> Ball:
     """The same derivatives, with a better enclosure of the value."""
-    return (
-        arb_series([first, *value.coeffs()[1:]], prec=value.prec) if isinstance(value, arb_series) else first
-    )
+    if not isinstance(value, arb_series):
+        return first
+    return arb_series([first, *value.coeffs()[1:]], prec=value.prec)
 
 
 def rough(known: Sequence[arb], *like: Ball) -> Ball:
@@ -109,11 +109,15 @@ def monotone(function: Callable[[arb], arb], low: arb, high: arb) -> arb:
     return finite(function(low)).union(finite(function(high)))
 
 
+def monotone_on(function: Callable[[arb], arb], value: Ball) -> arb:
+    """The same between the ends of a ball."""
+    return monotone(function, head(value).lower(), head(value).upper())
+
+
 def reciprocal(value: Ball) -> Ball:
-    first = head(value)
-    if first.contains(0):
+    if head(value).contains(0):
         raise Undefined
-    return with_head(1 / value, monotone(lambda end: 1 / end, first.lower(), first.upper()))
+    return with_head(1 / value, monotone_on(lambda end: 1 / end, value))
 
 
 def integer_power(value: Ball, exponent: int) -> Ball:
@@ -140,7 +144,7 @@ def on_closed_domain(
     """
     first = head(value)
     if first > low and (high is None or first < high):
-        return with_head(function(value), monotone(function, first.lower(), first.upper()))
+        return with_head(function(value), monotone_on(function, value))
     if not (defined or (first >= low and (high is None or first <= high))):
         raise Undefined
     top = first.upper() if high is None else min(first.upper(), arb(high))
@@ -163,8 +167,7 @@ def log(value: Ball) -> Ball:
 
 
 def tanh(value: Ball) -> Ball:
-    first = head(value)
-    span = monotone(arb.tanh, first.lower(), first.upper())
+    span = monotone_on(arb.tanh, value)
     if not isinstance(value, arb_series):
         return span
     # Each round of y = tanh(u(0)) + ∫ (1 − y²) u' fixes one more coefficient.
@@ -172,17 +175,6 @@ def tanh(value: Ball) -> Ball:
     for _ in range(value.prec - 1):
         series = ((1 - integer_power(series, 2)) * slope).integral() + span
     return series
-
-
-def atan(value: Ball) -> Ball:
-    first = head(value)
-    span = monotone(arb.atan, first.lower(), first.upper())
-    if not isinstance(value, arb_series):
-        return span
-    square = 1 + integer_power(value, 2)
-    if value.prec < 2 or not head(square) > 0:
-        return rough([span], value)
-    return (value.derivative() * reciprocal(square)).integral() + span
 
 
 def maximum(first: Ball, second: Ball) -> Ball:

@@ -104,10 +104,7 @@ class Convolution(Structured):
         return Convolution(self.windows, self.kernel, None if is_one else scale, self.samples)
 
     def has_form_of(self, other: Matrix) -> bool:
-        if not isinstance(other, Convolution) or (self.windows, self.samples) != (
-            other.windows,
-            other.samples,
-        ):
+        if not isinstance(other, Convolution) or self.windows != other.windows or self.shape != other.shape:
             return False
         if self.scale is None or other.scale is None:
             return self.scale is other.scale and equal(self.kernel, other.kernel)

@@ -87,8 +87,8 @@ def from_flint(matrix: fmpz_mat) -> Integers:
 def argmax(numerators: Integers, denominators: Integers) -> int:
     """Of fractions with positive denominators: keep those above a random one, until none is."""
     best, higher, choose = 0, np.arange(len(numerators)), random.Random(0).choice
-    while len(
-        higher := higher[numerators[higher] * denominators[best] > numerators[best] * denominators[higher]]
-    ):
+    while True:
+        higher = higher[numerators[higher] * denominators[best] > numerators[best] * denominators[higher]]
+        if not len(higher):
+            return best
         best = int(choose(higher))
-    return best

@@ -318,9 +318,8 @@ class Matrix:
         image = np.full((*batch.shape[:-1], self.shape[0]), zero, batch.dtype)
         filled = np.flatnonzero(np.diff(self.row_starts))
         if len(filled):
-            image[..., filled] = np.add.reduceat(
-                weights * batch[..., self.columns], self.row_starts[filled], -1
-            )
+            terms = weights * batch[..., self.columns]
+            image[..., filled] = np.add.reduceat(terms, self.row_starts[filled], -1)
         return image
 
     def exact_times(self, batch: Array) -> Scaled:
@@ -395,12 +394,8 @@ class Matrix:
         return Matrix.assemble(self.shape, [(0, 0, self), (0, 0, other)])
 
     def __neg__(self) -> Matrix:
-        return Matrix(
-            self.shape,
-            self.rows,
-            self.columns,
-            -self.values if self.holds_floats else by_runs(np.negative, self.values),
-        )
+        values = -self.values if self.holds_floats else by_runs(np.negative, self.values)
+        return Matrix(self.shape, self.rows, self.columns, values)
 
     def __sub__(self, other: Matrix) -> Matrix:
         return self + -other
@@ -508,14 +503,14 @@ def as_fmpq(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _each_as_fmpq(values: NDArray[Any]) -> NDArray[Any]:
-    flat = values.ravel().tolist()
+    flat = values.tolist()
     if values.dtype == np.float64:
         exact = (fmpq(*value.as_integer_ratio()) for value in flat)
     elif set(map(type, flat)) <= {fmpq}:
         return values.astype(object, copy=False)
     else:
         exact = (to_fmpq(value) for value in flat)
-    return np.fromiter(exact, object, len(flat)).reshape(values.shape)
+    return np.fromiter(exact, object, len(flat))
 
 
 def ranges(starts: Indices, lengths: Indices) -> Indices:

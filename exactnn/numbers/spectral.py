@@ -54,16 +54,8 @@ def spectral_norm(matrix: Matrix, squarings: int = 3) -> float:
 def _phases(convolution: Convolution) -> Array | None:
     """[frequency, tap], for a periodic convolution of which this one is a submatrix. None if they are too many."""
     windows = convolution.windows.T if convolution.windows.transposed else convolution.windows
-    sizes = (
-        windows.inputs,
-        windows.outputs,
-        windows.kernel,
-        windows.strides,
-        windows.dilations,
-        windows.before,
-    )
     phases, is_halved = np.ones((1, 1), complex), False
-    for size, count, taps, stride, dilation, before in zip(*sizes):
+    for size, count, taps, stride, dilation, before in windows.axes:
         if taps == 1:
             continue
         reach = (count - 1) * stride + 1

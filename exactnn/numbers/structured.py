@@ -114,9 +114,8 @@ class Composition(_Compound):
 
     @cached_property
     def written(self) -> Matrix:
-        return reduce(
-            lambda right, left: _image(left, right), self.operands[-2::-1], self.operands[-1].written
-        )
+        *others, first = self.operands
+        return reduce(lambda right, left: _image(left, right), reversed(others), first.written)
 
     def take_rows(self, chosen: ArrayLike) -> Matrix:
         return reduce(_written_product, self.operands[1:], self.operands[0].take_rows(chosen))
@@ -291,11 +290,8 @@ def _merged(left: Matrix, right: Matrix) -> Matrix | None:
 def _image(left: Matrix, right: Matrix) -> Matrix:
     """For a plain right factor. If that is dense, a convolution is applied to its columns."""
     is_dense = 2 * right.nonzeros > right.shape[0] * right.shape[1]
-    if not (
-        isinstance(left, Structured)
-        and is_dense
-        and all(p.has_short_denominator for p in (*left.parts, right))
-    ):
+    parts = (*left.parts, right)
+    if not (isinstance(left, Structured) and is_dense and all(p.has_short_denominator for p in parts)):
         return _written_product(left.written, right)
     check_written(left.shape[0] * right.shape[1])
     whole, common = over_common_denominator(as_fmpq(right.to_exact().T))
@@ -307,10 +303,8 @@ def _written_product(left: Matrix, right: Matrix) -> Matrix:
     """For a plain left factor. Only the rows of the right one that it reads are written out."""
     if isinstance(right, Structured):
         used, columns = np.unique(left.columns, return_inverse=True)
-        left, right = (
-            Matrix((left.shape[0], len(used)), left.rows, columns, left.values),
-            right.take_rows(used),
-        )
+        left = Matrix((left.shape[0], len(used)), left.rows, columns, left.values)
+        right = right.take_rows(used)
     check_written(product_size(left, right))
     return left @ right
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -39,16 +40,18 @@ class Windows:
     def T(self) -> Windows:
         return replace(self, inputs=self.outputs, outputs=self.inputs, transposed=not self.transposed)
 
+    @property
+    def axes(self) -> Iterator[tuple[int, int, int, int, int, int]]:
+        return zip(self.inputs, self.outputs, self.kernel, self.strides, self.dilations, self.before)
+
     @cached_property
     def taps(self) -> list[tuple[int, Slices, Slices]]:
         """Each tap that joins anything: its row-major number, its outputs and their inputs."""
         if self.transposed:
             return [(tap, inputs, outputs) for tap, outputs, inputs in self.T.taps]
-        sizes = self.inputs, self.outputs, self.kernel, self.strides, self.dilations, self.before
-        axes = itertools.product(*(_spans(*axis) for axis in zip(*sizes)))
         return [
             (tap, tuple(span[0] for span in spans), tuple(span[1] for span in spans))
-            for tap, spans in enumerate(axes)
+            for tap, spans in enumerate(itertools.product(*(_spans(*axis) for axis in self.axes)))
             if all(span[0].start < span[0].stop for span in spans)
         ]
 

@@ -92,8 +92,7 @@ def _entries(matrix: Matrix) -> Iterator[bytes]:
     """Version 1 knows a matrix by all its entries, also where it is a convolution."""
     text = lru_cache(_ENTRIES)(lambda value: exact_text(to_fraction(value)))
     for start in range(0, len(matrix.rows) or 1, _ENTRIES):
-        own = (
-            part[start : start + _ENTRIES].tolist() for part in (matrix.rows, matrix.columns, matrix.values)
-        )
+        block = slice(start, start + _ENTRIES)
+        own = (part[block].tolist() for part in (matrix.rows, matrix.columns, matrix.values))
         words = " ".join(f"{row},{column},{text(value)}" for row, column, value in zip(*own))
         yield f"{'' if start else matrix.shape} {words}".encode()

@@ -143,13 +143,11 @@ def _standings(
     """Each with any news of the workers. Alone at first, and for as long as threads would not help."""
     (total, tasks), seconds = standing, _FIRST_SLICE
     while tasks and job.remaining > 0 and not reduction.is_settled(total):
-        if job.scheduler is not None or (
-            job.workers > 1 and seconds > _FIRST_SLICE and reduction.uses_threads()
-        ):
+        may_use_threads = job.workers > 1 and seconds > _FIRST_SLICE
+        if job.scheduler is not None or (may_use_threads and reduction.uses_threads()):
             with workers(reduction.timed_work, job) as pool:
-                yield from (
-                    (reached, pool.news()) for reached in _shared(reduction, total, list(tasks), pool, job)
-                )
+                for reached in _shared(reduction, total, list(tasks), pool, job):
+                    yield reached, pool.news()
             return
         part, tasks = reduction.timed_work(tasks, reduction.fresh(total), seconds, job.remaining)
         total, seconds = reduction.merged(total, part), _LONGEST_SLICE

@@ -84,9 +84,8 @@ class _Cluster(Workers[Value]):
     def _count_threads(self) -> None:
         self._threads: int | None = None
         with suppress(Exception):  # Dask has many ways to say that it has no scheduler
-            self._threads = (
-                sum(self._client.nthreads().values()) if self._client.status == "running" else None
-            )
+            if self._client.status == "running":
+                self._threads = sum(self._client.nthreads().values())
         self.size, self._asked = max(self._job.workers, self._threads or 0), time.monotonic()
 
 

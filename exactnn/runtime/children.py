@@ -43,9 +43,8 @@ class Died(ExactnnError):
         self.killed = killed
 
     def __str__(self) -> str:
-        return (
-            "The process was killed; it may have run out of memory." if self.killed else "The process died."
-        )
+        fate = "was killed; it may have run out of memory" if self.killed else "died"
+        return f"The process {fate}."
 
 
 class Message(Enum):

@@ -6,9 +6,8 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-Shared = Mapping[
-    int, object
-]  # by the `id` of an object from before the fork: what it stands for in the parent
+# By the `id` of an object from before the fork: what it stands for in the parent.
+Shared = Mapping[int, object]
 
 
 class _Pickler(pickle.Pickler):

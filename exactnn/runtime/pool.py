@@ -31,9 +31,8 @@ _UNWINDING_LATE, _UNWINDING = 0.15, 0.6  # seconds from SIGTERM to the kill: out
 _ALONE = 0.3  # seconds of work in this process, before others are worth starting
 _MOST_CHILDREN = 61  # that Windows can wait for
 
-warm_ups: dict[
-    Callable[[], object], None
-] = {}  # what children had to do first, and later forks could inherit
+# What children had to do first, and later forks could inherit.
+warm_ups: dict[Callable[[], object], None] = {}
 
 
 @dataclass

@@ -58,7 +58,7 @@ def supremum(spans: list[TaylorModel], signs: Signs, line: Line, digits: int, jo
             if not span.interval.is_bounded:
                 return None
             if span.is_slope:  # unlike the target, it has not been proved to be defined
-                span.survey(*span.interval[:2])
+                span.range(*span.interval[:2])
             top, bottom = _in_ring(span.piece.top), _in_ring(span.piece.bottom)
             curve = _solved((_y + _u) * bottom - top, _equation(span.formula.expression), "u")
             for place, attained in _places(span, curve):

@@ -1,4 +1,4 @@
-"""Our own JSON format, which loses nothing. docs/reference/formats.md specifies it."""
+"""Our own JSON format, which loses nothing. docs/internals/files.md specifies it."""
 
 from __future__ import annotations
 

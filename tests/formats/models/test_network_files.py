@@ -131,7 +131,7 @@ def document(**changes):
 
 
 def test_the_example_in_the_manual(tmp_path):
-    manual = (Path(__file__).parents[3] / "docs/reference/formats.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs/internals/files.md").read_text(encoding="utf-8")
     [example] = re.findall("```json(.*?)```", manual, re.DOTALL)
     assert load(written(tmp_path / "a.json", example))([0, 3]) == (F(-9, 10),)
 
