@@ -47,7 +47,7 @@ Search = Callable[[Network, list[Case], Job, bool, SideTask], Found]
 
 class Decision(NamedTuple):
     verdict: Verdict
-    cases: tuple[Case, ...]
+    cases: tuple[Case, ...]  # if refuted, within the domain, since the witness is shortened in one
     method: str
     proofs: tuple[CaseProof, ...] | None = None  # one for each case, if they were recorded
     point: Point | None = None  # that breaks the claim
@@ -67,8 +67,8 @@ def method_for(network: Network, case: Case) -> Method:
 def decision(question: Question, record: bool, job: Job) -> Decision:
     network = question.network
     try:
-        cases, proofs = _with_tautologies_apart(network, cases_of(question, job), job)
-        cases, proofs, forced = _with_boxes_joined(network, cases, proofs)
+        apart, proofs = _with_tautologies_apart(network, cases_of(question, job), job)
+        cases, proofs, forced = _with_boxes_joined(network, apart, proofs)
         settled = question.shortcut and question.shortcut(job)
     except OutOfTime:
         return Decision(Verdict.UNKNOWN, (), methods_text([]))
@@ -76,7 +76,7 @@ def decision(question: Question, record: bool, job: Job) -> Decision:
         method = Method.WEIGHT_SIGNS if settled.by == "signs" else Method.ENUMERATION
         return Decision(Verdict.PROVED, (), method, (settled,))
     if settled:
-        return Decision(Verdict.REFUTED, cases, settled.method, point=settled.point)
+        return Decision(Verdict.REFUTED, apart, settled.method, point=settled.point)
     methods = {k: method_for(network, case) for k, case in enumerate(cases) if k not in proofs} | forced
     attack, used = Attack(network, [cases[k] for k in methods], job), [Method.BRANCH_AND_BOUND] * bool(proofs)
     with suppress(OutOfTime):  # a search that the attack has overtaken ends as if out of time
@@ -88,11 +88,11 @@ def decision(question: Question, record: bool, job: Job) -> Decision:
             own = job.beside(f".{numbers[0]}") if count else job
             method, point, found = search(network, [cases[k] for k in numbers], own, record, attack)
             if point is not None:
-                return Decision(Verdict.REFUTED, cases, method, point=point)
+                return Decision(Verdict.REFUTED, apart, method, point=point)
             proofs |= zip(numbers, found, strict=True)
             used.append(method)
     if attack.point is not None:
-        return Decision(Verdict.REFUTED, cases, Method.ATTACK, point=attack.point)
+        return Decision(Verdict.REFUTED, apart, Method.ATTACK, point=attack.point)
     if len(proofs) < len(cases):
         return Decision(Verdict.UNKNOWN, cases, methods_text(methods.values()))
     ordered = tuple(proofs[number] for number in range(len(cases)))

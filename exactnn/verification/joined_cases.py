@@ -27,6 +27,8 @@ def joined(cases: Sequence[Case]) -> Case | None:
     if any({row for row in polytope.constraints if len(row.terms) != 1} != {*cuts} for polytope in polytopes):
         return None
     spans = ([*zip(*own)] for own in zip(*(polytope.bounds for polytope in polytopes)))
+    strict = (row for row in polytopes[0].constraints if row.strict and len(row.terms) == 1)
+    cuts += [row for row in strict if all(row in polytope.constraints for polytope in polytopes)]
     hull = Polytope.box([(min(lows), max(highs)) for lows, highs in spans]).cut(cuts)
     shared, alternatives = {*hull.constraints}, []
     for polytope, own in cases:

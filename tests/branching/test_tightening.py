@@ -164,6 +164,17 @@ def test_one_bad_box_among_many_is_found(boxes, monkeypatch):
     assert rows[50][0] <= result.counterexample.input[0] <= rows[50][1]
 
 
+@pytest.mark.parametrize("relation", ["<", "<="])
+def test_witnesses_lie_in_the_boxes_and_not_between_them(relation, tmp_path):
+    network = exactnn.dense([([[1, 1], [1, -1]], 0), ([[1, 1]], 0)])
+    strips = " or ".join(f"{k}.3 {relation} x0 {relation} {k}.4" for k in range(joined_cases.MANY_CASES))
+    domain = exactnn.domain("-inf:inf", inputs=2, where=f"0 {relation} x1 {relation} 1/5 and ({strips})")
+    assert exactnn.check(exactnn.verify(network, "y <= 10", domain)).verdict == "refuted"
+    declarations = "".join(f"(declare-const {name} Real)" for name in ("X_0", "X_1", "Y_0"))
+    (path := tmp_path / "p.vnnlib").write_text(f"{declarations}(assert (>= Y_0 1000))")
+    assert exactnn.check(exactnn.verify(network, path, domain)).verdict == "proved"
+
+
 @pytest.mark.parametrize("units_per_node", [1e-6, 2])
 def test_dives_that_close_and_dives_that_are_dropped_leave_a_valid_proof(units_per_node, monkeypatch):
     network, outcomes = gaussian(40, 12, 12, 1), set()
