@@ -11,7 +11,7 @@ from exactnn.branching.curves import TooClose
 from exactnn.branching.proof import ABOVE, BELOW, ONLY, Note, Path, Step, spelled_reason, turn
 from exactnn.branching.tree.node_bounds import NodeBounds
 from exactnn.branching.tree.node_program import NEGLIGIBLE, NodeProgram
-from exactnn.branching.tree.nodes import Find, Node, Problem
+from exactnn.branching.tree.nodes import Find, History, Node, Problem
 from exactnn.branching.tree.splits import Gains, gains_of, scores_of, tightening_pays
 from exactnn.geometry.polytope import Point
 from exactnn.numbers.matrix import Floats
@@ -140,10 +140,10 @@ class NodeBatch:
 
     def _narrowed(self, k: int, columns: list[int], is_joint: bool) -> Node:
         """The node with its new bounds and multipliers, and only these alternatives."""
-        node, batch, gains, tightens, dives = self.nodes[k], self.batch, (0.0, 0.0), False, False
+        node, batch, history, tightens, dives = self.nodes[k], self.batch, History(), False, False
         if self._gains is not None:
             worst = columns[0] if len(columns) == 1 else columns[batch.reached.value[k, columns].argmax()]
-            tightens, gains = tightening_pays(self.search, node, latest := Gains(*self._gains[k][worst]))
+            tightens, history = tightening_pays(self.search, node, latest := Gains(*self._gains[k][worst]))
             dives = latest.indirect < _DIRECT_ENOUGH
         return node._replace(
             alternatives=[node.alternatives[column] for column in columns],
@@ -153,7 +153,7 @@ class NodeBatch:
             starts=[batch.start(k, column) for column in columns],
             split=None,
             slopes=batch.slopes[k] if tightens else None,
-            gains=gains,
+            history=history,
             cuts=batch.cuts[k] if tightens else (),
             dives=dives,
             stalls=0,

@@ -20,7 +20,7 @@ _TIGHTENING, _FIRST_TIGHTENING = Pace(4, 0.5, 0.5, 0.25, 0.7), Pace(8, 0.5, 0.5,
 _AT_ROOT = _TIGHTENING._replace(steps=2)  # whose bounds are tight already; this only weighs the splits
 _AT_LOOSE_ROOT = Pace(5, 0.5, 0.5, 0.25, 0.7)
 _ONE_PASS = 2e10  # work, beyond which the first slopes must do
-_WORTH_KEEPING = 0.01  # share of its width, by which a bound must improve
+_WORTH_KEEPING = 0.003  # share of its width, by which a bound must improve
 _WINDOW = 16  # splits that serve as cuts
 _NUDGE = 0.03  # share of a first μ that is added to an inherited one
 _FALLING = 1e-3  # what a negative weight counts for, since the descent leaves such a ReLU little to gain
@@ -205,9 +205,7 @@ class NodeBounds:
         """In a large network, steps are most of a node's cost, unless it has been tightened."""
         if not all(node.starts for node in self.nodes):
             return _COLD
-        if self.search.is_small:
-            return _WARM
-        return _COLD if self.influences else _BRIEF
+        return _WARM if self.search.is_small or self.influences else _BRIEF
 
     def start(self, k: int, column: int) -> Start:
         theta, mu = (part[k, column] for part in self.settings)

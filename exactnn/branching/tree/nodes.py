@@ -46,6 +46,14 @@ class Slopes(NamedTuple):
     mu: Floats
 
 
+class History(NamedTuple):
+    """What its ancestors have lately gained, as in `splits.Gains`."""
+
+    tightened: float = 0.0
+    split: float = 0.0
+    indirect: float = 0.0
+
+
 class Node(NamedTuple):
     """Only its `alternatives` are still open; unless it is `joint`, its path has named the one."""
 
@@ -58,7 +66,7 @@ class Node(NamedTuple):
     starts: list[Start] | None = None  # one for each alternative
     split: tuple[int, int] | None = None  # the unit that was split last, and the side
     slopes: dict[int, Slopes] | None = None  # by the start of the block
-    gains: tuple[float, float] = (0.0, 0.0)  # lately, by tightening and by splitting
+    history: History = History()
     cuts: tuple[Floats, ...] = ()  # the latest splits of units, as forms in the inputs
     dives: bool = True  # whether to try it without tightening first
     stalls: int = 0  # ancestors in a row whose bounds their chords did not explain

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactnn.branching.tree.node_bounds import NodeBounds, worth
-from exactnn.branching.tree.nodes import Node, Problem
+from exactnn.branching.tree.nodes import History, Node, Problem
 from exactnn.numbers.matrix import Floats, Indices
 
 _NARROWEST = 2.0**-30  # interval that is still split, as a share of its ends
@@ -14,14 +14,14 @@ _CROWD, _FINEST = 2, 2.0**-10  # unstable ReLUs for each input, and its share le
 _FEW_INPUTS = 8  # beyond which the hyperplane of a unit narrows the other units more than that of an input
 _CURVED = 0.75  # share of its gap that a curved unit loses in a split
 _ALWAYS_TIGHTENED = 5_000_000  # units² · variables, up to which tightening costs a node little more
-_INDIRECT = 2.5  # it always pays where splits gain so many times more through later bounds than directly
+_INDIRECT = 5  # it always pays where splits gain so many times more through later bounds than directly
 _UNITS_PER_NODE = 10  # tightening so many costs about as much as a whole node without it
 _FEW_UNITS, _MOST = (
     8,
     0.9,
 )  # culprits are at most one unit in so many, and have at most that share of the costs
 _FAIR_SHARE = 0.2  # of the recent gains, from which it pays
-_MEMORY = 0.7  # the weight of earlier gains, beside the latest
+_MEMORY, _LONG_MEMORY = 0.7, 0.9  # the weight of earlier gains, beside the latest
 
 
 class Scores(NamedTuple):
@@ -121,16 +121,18 @@ def gains_of(batch: NodeBounds, scores: Scores, earlier_gaps: Floats) -> list[li
     return np.stack([tightened, losses.max(axis=-1), levels_of(batch, scores), indirect], -1).tolist()
 
 
-def tightening_pays(search: Problem, node: Node, latest: Gains) -> tuple[bool, tuple[float, float]]:
-    """For its children; and the gains that they remember."""
-    tightened, split, levels, indirect = latest
+def tightening_pays(search: Problem, node: Node, latest: Gains) -> tuple[bool, History]:
+    """For its children; and what they remember. There is no way back, so a high ratio is long remembered."""
+    (tightened, split, levels, indirect), past = latest, node.history
     if node.starts is None:  # the root has no split to gain from, so guess that it would halve the levels
-        gains, saves = (split, split), levels / 2 >= math.log2(len(node.sides) / _UNITS_PER_NODE)
+        history = History(indirect=indirect)
+        saves = indirect >= _INDIRECT / 2 or levels / 2 >= math.log2(len(node.sides) / _UNITS_PER_NODE)
     else:
-        gains = _MEMORY * node.gains[0] + tightened, _MEMORY * node.gains[1] + split
-        saves = gains[0] >= _FAIR_SHARE * sum(gains)
+        tightened, split = _MEMORY * past.tightened + tightened, _MEMORY * past.split + split
+        history = History(tightened, split, max(indirect, _LONG_MEMORY * past.indirect))
+        saves = tightened >= _FAIR_SHARE * (tightened + split)
     is_needed = search.splits_inputs or search.case.layers.is_curved  # such splits act through it alone
-    return is_needed or search.work <= _ALWAYS_TIGHTENED or saves or not indirect < _INDIRECT, gains
+    return is_needed or search.work <= _ALWAYS_TIGHTENED or saves or not history.indirect < _INDIRECT, history
 
 
 def _is_wide(low: Floats, high: Floats) -> Floats:
