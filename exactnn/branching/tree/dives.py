@@ -36,11 +36,8 @@ class Dive:
 
     def __init__(self, search: Problem, task: Task, best: Find | None, tick: Callable[[], None]) -> None:
         node, steps = search.node_of(task)
-        self.best, self.closed, self.notes = (
-            best,
-            0,
-            list[Note]((task[1:], step) for step in steps if search.record),
-        )
+        self.best, self.closed = best, 0
+        self.notes: list[Note] = [(task[1:], step) for step in steps if search.record]
         nodes, budget = {task: node._replace(tightens=False)}, len(search.case.folded.units) / _UNITS_PER_NODE
         with suppress(_GiveUp):
             while nodes and self.best is best and len(nodes) <= budget:

@@ -61,27 +61,32 @@ class Branching(Reduction[Findings]):
         size = units * (8 + (16 + units // 4) * self._kind(tasks[-1])[0])
         is_wide = len(tasks) > _WIDE_FRONT or len(tasks) * size > _REMEMBERED
         tasks.sort(key=len if is_wide else itemgetter(0))
-        places, total = self._next(tasks), Findings(best)
-        rest, children = [tasks[place] for place in places], dict[Task, Node]()
-        tightens, is_joint = self._kind(rest[0])
-        is_sorted = self.search.case.rows.bounds and is_joint
-        with np.errstate(all="ignore"):
-            can_dive = tightens and self.search.can_dive and not is_sorted
-            for task in [task for task in rest if can_dive and self.search.node_of(task)[0].dives]:
-                dive = Dive(self.search, task, total.best, tick)
-                total = total._replace(best=dive.best)
-                if dive.is_done:
-                    total = self.merged(total, _findings(dive))
-                    rest.remove(task)
-            if rest and (self.search.rising or not total.best):
-                done = (Sorting if is_sorted else NodeBatch)(self.search, rest, total.best, tick)
-                done.run()
-                total, children = self.merged(total, _findings(done)), done.children
+        places = self._next(tasks)
+        total, children = self._expanded([tasks[place] for place in places], Findings(best), tick)
         for place in places:
             kept.pop(tasks.pop(place), None)
         kept |= children
         tasks += children
         return total
+
+    @np.errstate(all="ignore")
+    def _expanded(
+        self, tasks: list[Task], total: Findings, tick: Callable[[], None]
+    ) -> tuple[Findings, dict[Task, Node]]:
+        """Tasks of one kind; what a dive does not close has a round together."""
+        search, (tightens, is_joint) = self.search, self._kind(tasks[0])
+        is_sorted = search.case.rows.bounds and is_joint
+        can_dive = tightens and search.can_dive and not is_sorted
+        for task in [task for task in tasks if can_dive and search.node_of(task)[0].dives]:
+            dive = Dive(search, task, total.best, tick)
+            total = self.merged(total, _findings(dive) if dive.is_done else Findings(dive.best))
+            if dive.is_done:
+                tasks.remove(task)
+        if not tasks or (total.best and not search.rising):
+            return total, {}
+        done = (Sorting if is_sorted else NodeBatch)(search, tasks, total.best, tick)
+        done.run()
+        return self.merged(total, _findings(done)), done.children
 
     def _kind(self, task: Task) -> tuple[bool, bool]:
         node = self.search.node_of(task)[0]
