@@ -18,12 +18,12 @@ from exactnn.architectures.arguments import Fractions, fitted, table
 from exactnn.architectures.convolutions import channelled, convolution_matrix, image_shape
 from exactnn.constructions.parameters import check_size, positive
 from exactnn.errors import InputError
-from exactnn.formats.models.sliding import Shape
 from exactnn.network.algebra import compose
 from exactnn.network.graph import Network
 from exactnn.network.operations import Softmax
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Indices, Matrix
+from exactnn.numbers.windows import Shape
 from exactnn.typing import Number, Numbers, Table
 
 Positions = Callable[[tuple[int, ...]], Table]  # the encoding R of the offset from a query to a key

@@ -10,11 +10,12 @@ from exactnn.architectures.arguments import Fractions, fitted, table
 from exactnn.constructions.parameters import check_size, integer, numbers
 from exactnn.errors import InputError
 from exactnn.formats.limits import check_weights
-from exactnn.formats.models.sliding import Shape, Sliding
+from exactnn.formats.models.sliding import Sliding
 from exactnn.network import activations
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Matrix, rationals
+from exactnn.numbers.windows import Shape
 from exactnn.typing import Numbers, Table
 
 # The zeros before and after an axis, for a kernel that reaches this far past its first entry.

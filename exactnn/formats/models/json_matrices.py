@@ -130,10 +130,7 @@ class _Convolution(Strict):
         if {*map(len, sizes)} != {max(1, len(self.inputs))}:
             raise InputError("A convolution needs each of its sizes for each axis; correct it.")
         kernel = self.weights.matrix(1, math.prod(self.kernel_shape)).to_exact().reshape(self.kernel_shape)
-        channels = self.groups * self.channels[0]
-        scale = (
-            None if self.scale is None else self.scale.matrix(1, channels).to_exact().reshape(self.groups, -1)
-        )
+        scale = None if self.scale is None else self.scale.matrix(self.groups, self.channels[0]).to_exact()
         convolution = Convolution(windows_of(list(zip(*sizes)), self.transposed), kernel, scale, self.samples)
         check_convolution(convolution)
         return convolution
@@ -169,13 +166,7 @@ class Formula(Entries):
     @property
     def is_plain(self) -> bool:
         """Whether version 1 has it."""
-        return (self.convolution, self.product, self.sizes, self.sum, self.repeat) == (
-            None,
-            None,
-            None,
-            None,
-            1,
-        )
+        return self.repeat == 1 and (self.convolution, self.product, self.sizes, self.sum) == (None,) * 4
 
     @property
     def implied(self) -> int:

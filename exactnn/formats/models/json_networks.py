@@ -60,13 +60,8 @@ def to_json(network: Network) -> bytes:
 def _stored(node: Node, may_repeat: bool) -> _Node:
     weights = {parent: Formula.of(matrix, may_repeat) for parent, matrix in node.weights.items()}
     operation = node.operation and STORED[type(node.operation)].of(node.operation)
-    return _Node(
-        node.name,
-        node.bias.shape[0],
-        weights,
-        Formula.of(node.bias, may_repeat) if node.bias.nonzeros else None,
-        operation,
-    )
+    bias = Formula.of(node.bias, may_repeat) if node.bias.nonzeros else None
+    return _Node(node.name, node.bias.shape[0], weights, bias, operation)
 
 
 def read_json(path: Path) -> Network:
@@ -86,14 +81,13 @@ def from_json(text: str | bytes) -> Network:
     check_weights(sum(part.implied for matrix in matrices for part in matrix.parts()) // 3)
     if file.parameters and file.version != _SYMBOLIC:
         raise InputError('A network with parameters has "version": 2; correct the file.')
+    parameters = file.parameters if file.version == _SYMBOLIC else None
     signals = {INPUT: Signal.input(file.inputs)}
     for node in file.nodes:
         with naming(f"Node {node.name!r}"):
             if node.name in signals or (node.operation is None) != (node is file.nodes[-1]):
                 raise InputError("Give each node its own name, and all but the last an operation.")
-            signals[node.name] = _signal(
-                node, signals, file.parameters if file.version == _SYMBOLIC else None
-            )
+            signals[node.name] = _signal(node, signals, parameters)
     network = Network(signals[INPUT], signals[node.name])
     if file.version == VERSION:
         check_maps(network)

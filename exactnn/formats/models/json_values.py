@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from fractions import Fraction
 from functools import reduce
 from operator import or_
@@ -56,7 +57,7 @@ def fractions(numbers: list[Number]) -> tuple[Fraction, ...]:
     return tuple(Fraction(n) if isinstance(n, int) else file_number(n) for n in numbers)
 
 
-def spelled(values: Any) -> list[Number]:
+def spelled(values: Iterable[Fraction | int]) -> list[Number]:
     return [int(v) if v.denominator == 1 and abs(v) < 2**53 else exact_text(v) for v in values]
 
 
@@ -71,9 +72,8 @@ class _Piece(Strict):
     def of(cls, piece: Piece) -> _Piece:
         if max(len(piece.numerator), len(piece.denominator)) > MAX_DEGREE + 1:
             raise LimitError(f"An activation has a degree past {MAX_DEGREE}; spread it over several layers.")
-        return cls(
-            spelled(piece.numerator), None if piece.denominator == (1,) else spelled(piece.denominator)
-        )
+        denominator = None if piece.denominator == (1,) else spelled(piece.denominator)
+        return cls(spelled(piece.numerator), denominator)
 
     def piece(self) -> Piece:
         return Piece(fractions(self.numerator), fractions(self.denominator or [1]))
@@ -84,13 +84,13 @@ class _Root(Strict):
     root: Place
 
 
-def _stored_real(value: Any) -> Any:
+def _stored_real(value: Finite | None) -> _Root | Number:
     if isinstance(value, Algebraic):
         return _Root(spelled(value.coefficients), value.index)
     return None if value is None else spelled([value])[0]
 
 
-def _real(stored: Any) -> Finite:
+def _real(stored: object) -> Finite:
     if not isinstance(stored, dict):
         return fractions([stored])[0]
     try:
@@ -192,10 +192,8 @@ class _Activation(_Operation, tag="activation"):
             _Piecewise.of(f) if isinstance(f, Piecewise) else _Smooth(f.name, spelled(f.parameters))
             for f in distinct.values()
         ]
-        repeats = len(distinct) < len(operation.functions)
-        return cls(
-            operation.name, functions, [numbers[id(f)] for f in operation.functions] if repeats else None
-        )
+        units = [numbers[id(function)] for function in operation.functions]
+        return cls(operation.name, functions, units if len(distinct) < len(units) else None)
 
     def operation(self) -> operations.Activation:
         functions = [stored.function() for stored in self.functions]

@@ -11,15 +11,15 @@ from exactnn.network.graph import Network
 
 
 def from_live_model(model: Any, input_shape: Sequence[int] | None, example: Any) -> Network:
-    if _is_a(model, "torch", "nn.Module"):
+    if is_a(model, "torch", "nn.Module"):
         from exactnn.formats.models.pytorch.reader import from_torch
 
         return from_torch(model, input_shape, example)
-    if _is_a(model, "onnx", "ModelProto"):
+    if is_a(model, "onnx", "ModelProto"):
         from exactnn.formats.models.onnx.reader import from_model
 
         return from_model(copy.deepcopy(model), None, input_shape)
-    if _is_a(model, "sklearn.base", "BaseEstimator"):
+    if is_a(model, "sklearn.base", "BaseEstimator"):
         from exactnn.formats.models.scikit.estimators import from_sklearn
 
         return from_sklearn(model)
@@ -28,6 +28,6 @@ def from_live_model(model: Any, input_shape: Sequence[int] | None, example: Any)
     )
 
 
-def _is_a(model: Any, module: str, name: str) -> bool:
+def is_a(model: object, module: str, name: str) -> bool:
     """A model of a library that was never imported cannot exist."""
     return module in sys.modules and isinstance(model, attrgetter(name)(sys.modules[module]))

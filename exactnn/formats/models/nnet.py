@@ -42,10 +42,8 @@ def read_nnet(path: Path, units: str | None) -> Network:
         if (sizes[0], sizes[-1]) != (inputs, outputs):
             raise InputError("The layer sizes disagree with the inputs and outputs; correct the header.")
         lines.cells(1, "the unused flag")
-        lows, highs = (
-            lines.bounds(inputs, "input minima", "-inf"),
-            lines.bounds(inputs, "input maxima", "inf"),
-        )
+        lows = lines.bounds(inputs, "input minima", "-inf")
+        highs = lines.bounds(inputs, "input maxima", "inf")
         means, ranges = lines.numbers(inputs + 1, "means"), lines.numbers(inputs + 1, "ranges")
         core = dense([lines.layer(columns, rows) for columns, rows in pairwise(sizes)])
         lines.finish()

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 from exactnn.errors import InputError
 from exactnn.formats.limits import MAX_WEIGHTS, check_shape
-from exactnn.numbers.windows import Windows
-
-Shape = tuple[int, ...]
+from exactnn.numbers.windows import Shape, Windows
 
 
 @dataclass(frozen=True)

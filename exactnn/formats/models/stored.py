@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import io
 import os
-import sys
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ import numpy as np
 
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.formats.files import extension, naming, printable, read_bytes
+from exactnn.formats.models.live import is_a
 from exactnn.formats.models.loading import load
 from exactnn.formats.models.nnet import RAW, RAW_BY_DEFAULT
 from exactnn.network.graph import Network
@@ -21,6 +21,7 @@ from exactnn.network.logits import without_final_squashing
 
 if TYPE_CHECKING:
     import onnx
+    import torch
 
 AS_STORED = "In floats, each operator counts as the model stores it."
 AS_IT_STANDS = "In floats, each layer of this network counts as one sum, whatever it was merged from."
@@ -35,9 +36,9 @@ def as_stored(subject: Any, arithmetic: str) -> Network:
 
         with naming(repr(path.name)):
             return _apart(onnx.load_model_from_string(read_bytes(path)), path.parent, network, arithmetic)
-    if "onnx" in sys.modules and isinstance(subject, sys.modules["onnx"].ModelProto):
+    if is_a(subject, "onnx", "ModelProto"):
         return _apart(copy.deepcopy(subject), None, network, arithmetic)
-    if "torch" in sys.modules and isinstance(subject, sys.modules["torch"].nn.Module):
+    if is_a(subject, "torch", "nn.Module"):
         return _apart(_exported(subject, network), None, network, arithmetic)
     if {AS_STORED, AS_IT_STANDS} & {*network.notes} and not network.path:
         return network
@@ -71,7 +72,7 @@ def _apart(model: onnx.ModelProto, folder: Path | None, merged: Network, arithme
     return stored.annotated(AS_STORED, classes=merged.classes)
 
 
-def _exported(module: Any, network: Network) -> onnx.ModelProto:
+def _exported(module: torch.nn.Module, network: Network) -> onnx.ModelProto:
     """Traced without folding. The caller compares the result with the module's own reading."""
     import onnx
     import torch

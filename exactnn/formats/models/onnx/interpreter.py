@@ -17,17 +17,12 @@ from onnx import external_data_helper, numpy_helper
 from exactnn.errors import InputError, LimitError, UnsupportedError
 from exactnn.formats.files import naming, printable
 from exactnn.formats.limits import MAX_STORED, MAX_WEIGHTS, check_shape, check_weights
-from exactnn.formats.models.onnx.operators import (
-    casts,  # noqa: F401
-    indexing,  # noqa: F401
-    recurrent,  # noqa: F401
-    reductions,  # noqa: F401
-    resizing,  # noqa: F401
-)
+from exactnn.formats.models.onnx.operators import casts, indexing, recurrent, reductions, resizing  # noqa: F401
 from exactnn.formats.models.onnx.table import OPERATORS, Step, operator
-from exactnn.formats.models.onnx.tensor import Array, Tensor, check_growth, is_integer, scalar, weighted_sum
+from exactnn.formats.models.onnx.tensor import Tensor, check_growth, is_integer, scalar, weighted_sum
 from exactnn.network.activations import absolute, clip
 from exactnn.numbers.convolution import Convolution
+from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import run_starts
 from exactnn.numbers.rational import check_digits, to_fraction
 
@@ -98,7 +93,7 @@ class Interpreter:
         self, nodes: Sequence[onnx.NodeProto], outputs: Iterable[str], scope: Scope, frame: _Frame
     ) -> list[Tensor]:
         own = scope.maps[0] if isinstance(scope, ChainMap) else scope
-        for node in _in_order(nodes):
+        for node in in_order(nodes):
             for name in filter(own.__contains__, filter(None, node.output)):
                 raise InputError(
                     f"A node makes {name!r}, which is an input or weight; export the model again."
@@ -174,9 +169,8 @@ class Interpreter:
             raise InputError("It has an input or attribute that its function lacks; export the model again.")
         scope: Scope = {key: x for key, x in zip(function.input, inputs) if x}
         nodes = [_without(node, set(function.input) - scope.keys()) for node in function.node]
-        return self._run(
-            nodes, function.output, scope, _Frame(opset, defaults | attributes, (*caller.calls, name))
-        )
+        frame = _Frame(opset, defaults | attributes, (*caller.calls, name))
+        return self._run(nodes, function.output, scope, frame)
 
     def _spend(self, weights: int) -> None:
         self.weights += weights
@@ -194,9 +188,8 @@ class Interpreter:
         self._spend(sum(array.size for array in made))
         for array in made:
             if array.dtype == object:
-                check_digits(
-                    max(map(fmpq.height_bits, array.flat[run_starts(array.ravel())]), default=0) * 3 // 10
-                )
+                distinct = array.flat[run_starts(array.ravel())]
+                check_digits(max(map(fmpq.height_bits, distinct), default=0) * 3 // 10)
 
     def _finished(self, result: Tensor, inputs: list[Any]) -> Tensor:
         """Of the first input's type, unless the operator gave one."""
@@ -280,11 +273,9 @@ class Interpreter:
 
 
 def _stored_arrays(x: Tensor) -> list[Array]:
-    parts = (
-        [p for m in (x.source.bias, *x.source.weights.values()) for p in m.parts]
-        if x.source is not None
-        else []
-    )
+    if x.source is None:
+        return []
+    parts = [part for matrix in (x.source.bias, *x.source.weights.values()) for part in matrix.parts]
     scales = [part.scale for part in parts if isinstance(part, Convolution) and part.scale is not None]
     return [part.stored_values for part in parts] + scales
 
@@ -310,7 +301,7 @@ def _without(node: onnx.NodeProto, absent: set[str]) -> onnx.NodeProto:
     return other
 
 
-def _in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
+def in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
     """Each node after those that make its inputs. Runtimes do not insist that a file lists them so."""
     makers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
     if len(makers) < sum(bool(name) for node in nodes for name in node.output):

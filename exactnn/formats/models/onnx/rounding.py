@@ -8,14 +8,16 @@ from fractions import Fraction
 from functools import cache, partial
 
 import numpy as np
-from flint import arb, ctx, fmpz
+from flint import arb, ctx
 
 from exactnn.errors import UnsupportedError
 from exactnn.formats.limits import MAX_DEGREE
 from exactnn.formats.models.onnx.table import Step
-from exactnn.formats.models.onnx.tensor import Array, Tensor
+from exactnn.formats.models.onnx.tensor import Tensor
 from exactnn.network.operations import Activation, Smooth, Softmax
 from exactnn.numbers import balls
+from exactnn.numbers.algebraic import radical
+from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import rationals
 from exactnn.numbers.rational import nearest_float, power, to_fraction
 
@@ -62,10 +64,8 @@ def _power(step: Step, base: Fraction, exponent: Fraction) -> Fraction:
     degree = exponent.denominator
     if degree == 1:
         return power(base, exponent.numerator)
-    if base >= 0 and degree <= MAX_DEGREE:
-        root = Fraction(*(int(fmpz(part).root(degree)) for part in base.as_integer_ratio()))
-        if root**degree == base:
-            return power(root, exponent.numerator)
+    if base >= 0 and degree <= MAX_DEGREE and isinstance(root := radical(base, degree), Fraction):
+        return power(root, exponent.numerator)
     return _nearest(step, lambda: balls.ball(base) ** balls.ball(exponent))
 
 

@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from exactnn.errors import UnsupportedError
 from exactnn.formats.files import printable
-from exactnn.formats.models.onnx.interpreter import _in_order as in_order
+from exactnn.formats.models.onnx.interpreter import in_order
 from exactnn.numbers.floats import Array
 
 _RESHAPES = {"Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze"}

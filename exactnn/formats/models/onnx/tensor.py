@@ -9,17 +9,16 @@ from itertools import permutations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from exactnn.errors import UnsupportedError
 from exactnn.formats.limits import MAX_VALUES, MAX_WEIGHTS, check_shape, check_weights
 from exactnn.network.operations import Maximum, Operation
 from exactnn.network.signal import Signal
+from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import Matrix, as_fmpq, rationals
 from exactnn.numbers.rational import to_fraction
 from exactnn.numbers.structured import Composition, Structured, product, product_size
 
-Array = NDArray[Any]
 Shape = Sequence[int]
 
 # Among the coordinates of a signal, these stand for constants. Only a maximum can drop them again.
@@ -190,9 +189,8 @@ def joined(join: Callable[[list[Array]], Array], tensors: Sequence[Tensor]) -> T
         infinite = _infinite(part)
         places = start + np.arange(part.array.size).reshape(part.shape)
         if infinite.any():
-            places = np.where(
-                infinite, np.where(part._is_minus_infinity(), _MINUS_INFINITY, _PLUS_INFINITY), places
-            )
+            codes = np.where(part._is_minus_infinity(), _MINUS_INFINITY, _PLUS_INFINITY)
+            places = np.where(infinite, codes, places)
             part = replace(part, array=np.where(infinite, 0, part.array))
         numbers.append(places)
         signals.append(part.signal)
@@ -228,12 +226,7 @@ def image(signal: Signal, matrix: Matrix) -> Signal:
 
 def _merged(outer: Matrix, inner: Matrix) -> Matrix:
     """The two stay apart as factors if their product would be very large, or turn many doubles into fractions."""
-    if (
-        outer.is_identity
-        or inner.is_identity
-        or isinstance(outer, Structured)
-        or isinstance(inner, Structured)
-    ):
+    if any(m.is_identity or isinstance(m, Structured) for m in (outer, inner)):
         merged = outer @ inner
     elif any(
         m.nonzeros > _MANY and m.holds_floats and s.is_scaling and not s.holds_floats

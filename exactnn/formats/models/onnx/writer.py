@@ -1,5 +1,7 @@
 """From a network to an ONNX model whose real-valued function is the same."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
@@ -8,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
 from exactnn.errors import InputError, UnsupportedError
@@ -35,7 +38,9 @@ _SMOOTH = {name.lower(): (name, ()) for name in _PLAIN} | {
     "selu": ("Selu", ("alpha", "gamma")),
 }
 _NAMED = {activations.relu: "Relu", activations.absolute: "Abs", activations.sign: "Sign"}
-_OPERATORS: dict[Any, str] = {activation.functions[0]: name for activation, name in _NAMED.items()}
+_OPERATORS: dict[Piecewise | Smooth, str] = {
+    activation.functions[0]: name for activation, name in _NAMED.items()
+}
 
 
 def to_model(network: Network, round: bool = False) -> onnx.ModelProto:
@@ -45,10 +50,8 @@ def to_model(network: Network, round: bool = False) -> onnx.ModelProto:
     too many to read back, the network is rounded to float32 if it may be.
     """
     parts = [part for node in network.nodes for weights in node.weights.values() for part in weights.parts]
-    check_weights(
-        sum(p.stored if isinstance(p, Convolution) or _is_sparse(p) else math.prod(p.shape) for p in parts)
-        // 3
-    )
+    sizes = (p.stored if isinstance(p, Convolution) or _is_sparse(p) else math.prod(p.shape) for p in parts)
+    check_weights(sum(sizes) // 3)
     try:
         writer = _Writer(network, round)
     except InputError:
@@ -66,7 +69,10 @@ def to_model(network: Network, round: bool = False) -> onnx.ModelProto:
         elif round:
             single = all(np.isfinite(array).all() for array in singles.values())
             writer.rounded |= single
-    dtype = np.dtype(np.float32 if single else np.float64)
+    return _model(network, writer, np.dtype(np.float32 if single else np.float64))
+
+
+def _model(network: Network, writer: _Writer, dtype: np.dtype) -> onnx.ModelProto:
     stored = {name: array.astype(dtype) for name, array in writer.weights.items()} | writer.indices
     ends = [
         [helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), ["batch", size])]
@@ -90,8 +96,8 @@ class _Writer:
     def __init__(self, network: Network, may_round: bool, by_patches: bool = False) -> None:
         self.may_round, self.by_patches, self.rounded = may_round, by_patches, False
         self.nodes: list[onnx.NodeProto] = []
-        self.weights: dict[str, Any] = {}
-        self.indices: dict[str, Any] = {}
+        self.weights: dict[str, Array] = {}
+        self.indices: dict[str, Array] = {}
         values = {INPUT: INPUT}
         for node in network.nodes:
             with naming(f"Node {node.name!r}"):
@@ -103,7 +109,7 @@ class _Writer:
         self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
         return output
 
-    def number(self, values: Any) -> str:
+    def number(self, values: object) -> str:
         exact = rationals(values)
         if exact.dtype == object:
             self._note_rounding(exact := nearest_floats(exact))
@@ -127,13 +133,13 @@ class _Writer:
             )
         self.rounded = True
 
-    def gather(self, x: str, places: Any) -> str:
+    def gather(self, x: str, places: ArrayLike) -> str:
         return self.node("Gather", x, self.integers(places), axis=1)
 
     def reshape(self, x: str, *shape: int) -> str:
         return self.node("Reshape", x, self.integers([-1, *shape]))
 
-    def integers(self, values: Any) -> str:
+    def integers(self, values: ArrayLike) -> str:
         self.indices[name := f"places_{len(self.indices)}"] = np.asarray(values, np.int64)
         return name
 
@@ -184,9 +190,8 @@ class _Writer:
     def _by_patches(self, matrix: Convolution, x: str) -> str:
         """Gather what each tap reads, where place −1 is a zero that stands for the padding, and multiply."""
         windows, (groups, outputs, inputs, taps) = matrix.windows, matrix.kernel.shape
-        images = self._padded(
-            self.reshape(x, groups * inputs, math.prod(windows.inputs)), np.array([[0], [1]])
-        )
+        channels = self.reshape(x, groups * inputs, math.prod(windows.inputs))
+        images = self._padded(channels, np.array([[0], [1]]))
         read = self.node("Gather", images, self.integers(windows.reading.T), axis=2)
         patches = self.reshape(read, groups, inputs * taps, math.prod(windows.outputs))
         y = self.node("MatMul", self.number(matrix.kernel.reshape(groups, outputs, -1)), patches)
@@ -214,28 +219,23 @@ class _Writer:
             whole = self.node("ConvTranspose", x, kernel, **sliding | {"pads": [0] * pads.size})
             y = self._padded(self._padded(whole, -rest), -pads)
         else:
-            y = self.node(
-                "Conv", x, self.number(matrix.kernel.reshape(-1, inputs, *windows.kernel)), **sliding
-            )
+            kernel = self.number(matrix.kernel.reshape(-1, inputs, *windows.kernel))
+            y = self.node("Conv", x, kernel, **sliding)
         if matrix.scale is None:
             return y
         return self.node("Mul", y, self.number(matrix.scale.reshape(-1, *[1] * len(few))))
 
-    def _padded(self, x: str, margins: Any) -> str:
-        return (
-            self.node("Pad", x, self.integers(np.pad(margins, ((0, 0), (2, 0))).ravel()))
-            if margins.any()
-            else x
-        )
+    def _padded(self, x: str, margins: Array) -> str:
+        pads = np.pad(margins, ((0, 0), (2, 0))).ravel()
+        return self.node("Pad", x, self.integers(pads)) if pads.any() else x
 
     def _operation(self, node: Node, z: str) -> str:
         operation = node.operation
         if isinstance(operation, Activation):
             return self._activation(operation, z)
         if isinstance(operation, Product):
-            return self.node(
-                "Mul", *(self.gather(z, half) for half in np.arange(2 * node.size).reshape(2, -1))
-            )
+            halves = np.arange(2 * node.size).reshape(2, -1)
+            return self.node("Mul", *(self.gather(z, half) for half in halves))
         if isinstance(operation, Maximum) or (isinstance(operation, Softmax) and operation.base is None):
             return self._grouped(operation, z)
         raise UnsupportedError("ONNX has no exact form of this operation; write .json.")
@@ -302,11 +302,8 @@ class _Writer:
         """The first line, plus at each breakpoint a ReLU for the change of slope and steps for the jumps."""
         lines, pieces = [piece.line for piece in function.pieces if piece.line], function.pieces
         if len(lines) == 3 and function.is_continuous and lines[0][0] == lines[2][0] == 0:
-            return self.node(
-                "Clip",
-                self._polynomial(lines[1][::-1], z),
-                *map(self.number, sorted(value for _, value in function.knots)),
-            )
+            ends = sorted(value for _, value in function.knots)
+            return self.node("Clip", self._polynomial(lines[1][::-1], z), *map(self.number, ends))
         terms = [self._polynomial(lines[0][::-1], z)]
         for i, (point, value) in enumerate(function.knots):
             changes = (lines[i + 1][0] - lines[i][0], value - pieces[i](point), pieces[i + 1](point) - value)
@@ -344,17 +341,9 @@ def _patch_products(matrix: Convolution) -> int:
 def _is_mean(matrix: Convolution) -> bool:
     """Whether it averages each channel over whole windows."""
     windows, (groups, *channels, taps) = matrix.windows, matrix.kernel.shape
-    is_sum = (
-        channels == [1, 1]
-        and not windows.transposed
-        and max(windows.dilations) == 1
-        and (matrix.kernel == 1).all()
-    )
-    return (
-        bool(is_sum)
-        and matrix.scale is not None
-        and equal(matrix.scale, rationals([[Fraction(1, taps)]] * groups))
-    )
+    if channels != [1, 1] or windows.transposed or max(windows.dilations) > 1 or matrix.scale is None:
+        return False
+    return bool((matrix.kernel == 1).all()) and equal(matrix.scale, rationals([[Fraction(1, taps)]] * groups))
 
 
 def _leaky_slope(function: Piecewise | Smooth) -> Fraction | None:

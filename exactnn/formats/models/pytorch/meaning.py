@@ -30,21 +30,10 @@ _NOT_READ = "This operator is not read; docs/reference/live-models.md says which
 _NARROW = {"eq", "ne", "lt", "le", "gt", "ge", "clamp", "clamp_min", "clamp_max", "hardtanh", "hardshrink"}
 _NARROW |= {"masked_fill", "index_fill", "scatter", "constant_pad_nd"}
 _SEVERAL = {"max", "min", "aminmax"}  # of the others, only the first result is read
-
 _VALUE_TYPES = ("Tensor", "number", "Optional[number]")  # in a schema, of what may be a Python number
-_SELECTING = {
-    "_to_copy",
-    "copy",
-    "where",
-    "masked_fill",
-    "clone",
-    "cat",
-    "stack",
-    "index",
-    "abs",
-    "neg",
-    "clamp",
-}
+# No entry of their results is larger than one of their operands'.
+_SELECTING = {"_to_copy", "copy", "where", "masked_fill", "clone", "cat", "stack", "index"}
+_SELECTING |= {"abs", "neg", "clamp"}
 
 
 def in_order(outputs: Sequence[Term]) -> list[Term]:
@@ -116,12 +105,10 @@ def _magnitude(term: Term, sizes: Mapping[Term, int]) -> int:
         bound = sum(parts) * (1 if term.arguments["alpha"] in (1, -1) else max(parts))
     elif name in ("pow", "prod"):
         bound = parts[0] ** min(64, largest if name == "prod" else parts[-1])
+    elif name in _SELECTING:
+        bound = max(parts, default=1)
     else:
-        bound = (
-            max(parts, default=1)
-            if name in _SELECTING
-            else math.prod(parts) * (1 if name == "mul" else 2 * largest)
-        )
+        bound = math.prod(parts) * (1 if name == "mul" else 2 * largest)
     if bound > torch.iinfo(term.dtype).max:
         raise UnsupportedError(
             f"The module's {name!r} on {term.dtype} may wrap around; convert to floats first."
@@ -132,9 +119,8 @@ def _magnitude(term: Term, sizes: Mapping[Term, int]) -> int:
 def _constant(term: Term, values: Mapping[Term, Tensor], notes: list[str]) -> Tensor:
     """Exact where that is possible, and otherwise as PyTorch rounds it."""
     name = term.operator and name_of(term.operator)
-    narrows = name in ("_to_copy", "copy") and term.dtype != torch.promote_types(
-        term.dtype, term.operands[0].dtype
-    )
+    is_cast = name in ("_to_copy", "copy")
+    narrows = is_cast and term.dtype != torch.promote_types(term.dtype, term.operands[0].dtype)
     if name and not narrows:
         if name in READERS or name in MOVES:
             try:
@@ -205,9 +191,8 @@ def _decomposed(
 
     def defined(*inputs: torch.Tensor) -> object:
         given = dict(zip(varying, inputs))
-        return applied(
-            definition, operator, tree_map_only(Term, lambda t: given.get(t, t.value), term.arguments)
-        )
+        arguments = tree_map_only(Term, lambda t: given.get(t, t.value), term.arguments)
+        return applied(definition, operator, arguments)
 
     try:
         results = Recorder().run(defined, [torch.zeros(t.shape, dtype=t.dtype) for t in varying])

@@ -14,15 +14,16 @@ from onnx.helper import np_dtype_to_tensor_dtype
 import exactnn.formats.models.onnx.interpreter  # noqa: F401 (fills the table)
 from exactnn.errors import UnsupportedError
 from exactnn.formats.models.onnx.operators.arithmetic import per_unit
-from exactnn.formats.models.onnx.operators.casts import _staircase
+from exactnn.formats.models.onnx.operators.casts import staircase
 from exactnn.formats.models.onnx.operators.reductions import along
-from exactnn.formats.models.onnx.operators.resizing import _interpolated, _origins
+from exactnn.formats.models.onnx.operators.resizing import interpolated, origins_of
 from exactnn.formats.models.onnx.operators.units import TRUTH
 from exactnn.formats.models.onnx.operators.windows import window_means, window_sums
 from exactnn.formats.models.onnx.table import OPERATORS, Step
-from exactnn.formats.models.onnx.tensor import Array, Tensor, broadcast, scalar, tensor
+from exactnn.formats.models.onnx.tensor import Tensor, broadcast, scalar, tensor
 from exactnn.formats.models.sliding import windows_of
 from exactnn.network import activations
+from exactnn.numbers.floats import Array
 from exactnn.numbers.rational import to_fraction
 from exactnn.piecewise.piecewise import Piecewise
 
@@ -208,33 +209,23 @@ def _each(sizes: Sizes | int, rank: int) -> list[int]:
 
 
 def _sliding(rank: int, strides: Sizes, padding: Sizes, dilations: Sizes | int) -> dict[str, list[int]]:
-    return {
-        "strides": _each(strides, rank),
-        "pads": _each(padding, rank) * 2,
-        "dilations": _each(dilations, rank),
-    }
+    pads = _each(padding, rank) * 2
+    return {"strides": _each(strides, rank), "pads": pads, "dilations": _each(dilations, rank)}
 
 
 def _convolution(call: Call, x: Tensor, w: Tensor, bias: Tensor | None, *options: Any) -> Tensor:
     strides, padding, dilations, is_transposed, extra, groups = options
     sliding = _sliding(w.ndim - 2, strides, padding, dilations)
     if is_transposed:
-        return call(
-            "ConvTranspose", x, w, bias, group=groups, output_padding=_each(extra, w.ndim - 2), **sliding
-        )
-    return call("Conv", x, w, bias, group=groups, **sliding)
+        sliding["output_padding"] = _each(extra, w.ndim - 2)
+    return call("ConvTranspose" if is_transposed else "Conv", x, w, bias, group=groups, **sliding)
 
 
 def _max_pool(rank: int, call: Call, x: Tensor, kernel: Sizes, *options: Any) -> Tensor:
     strides, padding, dilations, ceil = options
     sliding = _sliding(rank, strides or kernel, padding, dilations)
-    y = call(
-        "MaxPool",
-        x.reshape(1, -1, *x.shape[-rank:]),
-        kernel_shape=_each(kernel, rank),
-        ceil_mode=ceil,
-        **sliding,
-    )
+    images = x.reshape(1, -1, *x.shape[-rank:])
+    y = call("MaxPool", images, kernel_shape=_each(kernel, rank), ceil_mode=ceil, **sliding)
     return y.reshape(*x.shape[:-rank], *y.shape[2:])
 
 
@@ -273,10 +264,8 @@ def _adaptive_average_pool(call: Call, x: Tensor, sizes: Sizes) -> Tensor:
 
 def _fold(call: Call, x: Tensor, sizes: Sizes, kernel: Sizes, *options: Sizes) -> Tensor:
     dilations, padding, strides = options
-    columns = x.reshape(-1, *x.shape[-2:])
-    return call("Col2Im", columns, sizes, kernel, **_sliding(2, strides, padding, dilations)).reshape(
-        *call.shape
-    )
+    columns, sliding = x.reshape(-1, *x.shape[-2:]), _sliding(2, strides, padding, dilations)
+    return call("Col2Im", columns, sizes, kernel, **sliding).reshape(*call.shape)
 
 
 def _upsample(mode: str, call: Call, x: Tensor, sizes: Sizes, aligned: bool, *scales: float | None) -> Tensor:
@@ -285,8 +274,8 @@ def _upsample(mode: str, call: Call, x: Tensor, sizes: Sizes, aligned: bool, *sc
         if new == old and scale not in (None, 1) and not aligned:
             raise UnsupportedError("Its scale is not 1 but keeps the size, where kernels differ; give sizes.")
         factor = to_fraction(scale) if scale else Fraction(new, old)
-        origins = _origins("align_corners" if aligned else "half_pixel", old, new, factor)
-        x = _interpolated(x, axis, origins, mode, Fraction(-3, 4), Fraction(1), False)
+        origins = origins_of("align_corners" if aligned else "half_pixel", old, new, factor)
+        x = interpolated(x, axis, origins, mode, Fraction(-3, 4), Fraction(1), False)
     return x
 
 
@@ -346,7 +335,7 @@ def _fake_quantize(
         tensor(p).reshape(*[-1] * bool(x.ndim), *[1] * (x.ndim - 1 - axis)) for p in (scale, zero)
     )
     offsets = broadcast(zeros, x)[0].values.ravel().tolist()
-    stairs = {z: _staircase(low - z, high - z, 0) for z in set(offsets)}
+    stairs = {z: staircase(low - z, high - z, 0) for z in set(offsets)}
     return (x / scales).apply(per_unit("quantize", [stairs[z] for z in offsets]), call.step.name) * scales
 
 
@@ -357,10 +346,8 @@ def _same(operator: str) -> Callable[..., Tensor]:
 _SAME = {
     **{name.lower(): name for name in ("Relu", "Abs", "Neg", "Sign", "Sigmoid", "Tanh", "Mish", "HardSwish")},
     **{name.lower(): name for name in ("Cos", "Sin", "Exp", "Log", "Erf", "Sqrt", "Pow", "IsNaN", "IsInf")},
-    "maximum": "Max",
-    "minimum": "Min",
-    "fmax": "Max",
-    "fmin": "Min",
+    **dict.fromkeys(["maximum", "fmax"], "Max"),
+    **dict.fromkeys(["minimum", "fmin"], "Min"),
     "sgn": "Sign",
     "silu": "Swish",
     **dict.fromkeys(["mm", "bmm", "mv", "dot", "vdot"], "MatMul"),
@@ -452,8 +439,7 @@ READERS: dict[str, Callable[..., Tensor]] = {
     # Sums at given places
     **dict.fromkeys(["index_put", "_index_put_impl"], _index_put),
     "index_add": _index_add,
-    "scatter": lambda call, x, axis, indices, source, reduction: _scatter(
-        call, x, axis, indices, source, reduction
-    ),
+    # Without a reduction it is no sum, so that argument must not get its default.
+    "scatter": lambda call, x, axis, indices, source, kind: _scatter(call, x, axis, indices, source, kind),
     **dict.fromkeys(["scatter_add", "scatter_reduce"], _scatter),
 }

@@ -5,7 +5,7 @@ import math
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from types import FunctionType
 
@@ -95,14 +95,15 @@ def _network(outputs: list[Term], shapes: Shapes, apart: bool = False) -> Networ
 @contextmanager
 def _plain_execution() -> Iterator[None]:
     """Without compilers, gradients or warnings, and leaving PyTorch's random numbers as they were."""
-    with ExitStack() as stack:
-        stack.enter_context(warnings.catch_warnings(action="ignore"))
-        stack.enter_context(torch.random.fork_rng(devices=[]))
-        stack.enter_context(torch.inference_mode(False))
-        stack.enter_context(torch.no_grad())
-        stack.enter_context(torch.jit.optimized_execution(False))
-        if "torch._dynamo" in sys.modules:  # otherwise nothing is compiled
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
+    may_be_compiled = "torch._dynamo" in sys.modules
+    with (
+        warnings.catch_warnings(action="ignore"),
+        torch.random.fork_rng(devices=[]),
+        torch.inference_mode(False),
+        torch.no_grad(),
+        torch.jit.optimized_execution(False),
+        torch.compiler.set_stance("force_eager") if may_be_compiled else nullcontext(),
+    ):
         yield
 
 
@@ -155,16 +156,19 @@ def _let_hooks_log(twin: torch.nn.Module) -> None:
 
     for hooks in (h for part in twin.modules() for h in (part._forward_pre_hooks, part._forward_hooks)):
         for key, hook in list(hooks.items()):
-            is_plain = isinstance(hook, FunctionType) and "float" not in hook.__globals__
-            if (
-                is_plain
-                and "float" in hook.__code__.co_names
-                and all(step.opname != "STORE_GLOBAL" for step in dis.get_instructions(hook))
-            ):
+            if _takes_floats(hook):
                 names = hook.__globals__ | {"float": number}
                 hooks[key] = FunctionType(hook.__code__, names, None, hook.__defaults__, hook.__closure__)
                 hooks[key].__kwdefaults__ = hook.__kwdefaults__
             hooks[key] = partial(in_hook, hooks[key])
+
+
+def _takes_floats(hook: object) -> bool:
+    """Whether it calls the built-in `float`, and would run as well on a copy of its globals."""
+    if not isinstance(hook, FunctionType) or "float" in hook.__globals__:
+        return False
+    stores = any(step.opname == "STORE_GLOBAL" for step in dis.get_instructions(hook))
+    return "float" in hook.__code__.co_names and not stores
 
 
 def _fix_computed_weights(twin: torch.nn.Module) -> bool:

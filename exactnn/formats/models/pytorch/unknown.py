@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 _ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor"]
+_OTHERS = ["neg", "abs", "round", "setitem", "eq", "ne", "lt", "le", "gt", "ge"]
 _COPIES = {"copy", "flatten", "tolist", "item", "mean", "sum", "max", "min", "std", "var", "argmax", "argmin"}
 _VIEWS = {"reshape", "ravel", "squeeze", "astype", "round", "T", "shape"}
 
@@ -54,9 +55,7 @@ class UnknownArray(Unknown):
         super().__setattr__(name, value)
 
 
-for _name in [*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), "neg", "abs", "round", "setitem"]:
-    setattr(Unknown, f"__{_name}__", Unknown._other)
-for _name in ["eq", "ne", "lt", "le", "gt", "ge"]:
+for _name in [*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), *_OTHERS]:
     setattr(Unknown, f"__{_name}__", Unknown._other)
 for _name in ["bool", "float", "int", "index", "len", "iter", "hash", "contains", "array"]:
     setattr(Unknown, f"__{_name}__", Unknown._refuse)

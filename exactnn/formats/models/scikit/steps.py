@@ -123,9 +123,8 @@ def _projected(x: Signal, step: Any, notes: list[str]) -> Signal:
 def _factors(x: Signal, step: Any, notes: list[str]) -> Signal:
     notes.append("In the factor analysis, the projection is rounded to floats.")
     weighted = step.components_ / step.noise_variance_
-    return (x - step.mean_).affine(
-        np.linalg.solve(np.eye(len(weighted)) + weighted @ step.components_.T, weighted)
-    )
+    projection = np.linalg.solve(np.eye(len(weighted)) + weighted @ step.components_.T, weighted)
+    return (x - step.mean_).affine(projection)
 
 
 def _discriminants(x: Signal, step: Any, notes: list[str]) -> Signal:

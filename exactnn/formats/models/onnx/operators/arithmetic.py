@@ -23,6 +23,7 @@ from exactnn.numbers.rational import nearest_float, to_fraction
 from exactnn.piecewise.piecewise import Piece, Piecewise
 
 _EPSILON = float(np.float32(1e-5))
+_DIVIDES_INTEGERS = "It divides integers that depend on the input, which rounds; cast them to floats."
 
 
 def _aligned(a: Tensor, b: Tensor, axis: int | None) -> Tensor:
@@ -50,13 +51,11 @@ def divide(step: Step, a: Tensor, b: Tensor, axis: int | None = None, broadcast:
     return whole_if_integer(a / _aligned(a, b, axis), a.dtype)
 
 
-def whole_if_integer(quotient: Tensor, dtype: Any) -> Tensor:
+def whole_if_integer(quotient: Tensor, dtype: np.dtype) -> Tensor:
     """Integers divide toward zero."""
     if dtype.kind not in "iu":
         return quotient
-    values = quotient.constant(
-        "It divides integers that depend on the input, which rounds; cast them to floats."
-    )
+    values = quotient.constant(_DIVIDES_INTEGERS)
     return Tensor(np.array([int(to_fraction(v)) for v in values.flat]).reshape(quotient.shape))
 
 

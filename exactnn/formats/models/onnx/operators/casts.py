@@ -31,7 +31,7 @@ def cast_like(step: Step, x: Tensor, like: Tensor, saturate: int = 1, round_mode
     return _converted(step, x, like.dtype)
 
 
-def _converted(step: Step, x: Tensor, dtype: Any) -> Tensor:
+def _converted(step: Step, x: Tensor, dtype: np.dtype) -> Tensor:
     """A cast among the usual floats rounds a stored weight; a computed value stays a real number."""
     if dtype == x.dtype:
         return x
@@ -50,7 +50,7 @@ def _converted(step: Step, x: Tensor, dtype: Any) -> Tensor:
     return replace(x, dtype=dtype)
 
 
-def _in_floats(x: Tensor, dtype: Any) -> Tensor:
+def _in_floats(x: Tensor, dtype: np.dtype) -> Tensor:
     floats = np.vectorize(nearest_float)(x.values) if x.values.dtype == object else x.values
     return Tensor(floats.astype(dtype).astype(np.float64))
 
@@ -127,14 +127,14 @@ def quantize(
         scaled = _in_floats(scaled, scale.dtype) if scale.dtype == np.float32 else scaled
         levels = [min(max(round(to_fraction(v)) + z, low), high) for v, z in zip(scaled.array.flat, zeros)]
         return Tensor(np.reshape(levels, x.shape), dtype=dtype)
-    stairs = {z: _staircase(low - z, high - z, z) for z in set(zeros)}
+    stairs = {z: staircase(low - z, high - z, z) for z in set(zeros)}
     step.notes.append(
         "Quantisers are read as exact staircases; a runtime's integer kernels may round or saturate otherwise."
     )
     return replace(scaled.apply(per_unit("quantize", [stairs[z] for z in zeros]), step.name), dtype=dtype)
 
 
-def _staircase(low: int, high: int, offset: int) -> Piecewise:
+def staircase(low: int, high: int, offset: int) -> Piecewise:
     """offset + the nearest integer from low to high, with ties to even."""
     ties = [level + Fraction(1, 2) for level in range(low, high)]
     levels = [(0, level + offset) for level in range(low, high + 1)]

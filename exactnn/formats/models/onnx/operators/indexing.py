@@ -5,8 +5,9 @@ import numpy as np
 from exactnn.errors import UnsupportedError
 from exactnn.formats.limits import check_shape
 from exactnn.formats.models.onnx.table import Step, operator
-from exactnn.formats.models.onnx.tensor import Array, Tensor, joined
+from exactnn.formats.models.onnx.tensor import Tensor, joined
 from exactnn.network.operations import Maximum
+from exactnn.numbers.floats import Array
 
 operator("Gather")(lambda step, x, indices, axis=0: x.take(indices.values, axis))
 

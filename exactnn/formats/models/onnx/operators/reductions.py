@@ -16,17 +16,10 @@ from exactnn.formats.models.onnx.operators.arithmetic import contract, raise_to,
 from exactnn.formats.models.onnx.operators.shapes import INDEX, flatten
 from exactnn.formats.models.onnx.rounding import applied, softmax
 from exactnn.formats.models.onnx.table import CURVED, JUMPS, LINEAR, SMOOTH, Step, operator
-from exactnn.formats.models.onnx.tensor import (
-    Array,
-    Tensor,
-    integers,
-    joined,
-    scalar,
-    tensor,
-    weighted_sum,
-)
+from exactnn.formats.models.onnx.tensor import Tensor, integers, joined, scalar, tensor, weighted_sum
 from exactnn.network.activations import absolute, relu, smooth, threshold
 from exactnn.network.operations import Maximum
+from exactnn.numbers.floats import Array
 
 Reduction = Callable[[Step, Tensor], Tensor]  # over the last axis
 
@@ -62,9 +55,8 @@ def _reduced(step: Step, x: Tensor, axes: Any, keepdims: int, reduction: Reducti
     chosen = normalize_axis_tuple(axes, x.ndim)
     others = [axis for axis in range(x.ndim) if axis not in chosen]
     grouped = x.moved(np.transpose, [*others, *chosen])
-    y = reduction(
-        step, grouped.reshape(*grouped.shape[: len(others)], math.prod(grouped.shape[len(others) :]))
-    )
+    kept, merged = grouped.shape[: len(others)], grouped.shape[len(others) :]
+    y = reduction(step, grouped.reshape(*kept, math.prod(merged)))
     return y.moved(np.expand_dims, chosen) if keepdims else y
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.formats.limits import check_shape, check_weights
 from exactnn.formats.models.onnx.table import Step, operator
-from exactnn.formats.models.onnx.tensor import Array, Tensor, integers, is_integer, tensor, weighted_sum
+from exactnn.formats.models.onnx.tensor import Tensor, integers, is_integer, tensor, weighted_sum
+from exactnn.numbers.floats import Array
 from exactnn.numbers.rational import to_fraction
 
 _HALF = Fraction(1, 2)
@@ -23,7 +24,7 @@ _ROUNDINGS: dict[str, Callable[[Fraction], int]] = {
 }
 
 
-def _origins(transformation: str, old: int, new: int, scale: Fraction) -> list[Fraction]:
+def origins_of(transformation: str, old: int, new: int, scale: Fraction) -> list[Fraction]:
     """Where each new position lies among the old ones."""
     if scale <= 0:
         raise InputError("A scale is not positive; correct the model.")
@@ -92,7 +93,7 @@ def resize(
         old = x.shape[axis]
         if scale == 1:
             continue
-        origins_for = partial(_origins, coordinate_transformation_mode, old, new)
+        origins_for = partial(origins_of, coordinate_transformation_mode, old, new)
         origins = origins_for(scale)
         if keep_aspect_ratio_policy == "stretch" and new == old > 1 and origins != list(range(old)):
             raise UnsupportedError(
@@ -103,7 +104,7 @@ def resize(
             x = x.take(_nearest(origins_for, scale, rounding).clip(0, old - 1), axis)
         else:
             stretch = min(scale, Fraction(1)) if antialias else Fraction(1)
-            x = _interpolated(x, axis, origins, mode, to_fraction(cubic_coeff_a), stretch, exclude_outside)
+            x = interpolated(x, axis, origins, mode, to_fraction(cubic_coeff_a), stretch, exclude_outside)
     return x
 
 
@@ -126,7 +127,7 @@ def _nearest(
     return np.array(meant, int)
 
 
-def _interpolated(
+def interpolated(
     x: Tensor, axis: int, origins: list[Fraction], mode: str, a: Fraction, stretch: Fraction, exclude: int
 ) -> Tensor:
     size, reach = x.shape[axis], math.ceil({"linear": 1, "cubic": 2}[mode] / stretch)

@@ -10,7 +10,8 @@ from onnx.helper import tensor_dtype_to_np_dtype
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.formats.limits import check_shape
 from exactnn.formats.models.onnx.table import CONSTANTS, Step, operator
-from exactnn.formats.models.onnx.tensor import Array, Tensor, integers, joined, scalar, tensor
+from exactnn.formats.models.onnx.tensor import Tensor, integers, joined, scalar, tensor
+from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import rationals
 from exactnn.numbers.rational import to_fraction
 

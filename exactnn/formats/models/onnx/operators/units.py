@@ -164,9 +164,8 @@ def _never(x: Tensor) -> Tensor:
 @operator("Where", kind=JUMPS)
 def where(step: Step, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
     if condition.source is None:
-        chosen = joined(
-            lambda pair: np.where(condition.array.astype(bool), *pair), broadcast(condition, a, b)[1:]
-        )
+        _, *sides = broadcast(condition, a, b)
+        chosen = joined(lambda pair: np.where(condition.array.astype(bool), *pair), sides)
     else:
         chosen = contract(step, condition, a - b, 0) + b
     return replace(chosen, dtype=a.dtype)

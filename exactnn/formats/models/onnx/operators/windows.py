@@ -9,11 +9,12 @@ import numpy as np
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.formats.limits import check_convolution, check_shape
 from exactnn.formats.models.onnx.table import Step, operator
-from exactnn.formats.models.onnx.tensor import Array, Shape, Tensor, image, integers
+from exactnn.formats.models.onnx.tensor import Shape, Tensor, image, integers
 from exactnn.formats.models.sliding import Sliding, windows_of
 from exactnn.network.activations import absolute
 from exactnn.network.operations import Maximum
 from exactnn.numbers.convolution import Convolution
+from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import Matrix, as_fmpq, by_runs, rationals
 from exactnn.numbers.windows import Windows
 
@@ -31,10 +32,8 @@ def _convolved(x: Tensor, windows: Windows, kernels: Array, bias: Tensor | None 
     convolution = Convolution(windows, rationals(np.ascontiguousarray(kernels)), samples=x.shape[0])
     check_convolution(convolution)
     is_zero = 0 in convolution.shape or not convolution.kernel.any()
-    y = Tensor.of(
-        image(x.signal, Matrix.zeros(*convolution.shape) if is_zero else convolution),
-        convolution.output_shape,
-    )
+    matrix = Matrix.zeros(*convolution.shape) if is_zero else convolution
+    y = Tensor.of(image(x.signal, matrix), convolution.output_shape)
     return y if bias is None else y + bias.reshape(groups * outputs, *[1] * len(windows.outputs))
 
 
@@ -47,9 +46,8 @@ def window_sums(x: Tensor, windows: Windows) -> Tensor:
 def window_means(x: Tensor, windows: Windows, ends: Shape | None) -> Tensor:
     """The padding counts, as far as these ends, if they are given."""
     counts = []
-    for axis, size in enumerate(windows.inputs):
-        starts = np.arange(windows.outputs[axis]) * windows.strides[axis] - windows.before[axis]
-        places = starts[:, None] + np.arange(windows.kernel[axis]) * windows.dilations[axis]
+    for axis, (size, count, kernel, stride, dilation, before) in enumerate(windows.axes):
+        places = np.arange(count)[:, None] * stride + np.arange(kernel) * dilation - before
         counts.append(((places >= 0) & (places < size) if ends is None else places < ends[axis]).sum(1))
     shares = by_runs(lambda count: 1 / as_fmpq(count), reduce(np.multiply.outer, counts))
     return window_sums(x, windows) * shares
@@ -82,12 +80,8 @@ def conv_transpose(
 ) -> Tensor:
     sliding, axes = _sliding(w, attributes), []
     for axis, (size, kernel, stride, dilation, before, after) in enumerate(sliding.axes(x.shape[2:])):
-        full = (
-            (size - 1) * stride
-            + (kernel - 1) * dilation
-            + 1
-            + (output_padding[axis] if output_padding else 0)
-        )
+        extra = output_padding[axis] if output_padding else 0
+        full = (size - 1) * stride + (kernel - 1) * dilation + 1 + extra
         count = full - before - after
         if output_shape or sliding.auto_pad.startswith("SAME"):
             count = output_shape[axis + 2 - x.ndim] if output_shape else size * stride
