@@ -22,6 +22,7 @@ from .enumeration.planning import MAX_BOUNDED as MAX_BOUNDED
 from .enumeration.planning import chart_of as chart_of
 from .enumeration.planning import charts as charts
 from .enumeration.planning import free_inputs as free_inputs
+from .enumeration.planning import has_plain_interior as has_plain_interior
 from .enumeration.planning import plan_of as plan_of
 from .enumeration.planning import plans as plans
 from .enumeration.region import Face as Face
@@ -44,6 +45,7 @@ from .search.feasibility import find_point as find_point
 from .search.float_filter import FloatFilter as FloatFilter
 from .search.float_filter import candidates as candidates
 from .search.maxima import maxima as maxima
+from .search.maxima import maxima_among as maxima_among
 from .search.proof_trees import FoldedTree as FoldedTree
 from .search.suitability import has_box as has_box
 from .search.suitability import inhabited as inhabited

@@ -32,7 +32,7 @@ WAYS = {
 @pytest.fixture
 def switch(monkeypatch):
     def to(way):
-        monkeypatch.setattr("exactnn.engine.search.forms._FEW_UNITS", 0)
+        monkeypatch.setattr("exactnn.engine.search.rewriting._FEW_UNITS", 0)
         for name, value in WAYS[way].items():
             monkeypatch.setattr(f"exactnn.engine.{name}", value)
 

@@ -79,7 +79,7 @@ SWITCHES = {
         {"engine.lowering.exact_maps._MANY_FOR_LIMBS": 1, "engine.lowering.limb_maps._SHORT_BITS": -1},
     ),
     "volumes enclosed": (0.5, {"verification.preimage.preimage._EXACT_BITS": 0}),
-    "searched as if large": (0.5, {"engine.search.forms._FEW_UNITS": 0}),
+    "searched as if large": (0.5, {"engine.search.rewriting._FEW_UNITS": 0}),
     "chains": (0.5, {"analysis.regions.bottlenecks._WORTH_IT": 1}),
     "zeros by residues": (0.15, {"engine.enumeration.driver._ZEROS_BEFORE_RESIDUES": 0}),
     "zeros one by one": (0.15, {"engine.lowering.plan._MAX_RESIDUES": 0}),

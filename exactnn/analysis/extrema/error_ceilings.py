@@ -6,10 +6,11 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from exactnn.analysis.extrema.interval_bounds import BITS, Ends, box_around, slope_bounds, value_bounds
+from exactnn.engine import has_plain_interior
 from exactnn.expressions.evaluator import Compiled, compile_expression
 from exactnn.expressions.quantity import Extended
 from exactnn.formats.properties.typed_targets import as_target, input_symbols
-from exactnn.geometry.polytope import Domain, Polytope
+from exactnn.geometry.polytope import Domain
 from exactnn.network.activations import piecewise
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
@@ -33,9 +34,9 @@ def error_ceiling(network: Network, target: "sympy.Expr | Piecewise", domain: Do
     with precision(BITS):
         terms = [max(map(_magnitude, value_bounds(network, domain))), _size(formula, box)]
         if norm == "w1inf":
-            slopes = slope_bounds(network) if all(map(_is_plain, domain.parts)) else None
-            rates = [max(slopes) if slopes else math.inf, *(_size(formula, box, k) for k in range(len(box)))]
-            terms += rates
+            # Along a hidden equality, a parameter would move the inputs faster.
+            slopes = slope_bounds(network) if all(map(has_plain_interior, domain.parts)) else None
+            terms += [max(slopes or [math.inf]), *(_size(formula, box, k) for k in range(len(box)))]
     if math.inf in terms:
         return math.inf
     # A parameter of a simplex has a range of length 1, over which no input moves further than its own.
@@ -46,13 +47,6 @@ def error_ceiling(network: Network, target: "sympy.Expr | Piecewise", domain: Do
 
 def _magnitude(bounds: Ends) -> Extended:
     return max(-bounds[0], bounds[1])
-
-
-def _is_plain(part: Polytope) -> bool:
-    """It hides no equality, along which a parameter would move the inputs faster."""
-    if part.corners is not None:
-        return part == Polytope.simplex(part.corners)
-    return all(len(row.terms) <= 1 for row in part.constraints)
 
 
 def _size(formula: Compiled, box: list[Ends], axis: int | None = None, halvings: int = _HALVINGS) -> Extended:

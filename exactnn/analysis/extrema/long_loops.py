@@ -4,7 +4,6 @@ A relaxation grows by a factor with each layer while the values shrink, so it pr
 the square of the depth.
 """
 
-import math
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -13,8 +12,7 @@ import numpy as np
 from exactnn.analysis.extrema.interval_bounds import box_around
 from exactnn.analysis.regions.bottlenecks import links_of
 from exactnn.branching.back_substitution import layers_of
-from exactnn.engine import Region, cells, free_inputs, plan_of
-from exactnn.errors import OutOfTime
+from exactnn.engine import Region, cells, free_inputs, inhabited, maxima_among, plan_of
 from exactnn.expressions.quantity import Quantity
 from exactnn.geometry.polytope import Domain, Polytope
 from exactnn.network.graph import OUTPUT, Network
@@ -72,20 +70,10 @@ def listed_suprema(network: Network, domain: Domain, job: Job) -> list[Quantity]
     """Of each output; None if a search suits better. Out of time, enclosures."""
     if not (budget := listing_budget(network, domain, job)):
         return None
-    peaks: list[Quantity] = []
+    regions = (
+        region for part in inhabited(domain, job).parts for region in listed(network, part, budget, job)
+    )
     try:
-        for region in (region for part in domain.parts for region in listed(network, part, budget, job)):
-            own = [_peak(region, output) for output in range(network.outputs)]
-            peaks = [max(pair, key=lambda q: (q.lower, q.attained)) for pair in zip(peaks or own, own)]
+        return maxima_among(regions, network.outputs)
     except TooManyRegions:
         return None
-    except OutOfTime:
-        return [Quantity(None, peak.lower, math.inf, peak.at) for peak in peaks] or None
-    return peaks or None
-
-
-def _peak(region: Region, output: int) -> Quantity:
-    value, face = region.highest_face(output)
-    corner = region.generator(min(face))
-    place = corner if region.includes(corner) else region.inner_point(face)
-    return Quantity.of(value, at=region.domain.to_inputs(place), attained=region.includes(place))

@@ -117,7 +117,7 @@ def _walls(exact: ExactCells) -> list[list[str]]:
             known[form] = text = wall_text(chart, chart.to_wall(form))
             known[tuple(-x for x in form)] = text.translate(_TURNED)
         found[cell].append(known[form])
-    if not batch.plan.program.continuous or any(constraint.strict for constraint in chart.constraints):
+    if not batch.plan.program.continuous or chart.is_open:
         is_open = np.full(len(batch), not batch.plan.program.continuous)
         rows, decisions = batch.walls_at(np.arange(len(batch.points)))
         is_open[batch.owners[rows[np.abs(decisions) <= batch.plan.constraint_units.stop]]] = True

@@ -20,11 +20,11 @@ from exactnn.engine.enumeration.planning import chart_of
 from exactnn.engine.enumeration.region import Region
 from exactnn.engine.lowering.exact_maps import as_keys, stage_forms
 from exactnn.engine.lowering.plan import Plan
-from exactnn.engine.lowering.stages import COMPARISON
+from exactnn.engine.lowering.stages import COMPARISON, first_units
 from exactnn.errors import UnsupportedError
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Point, Polytope, box_of
-from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY, Array
+from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY, Array, chunks
 from exactnn.numbers.integers import Integers
 from exactnn.runtime.job import Job
 from exactnn.runtime.pool import results_of
@@ -130,16 +130,14 @@ def patterns_of(plan: Plan, sides: Array) -> Array:
 def sides_of(plan: Plan, patterns: Array) -> Array:
     units = len(plan.program.layer_of)
     bits = np.unpackbits(patterns, axis=1).view(np.int8)
-    return (
-        2 * bits[:, :units] - 1 if plan.program.continuous else bits[:, :units] - bits[:, units : 2 * units]
-    )
+    positive = bits[:, :units]
+    return 2 * positive - 1 if plan.program.continuous else positive - bits[:, units : 2 * units]
 
 
 def flipped(patterns: Array, cells: Array, units: Array) -> Array:
     """For each of these cells, the one whose pattern differs only in the unit beside it; or −1."""
     order, found = np.argsort(keys := as_keys(patterns)), np.empty(len(cells), np.int64)
-    step = max(1, _ENTRIES // patterns.shape[1])
-    for chunk in (slice(start, start + step) for start in range(0, len(cells), step)):
+    for chunk in chunks(len(cells), _ENTRIES // patterns.shape[1]):
         changed, own = patterns[cells[chunk]], units[chunk]
         changed[np.arange(len(own)), own >> 3] ^= (128 >> (own & 7)).astype(np.uint8)
         near = order[np.searchsorted(keys, as_keys(changed), sorter=order).clip(max=len(keys) - 1)]
@@ -152,9 +150,8 @@ def _whole_facets(plan: Plan, patterns: Array, cells: Array, units: Array, job: 
     pairs, cells, units = np.column_stack([cells, across])[across >= 0], cells[across < 0], units[across < 0]
     if not len(cells):
         return pairs
-    step = max(1, _ENTRIES // len(plan.program.layer_of))
-    chunks = (slice(start, start + step) for start in range(0, len(cells), step))
-    tasks = [partial(_names, plan, patterns, cells[chunk], units[chunk]) for chunk in chunks]
+    parts = chunks(len(cells), _ENTRIES // len(plan.program.layer_of))
+    tasks = [partial(_names, plan, patterns, cells[chunk], units[chunk]) for chunk in parts]
     names = as_keys(np.concatenate([*results_of(tasks, job)]))
     order = np.argsort(names)
     same = np.flatnonzero(names[order[1:]] == names[order[:-1]])
@@ -193,7 +190,7 @@ def _proportional(forms: Integers, owner: Array, units: Array) -> Array:
 
 def _ties(plan: Plan, positive: Array, vanishes: Array) -> Iterator[Array]:
     """For the maxima of each size, [facet, candidate]: whether it is the cell's winner, or equal to it there."""
-    tops = np.cumsum([0, *(stage.width for stage in plan.stages)])
+    tops = first_units(plan.stages)
     groups = [(top + first, size) for top, stage in zip(tops, plan.stages) for first, size in stage.groups]
     for size in sorted({size for _, size in groups}):
         firsts, rivals = np.array([[first] for first, own in groups if own == size]), np.arange(size)

@@ -182,11 +182,9 @@ class Batch:
     def all_facets(self) -> tuple[Faces, Array, Array]:
         """With the cell and the slot of each. What lies at infinity is no facet."""
         facets, cells, slots = self.faces.facets()
-        return (
-            (facets, cells, slots)
-            if slots.all()
-            else (facets.take(slots > 0), cells[slots > 0], slots[slots > 0])
-        )
+        if slots.all():
+            return facets, cells, slots
+        return facets.take(slots > 0), cells[slots > 0], slots[slots > 0]
 
     def facets(self, cells: Array) -> tuple[Array, Array, Array]:
         """The cell, slot and unit of each facet of these cells, except those of the domain."""
@@ -239,9 +237,8 @@ class Listing(Walk):
                 self._make_room(len(output.maps))
             return None
         room = len(output.maps)
-        self._make_room(
-            2 * room if status == FULL and sum(a.nbytes for a in output[1:]) < _BATCH_BYTES else room
-        )
+        may_grow = status == FULL and sum(array.nbytes for array in output[1:]) < _BATCH_BYTES
+        self._make_room(2 * room if may_grow else room)
         by_cell = {name: getattr(output, name)[:cells] for name in _BY_CELL}
         by_vertex = {name: getattr(output, name)[:vertices] for name in _BY_VERTEX}
         return Batch(self.plan, output._replace(**by_cell, **by_vertex))

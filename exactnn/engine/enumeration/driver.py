@@ -126,8 +126,10 @@ class Walk:
             return status
         if status == state.GO:
             self._set_few_open()
+        elif status == state.DONE and self._handovers:
+            self._take_back()
         elif status == state.DONE:
-            self._take_back() if self._handovers else self._take_up_next()
+            self._take_up_next()
         elif status == state.SMALL:
             self._go_on_with(self._hand_over())
         elif status != state.UNDECIDED:
@@ -264,15 +266,12 @@ class Walk:
             return
         stack, cell = self.stack, self.stack.frames[self.stack.registers[TOP]]
         layer, deadline = self.program.layers[cell[LAYER]], time.perf_counter() + 10 * _MOMENT
-        stage, units = (
-            self._stage_of(cell[LAYER]),
-            self.program.names[layer[FIRST] :][: layer[WIDTH] - layer[TAIL]],
-        )
+        stage = self._stage_of(cell[LAYER])
+        units = self.program.names[layer[FIRST] :][: layer[WIDTH] - layer[TAIL]]
         forms = self.plan.forms.up_to(stage, plan_sides(self.program, stack.sides))
         walls = self.plan.forms.walls(forms, self._named(stack.path[: cell[SLOTS]]))
-        own = Forms(
-            forms[stage].numerators[units - self.plan.program.layers[stage, FIRST]], forms[stage].denominator
-        )
+        numerators, denominator = forms[stage]
+        own = Forms(numerators[units - self.plan.program.layers[stage, FIRST]], denominator)
         columns = slice(2 * layer[FIRST_WORD], 2 * (layer[FIRST_WORD] + layer[WORDS]))
         for vertex in stack.members[cell[START] : cell[START] + cell[COUNT]]:
             positive, negative = stack.signs[vertex, columns].reshape(-1, 2).T

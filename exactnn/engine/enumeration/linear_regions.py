@@ -8,14 +8,14 @@ import numpy as np
 from exactnn.engine.enumeration.adjacency import Borders, borders, flipped, neighbours, patterns_of, sides_of
 from exactnn.engine.enumeration.cells import Batch, batches
 from exactnn.engine.enumeration.count import out_of_time
+from exactnn.engine.enumeration.faces import first_alike
 from exactnn.engine.enumeration.map_reduce import MapReduce
-from exactnn.engine.enumeration.vertex_copies import first_alike
 from exactnn.engine.kernel.state import FIRST
 from exactnn.engine.lowering.exact_maps import as_keys, output_forms
 from exactnn.engine.lowering.plan import Plan
 from exactnn.engine.lowering.residues import modulo_one_prime
 from exactnn.engine.lowering.stages import Stage
-from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY, Array
+from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY, Array, chunks
 from exactnn.parallel.reduction import run_in_parallel
 from exactnn.runtime.job import Job
 
@@ -24,54 +24,51 @@ _CHUNK = 512  # cells whose exact maps are computed at once
 _FEW = 8  # cells that floats cannot tell apart
 _ENTRIES = 2**20  # cells times units that are followed back at once
 
+Projected = tuple[tuple[Array, Array, Array], ...]
 
-Surveyed = tuple[tuple[Array, Array, Array], ...]
 
-
-class _Survey(MapReduce[Surveyed]):
+class _Projection(MapReduce[Projected]):
     """For each batch: its patterns, and the lower and upper ends of its projections."""
 
-    def fresh(self, known: Surveyed) -> Surveyed:
+    def fresh(self, known: Projected) -> Projected:
         return ()
 
-    def of_batch(self, batch: Batch, so_far: Surveyed) -> Surveyed:
+    def of_batch(self, batch: Batch, so_far: Projected) -> Projected:
         return ((patterns_of(self.plan, batch.sides), *_projections(batch)),)
 
-    def merged(self, total: Surveyed, part: Surveyed) -> Surveyed:
+    def merged(self, total: Projected, part: Projected) -> Projected:
         return total + part
 
-    def progress(self, total: Surveyed) -> str:
+    def progress(self, total: Projected) -> str:
         return f"{sum(len(patterns) for patterns, _, _ in total):,} regions"
 
 
-class _Census:
-    """All cells, known by their patterns. Two cells have the same class exactly if they have the same map."""
-
-    def __init__(self, plan: Plan, job: Job) -> None:
-        nothing: Surveyed = ()
-        surveyed, unfinished = run_in_parallel(_Survey(plan, shapes=False), nothing, [()], job)
-        if unfinished:
-            raise out_of_time(sum(len(patterns) for patterns, _, _ in surveyed), job)
-        self.patterns, lows, highs = (np.concatenate(column) for column in zip(*surveyed))
-        alike, suspects = np.arange(len(self.patterns)), _overlapping(lows, highs)
-        alike[suspects] = suspects[first_alike(as_keys(_heard(plan, self.patterns[suspects], job)))]
-        suspects = np.unique(alike[suspects])
-        suspects = suspects[_overlapping(lows[suspects], highs[suspects])]
-        if len(suspects) > _FEW:  # weight decay leaves units too faint for floats, but not for residues
-            by_residues = _same_maps(plan, self.patterns[suspects], job, *modulo_one_prime(plan.stages))
-            suspects = suspects[_is_shared(by_residues)]
-        same = np.arange(len(alike))
-        same[suspects] = suspects[_same_maps(plan, self.patterns[suspects], job, plan.stages)]
-        self.classes = same[alike]
+def _classes(plan: Plan, job: Job) -> tuple[Array, Array]:
+    """The patterns of all cells, and for each a class. Two have the same class exactly if they have the same map."""
+    nothing: Projected = ()
+    projected, unfinished = run_in_parallel(_Projection(plan, shapes=False), nothing, [()], job)
+    if unfinished:
+        raise out_of_time(sum(len(patterns) for patterns, _, _ in projected), job)
+    patterns, lows, highs = (np.concatenate(column) for column in zip(*projected))
+    alike, suspects = np.arange(len(patterns)), _overlapping(lows, highs)
+    alike[suspects] = suspects[first_alike(as_keys(_live_patterns(plan, patterns[suspects], job)))]
+    suspects = np.unique(alike[suspects])
+    suspects = suspects[_overlapping(lows[suspects], highs[suspects])]
+    if len(suspects) > _FEW:  # weight decay leaves units too faint for floats, but not for residues
+        by_residues = _same_maps(plan, patterns[suspects], job, *modulo_one_prime(plan.stages))
+        suspects = suspects[_is_shared(by_residues)]
+    same = np.arange(len(alike))
+    same[suspects] = suspects[_same_maps(plan, patterns[suspects], job, plan.stages)]
+    return patterns, same[alike]
 
 
 def count_linear_regions(plan: Plan, job: Job) -> tuple[int, int]:
     """The numbers of activation regions and of linear regions."""
-    census = _Census(plan, job)
-    cells = len(census.classes)
-    if not _is_shared(census.classes).any():
+    patterns, classes = _classes(plan, job)
+    cells = len(classes)
+    if not _is_shared(classes).any():
         return cells, cells
-    parts, classes = _borders(plan, census, job)
+    parts, classes = _borders(plan, patterns, classes, job)
     firsts, pairs = np.cumsum([0, *(len(part.patterns) for part in parts)]), np.zeros((0, 2), np.int64)
     if plan.program.continuous:  # most classes are connected across single units, which takes no arithmetic
         patterns = np.concatenate([part.patterns for part in parts])
@@ -119,27 +116,27 @@ def _overlapping(lows: Array, highs: Array) -> Array:
     return np.sort(suspects)
 
 
-def _heard(plan: Plan, patterns: Array, job: Job) -> Array:
+def _live_patterns(plan: Plan, patterns: Array, job: Job) -> Array:
     """Without the units that reach no output on the cell, such as those that lose in pooling.
 
     From the last stage back, cells that agree on the rest have the same such units, and so they have one map.
     """
     firsts, found = plan.program.layers[:, FIRST], np.empty_like(patterns)
-    step, stages = max(1, _ENTRIES // firsts[-1]), [*enumerate(plan.stages)][: len(plan.chart.stages) : -1]
+    stages = [*enumerate(plan.stages)][: len(plan.chart.stages) : -1]
     links = [stage.weights.multiplier(lambda w: np.ones(w.shape, np.float32)) for _, stage in stages]
     passing = [(stage.float_rules[:, :, 0] != 0)[stage.rule_of].T.copy() for _, stage in stages]
-    for chunk in (slice(start, start + step) for start in range(0, len(patterns), step)):
+    for chunk in chunks(len(patterns), _ENTRIES // firsts[-1]):
         job.check_time()
         sides = sides_of(plan, patterns[chunk])
-        is_heard = np.zeros(sides.shape, bool)
-        is_heard[:, firsts[-2] :] = True
+        is_live = np.zeros(sides.shape, bool)
+        is_live[:, firsts[-2] :] = True
         for (number, _), link, (left, middle, right) in zip(stages, links, passing):
             own = sides[:, (rows := slice(*firsts[number : number + 2]))]
-            passes = is_heard[:, rows] & ((own < 0) & left | (own == 0) & middle | (own > 0) & right)
+            passes = is_live[:, rows] & ((own < 0) & left | (own == 0) & middle | (own > 0) & right)
             _, distinct, owner = np.unique(as_keys(np.packbits(passes, axis=1)), True, True)
             reads = link.backward(passes[distinct].astype(np.float32)) != 0
-            is_heard[:, firsts[number - 1] :][:, : reads.shape[1]] = reads[owner]
-        found[chunk] = patterns_of(plan, sides * is_heard)
+            is_live[:, firsts[number - 1] :][:, : reads.shape[1]] = reads[owner]
+        found[chunk] = patterns_of(plan, sides * is_live)
     return found
 
 
@@ -147,23 +144,21 @@ def _same_maps(plan: Plan, patterns: Array, job: Job, stages: Sequence[Stage], p
     """For each cell, the first one with its exact map, or with its residues."""
     firsts: dict[tuple[int, ...], int] = {}
     found: list[int] = []
-    for start in range(0, len(patterns), _CHUNK):
+    for chunk in chunks(len(patterns), _CHUNK):
         job.check_time()
-        numerators, denominator = output_forms(
-            stages, sides_of(plan, patterns[start : start + _CHUNK]), prime
-        )
+        numerators, denominator = output_forms(stages, sides_of(plan, patterns[chunk]), prime)
         for entries in numerators.transpose(1, 0, 2).reshape(numerators.shape[1], -1).tolist():
             common = math.gcd(denominator, *entries)
             found.append(firsts.setdefault(tuple(v // common for v in (denominator, *entries)), len(found)))
     return np.array(found, np.int64)
 
 
-def _borders(plan: Plan, census: _Census, job: Job) -> tuple[list[Borders], Array]:
+def _borders(plan: Plan, patterns: Array, classes: Array, job: Job) -> tuple[list[Borders], Array]:
     """Of the cells that share their class; and the classes of all, in the order of this walk."""
-    parts, is_shared = [], _is_shared(census.classes)
-    numbers = {key: number for number, key in enumerate(as_keys(census.patterns).tolist())}
+    parts, is_shared = [], _is_shared(classes)
+    numbers = {key: number for number, key in enumerate(as_keys(patterns).tolist())}
     order: list[int] = []
     for batch in batches(plan, job):
         order += [numbers[key] for key in as_keys(patterns_of(plan, batch.sides)).tolist()]
         parts.append(borders(batch, np.flatnonzero(is_shared[order[-len(batch) :]])))
-    return parts, census.classes[order]
+    return parts, classes[order]

@@ -1,16 +1,14 @@
 """Reductions over batches of cells that come in any order, on all workers."""
 
 from abc import abstractmethod
-from typing import TypeVar
 
 from exactnn.engine.enumeration.cells import Batch, Listing
 from exactnn.engine.enumeration.walk_reduction import WalkReduction
 from exactnn.engine.kernel.state import DONE, GO
 from exactnn.engine.lowering.plan import Plan
 from exactnn.parallel.checkpoint import Task
+from exactnn.parallel.reduction import Total
 from exactnn.runtime.job import Clock
-
-Total = TypeVar("Total")
 
 
 class MapReduce(WalkReduction[Total]):

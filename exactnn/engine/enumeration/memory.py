@@ -153,10 +153,8 @@ def new_modular_tables(plan: Plan, program: Program, stack: Stack) -> ModularTab
         grain[names >= 0], grid[names >= 0] = (table[names[names >= 0]] for table in plan.denominators)
     maps, points = np.empty((units, size, primes)), np.empty((len(stack.points), size, primes))
     if primes:
-        maps[:size], points[: 2 * size - 1] = (
-            np.identity(size)[:, :, None],
-            _whole_space(size)[0][:, :size, None],
-        )
+        maps[:size] = np.identity(size)[:, :, None]
+        points[: 2 * size - 1] = _whole_space(size)[0][:, :size, None]
     return ModularTables(grain, grid, *residues, maps, points, np.empty((size + 2, primes)))
 
 

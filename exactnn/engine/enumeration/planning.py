@@ -58,14 +58,12 @@ def chart_of(polytope: Polytope, job: Job) -> Chart | None:
         if not all(constraint.holds(()) for constraint in constraints if not constraint.terms):
             return None
         chart = Chart(polytope, solved, tuple(dict.fromkeys(c for c in constraints if c.terms)))
-        equality = None if _has_plain_interior(polytope) else _hidden_equality(chart, job)
+        equality = None if has_plain_interior(polytope) else _hidden_equality(chart, job)
         if equality is None:
             return chart
         *others, (index, coefficient) = equality.terms
-        value = Form(
-            tuple((other, -factor / coefficient) for other, factor in others),
-            -equality.constant / coefficient,
-        )
+        terms = tuple((other, -factor / coefficient) for other, factor in others)
+        value = Form(terms, -equality.constant / coefficient)
         solved = {known: substituted(form, {index: value}) for known, form in solved.items()} | {index: value}
 
 
@@ -76,7 +74,7 @@ def free_inputs(polytope: Polytope) -> int:
 
 def has_point(polytope: Polytope, job: Job) -> bool:
     """Decided without vertices, and so in any dimension."""
-    if _has_plain_interior(polytope):
+    if has_plain_interior(polytope):
         return not polytope.is_plainly_empty
     with Job.start_up():
         from exactnn.branching import point_in
@@ -88,8 +86,8 @@ def _is_too_wide(polytope: Polytope, solved: dict[int, Form]) -> bool:
     return bounded > MAX_BOUNDED or free_inputs(polytope) > MAX_FREE
 
 
-def _has_plain_interior(polytope: Polytope) -> bool:
-    """A box, or a whole simplex."""
+def has_plain_interior(polytope: Polytope) -> bool:
+    """A box, or a whole simplex: it hides no equality."""
     if polytope.corners is not None:
         return polytope == Polytope.simplex(polytope.corners)
     return all(len(constraint.terms) <= 1 for constraint in polytope.constraints)

@@ -9,7 +9,7 @@ Pooled ReLUs tie at 0 all the time. A winner that only repeats a ReLU which is o
 so it does not matter which of those wins.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -17,8 +17,8 @@ import numpy as np
 from exactnn.engine.enumeration.cells import Batch
 from exactnn.engine.enumeration.faces import first_alike
 from exactnn.engine.lowering.plan import Plan
-from exactnn.engine.lowering.stages import CANDIDATE, Rule, Stage
-from exactnn.numbers.floats import Array
+from exactnn.engine.lowering.stages import first_units
+from exactnn.numbers.floats import Array, chunks
 from exactnn.numbers.structured import Structured
 
 _BYTES = 2**22  # of patterns that are compared at once
@@ -39,19 +39,16 @@ def originals(batches: Sequence[Batch]) -> Array:
         ignored = _marks(batches, np.hstack([marked, _table(repeated, repeaters, len(marked))]))
     # A hash proposes, and a comparison decides.
     factors = np.random.default_rng(0).integers(-(2**63), 2**63, 9 * patterns.shape[1])
-    hashes, bits = (
-        np.einsum("cb,b->c", patterns, factors[: patterns.shape[1]])[cells],
-        ignored.astype(np.uint8),
-    )
-    chunks = [slice(start, start + _VERTICES) for start in range(0, len(cells), _VERTICES)]
-    for own in chunks:
+    hashes = np.einsum("cb,b->c", patterns, factors[: patterns.shape[1]])[cells]
+    bits = ignored.astype(np.uint8)
+    for own in chunks(len(cells), _VERTICES):
         places = ignored[own] >> 3
         bits[own] = patterns[cells[own, None], places] & 128 >> (bits[own] & 7)
         hashes[own] += np.einsum("vk->v", factors[patterns.shape[1] + marks[own]])
         hashes[own] -= np.einsum("vk,vk->v", bits[own], factors[places])
     found, is_copy = first_alike(hashes), ~np.concatenate([batch.at_infinity for batch in batches])
     words = np.pad(patterns, ((0, 0), (0, -patterns.shape[1] % 8))).view(np.uint64)
-    for own in chunks:
+    for own in chunks(len(cells), _VERTICES):
         is_copy[own] &= (marks[own] == marks.take(found[own], axis=0)).all(axis=1)
         excused = np.count_nonzero(bits[own] != bits.take(found[own], axis=0), axis=1)
         is_copy[own] &= _distances(words, cells[own], cells[found[own]]) == excused
@@ -60,7 +57,7 @@ def originals(batches: Sequence[Batch]) -> Array:
 
 def _marked_units(plan: Plan) -> Array:
     """[unit, 1 or 2]: the units whose sides mean nothing on its wall. For a comparison, its two candidates."""
-    tops = np.cumsum([0, *(stage.width for stage in plan.stages)])
+    tops = first_units(plan.stages)
     marked = np.repeat(np.arange(tops[-1])[:, None], 2 if any(s.groups for s in plan.stages) else 1, axis=1)
     for top, stage in zip(tops, plan.stages):
         if stage.groups:
@@ -70,22 +67,16 @@ def _marked_units(plan: Plan) -> Array:
 
 def _repeated_relus(plan: Plan) -> tuple[Array, Array]:
     """The candidates that are a multiple of one unit which gives 0 unless it is positive, and those units."""
-    tops, found = np.cumsum([0, *(stage.width for stage in plan.stages)]), [np.zeros((2, 0), np.int64)]
+    tops, found = first_units(plan.stages), [np.zeros((2, 0), np.int64)]
     for (first, before), (top, stage) in pairwise(zip(tops, plan.stages)):
         if stage.groups and not isinstance(weights := stage.weights, Structured):
-            is_alone = (np.diff(weights.row_starts) == 1) & _has_rule(stage, lambda rule: rule == CANDIDATE)
+            is_alone = (np.diff(weights.row_starts) == 1) & stage.is_candidate
             is_alone[stage.bias.rows] = False
             rows, sources = np.flatnonzero(is_alone), weights.columns[weights.row_starts[:-1][is_alone]]
-            is_relu = _has_rule(before, lambda rule: rule.tested and not any(map(any, rule.lines[:2])))[
-                sources
-            ]
-            found.append(np.array([top + rows, first + sources])[:, is_relu])
+            is_relu = np.array([rule.tested and not any(rule.marks[:2]) for rule in before.rules])
+            found.append(np.array([top + rows, first + sources])[:, is_relu[before.rule_of[sources]]])
     repeaters, repeated = np.hstack(found)
     return repeaters[order := np.argsort(repeated)], repeated[order]
-
-
-def _has_rule(stage: Stage, test: Callable[[Rule], bool]) -> Array:
-    return np.array([*map(test, stage.rules)])[stage.rule_of]
 
 
 def _patterns(batch: Batch, repeaters: Array, repeated: Array) -> Array:
@@ -117,6 +108,5 @@ def _table(rows: Array, units: Array, count: int) -> Array:
 
 def _distances(words: Array, first: Array, second: Array) -> Array:
     """In how many units each two cells differ."""
-    step = max(1, _BYTES // words[0].nbytes)
-    chunks = (slice(start, start + step) for start in range(0, len(first), step))
-    return np.concatenate([np.bitwise_count(words[first[c]] ^ words[second[c]]).sum(axis=1) for c in chunks])
+    parts = chunks(len(first), _BYTES // words[0].nbytes)
+    return np.concatenate([np.bitwise_count(words[first[c]] ^ words[second[c]]).sum(axis=1) for c in parts])

@@ -55,6 +55,11 @@ class Chart:
         return len(self.free)
 
     @cached_property
+    def is_open(self) -> bool:
+        """Whether the domain may lack some of its boundary."""
+        return any(constraint.strict for constraint in self.constraints)
+
+    @cached_property
     def _frame(self) -> dict[int, tuple[int, Fraction, Fraction]]:
         bounds = self.polytope.bounds
         return {index: (k + 1, *_centre_and_scale(bounds[index])) for k, index in enumerate(self.free)}
@@ -138,11 +143,9 @@ class Chart:
             Stage.carrying(Matrix.zeros(size, 0), Matrix.zeros(size, 1)),
             Stage(weights, Matrix.zeros(len(rule_of), 1), (CARRIED, COMPARISON), rule_of),
         )
-        return (
-            stages
-            if corners is None
-            else (*stages, Stage.carrying(corners, Matrix.zeros(corners.shape[0], 1)))
-        )
+        if corners is None:
+            return stages
+        return *stages, Stage.carrying(corners, Matrix.zeros(corners.shape[0], 1))
 
 
 def _centre_and_scale(bounds: Bounds) -> tuple[Fraction, Fraction]:

@@ -4,13 +4,12 @@ Pooling compares many such rows that are equal, which no ball can show. Their ex
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 
 import numpy as np
 
 from exactnn.engine.kernel.state import ZERO
 from exactnn.engine.lowering.exact_maps import PathForms
-from exactnn.engine.lowering.stages import Stage
+from exactnn.engine.lowering.stages import Stage, first_units
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers
 from exactnn.numbers.matrix import Indices
@@ -22,7 +21,7 @@ def tie_constants(ties: Indices, stages: Sequence[Stage], first: int) -> None:
     The stages before the `first` are the chart's.
     """
     last = max(number for number, stage in enumerate(stages) if stage.groups)
-    starts = list(accumulate((stage.width for stage in stages), initial=0))
+    starts = first_units(stages)
     for number, rows, values in _constant_rows(stages[: last + 1], first):
         stage, own = stages[number], ties[starts[number] : starts[number + 1]]
         leaders: dict[int, int] = {}

@@ -4,13 +4,13 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import accumulate, combinations, pairwise
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from exactnn.engine.lowering.limb_maps import LimbForms, suits_limbs
-from exactnn.engine.lowering.stages import CANDIDATE, Stage
+from exactnn.engine.lowering.stages import Stage, first_units
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers, to_flint
 from exactnn.numbers.structured import Structured
@@ -64,7 +64,7 @@ def _limb_forms(stages: Sequence[Stage], sides: Array) -> Iterator[tuple[LimbFor
 
 
 def output_forms(stages: Sequence[Stage], sides: Array, prime: int = 0) -> Forms:
-    distinct, copy_of = _distinct_rows(_hushed(stages, sides))
+    distinct, copy_of = _distinct_rows(_without_dead_sides(stages, sides))
     if not prime:
         numerators, denominator = walls_and_outputs(stages, distinct, copy_of[:0], copy_of[:0])[1]
         return Forms(numerators[:, copy_of], denominator)
@@ -100,9 +100,8 @@ def walls_and_outputs(
         walls[here], first = forms.rows(*np.divmod(wanted, count))[copy_of], first + count
     numerators = forms.rows(np.arange(owner.max(initial=-1) + 1), np.arange(stages[-1].width)[:, None])
     common = math.gcd(forms.denominator, *numerators.ravel().tolist()) if in_limbs else 1
-    return walls, Forms(
-        (numerators // common if common > 1 else numerators)[:, owner], forms.denominator // common
-    )
+    numerators = numerators // common if common > 1 else numerators
+    return walls, Forms(numerators[:, owner], forms.denominator // common)
 
 
 def intersections(forms: Integers, owners: Array, count: int) -> Integers:
@@ -148,11 +147,8 @@ class PathForms:
     """The maps of every stage for one cell. What the previous cell shares with it is kept."""
 
     def __init__(self, stages: Sequence[Stage]) -> None:
-        self._stages = stages
-        self._firsts = list(accumulate((stage.width for stage in stages), initial=0))
-        # To choose the winner of a maximum is a decision without a wall.
-        choices = [np.array([rule == CANDIDATE for rule in stage.rules])[stage.rule_of] for stage in stages]
-        self._is_choice = np.concatenate(choices)
+        self._stages, self._firsts = stages, first_units(stages)
+        self._is_choice = np.concatenate([stage.is_candidate for stage in stages])
         self._known = (np.zeros(0, np.int8), [_coordinates(stages[0])])
 
     def up_to(self, layer: int, sides: Array) -> list[Forms]:
@@ -168,7 +164,7 @@ class PathForms:
     def walls(self, forms: list[Forms], path: Array) -> Integers:
         """The form of each decision ±(unit + 1), with the sign that is positive inside the cell."""
         layers = np.searchsorted(self._firsts, np.abs(path) - 1, "right") - 1
-        rows = np.abs(path) - 1 - np.array(self._firsts)[layers]
+        rows = np.abs(path) - 1 - self._firsts[layers]
         walls = np.array(
             [forms[layer].numerators[row, 0] for layer, row in zip(layers.tolist(), rows.tolist())]
         )
@@ -197,12 +193,11 @@ def _coordinates(stage: Stage) -> Forms:
 
 def passing_rows(stages: Sequence[Stage], sides: Array) -> Array:
     """[cell, stage]: how many rows pass on more than a constant. A stage without any is silent."""
-    firsts = np.cumsum([0, *(stage.width for stage in stages[:-1])])
     slopes = np.concatenate(
         [stage.integer_rules.table[:, 0].reshape(-1, 3)[stage.rule_of] != 0 for stage in stages]
     )
     passing = np.where(sides > 0, slopes[:, 2], np.where(sides < 0, slopes[:, 0], slopes[:, 1]))
-    return np.add.reduceat(passing, firsts, axis=1, dtype=np.int64)
+    return np.add.reduceat(passing, first_units(stages[:-1]), axis=1, dtype=np.int64)
 
 
 def last_silent(passing: Array) -> Array:
@@ -210,12 +205,10 @@ def last_silent(passing: Array) -> Array:
     return ((passing == 0) * np.arange(passing.shape[1])).max(axis=1, initial=0)
 
 
-def _hushed(stages: Sequence[Stage], sides: Array) -> Array:
+def _without_dead_sides(stages: Sequence[Stage], sides: Array) -> Array:
     """Before a silent stage the sides do not matter. Setting them to 0 makes such cells alike."""
-    firsts = np.cumsum([0, *(stage.width for stage in stages)])
-    return np.where(
-        np.arange(sides.shape[1]) < firsts[last_silent(passing_rows(stages, sides)), None], np.int8(0), sides
-    )
+    first_live = first_units(stages)[last_silent(passing_rows(stages, sides)), None]
+    return np.where(np.arange(sides.shape[1]) < first_live, np.int8(0), sides)
 
 
 def _fits_machine_integers(before: Stage, stage: Stage, forms: Forms) -> bool:

@@ -22,7 +22,7 @@ class FloatBalls:
     radius: Any
 
     @classmethod
-    def between(cls, low: Any, high: Any) -> FloatBalls:
+    def between(cls, low: Fraction | float, high: Fraction | float) -> FloatBalls:
         """From two rationals, or infinities."""
         if isinstance(low, float) or isinstance(high, float):
             return cls(math.nan, math.nan)

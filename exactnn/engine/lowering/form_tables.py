@@ -15,7 +15,7 @@ import numpy as np
 
 from exactnn.engine.lowering.stages import Stage
 from exactnn.numbers.doubled import Doubled
-from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY
+from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY, chunks
 from exactnn.numbers.matrix import Floats, Indices
 from exactnn.numbers.spectral import lengths
 
@@ -107,8 +107,7 @@ def _doubled_product(
     """With the error of the product and the bias, which is the same for all rows."""
     (weights, bias), errors = stage.doubled, np.empty((len(high), 1))
     terms, tails = np.empty((2, len(high), stage.width))
-    step = max(1, _BLOCK // max(stage.weights.shape))
-    for block in (slice(start, start + step) for start in range(0, len(high), step)):
+    for block in chunks(len(high), _BLOCK // max(stage.weights.shape)):
         terms[block], tails[block], errors[block] = weights.forward(Doubled.of(high[block], low[block]))
         yield
     terms[0], tails[0], errors[0] = Doubled(terms[0], tails[0], errors[0]).plus(bias)

@@ -1,12 +1,11 @@
 """The derivatives of cells by the network's inputs, going backward: one transposed product for each stage."""
 
 from collections.abc import Iterator
-from itertools import accumulate
 
 import numpy as np
 
 from exactnn.engine.lowering.plan import Plan
-from exactnn.engine.lowering.stages import Stage
+from exactnn.engine.lowering.stages import Stage, first_units
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers
 
@@ -37,7 +36,7 @@ def exact_jacobians(plan: Plan, sides: Array) -> tuple[Integers, int]:
 
 def _backward(plan: Plan, sides: Array) -> Iterator[tuple[Stage, Array | None]]:
     """The network's stages from the last, each hidden one with [cell, row]: 3 · rule + side + 1."""
-    firsts = [*accumulate((stage.width for stage in plan.stages), initial=0)][len(plan.chart.stages) : -1]
+    firsts = first_units(plan.stages)[len(plan.chart.stages) : -1]
     for stage, first in reversed([*zip(plan.network_stages, firsts)]):
         lines = 3 * stage.rule_of + sides[:, first : first + stage.width] + 1
         yield stage, None if stage is plan.stages[-1] else lines

@@ -64,9 +64,8 @@ class LimbForms(NamedTuple):
         total = np.zeros((max(count + len(weights), len(bias)) + _CARRIES, len(maps), size, stage.width))
         total[: len(bias), :, 0] = bias[:, None]
         for place, table in enumerate(weights):
-            total[place : place + count] += (outputs.reshape(-1, used) @ table).reshape(
-                count, *total.shape[1:]
-            )
+            products = outputs.reshape(-1, used) @ table
+            total[place : place + count] += products.reshape(count, *total.shape[1:])
             if (place + 2) * used >= MAX_TERMS // 2:
                 _carry(total)
         _carry(total)

@@ -43,24 +43,19 @@ def denominators(stages: Sequence[Stage]) -> tuple[Floats, Floats]:
     grains: list[Array] = [np.zeros(len(twos))]
     grids: list[Array] = [np.ones(len(twos))]
     for before, stage in pairwise(stages):
-        rule_twos, rule_odd = _denominator_parts(before.integer_rules.matrix)
-        by_rule = np.full((len(before.rules), 2), _NO_TERMS)
-        np.maximum.at(
-            by_rule, (before.integer_rules.matrix.rows // 3, before.integer_rules.matrix.columns), rule_twos
-        )
+        lines, by_rule = before.integer_rules.matrix, np.full((len(before.rules), 2), _NO_TERMS)
+        rule_twos, rule_odd = _denominator_parts(lines)
+        np.maximum.at(by_rule, (lines.rows // 3, lines.columns), rule_twos)
         outputs = np.maximum(twos + by_rule[before.rule_of, 0], by_rule[before.rule_of, 1])
-        (weight_twos, weight_odd), (bias_twos, bias_odd) = map(
-            _denominator_parts, (stage.weights.written, stage.bias)
-        )
+        weight_twos, weight_odd = _denominator_parts(stage.weights.written)
+        bias_twos, bias_odd = _denominator_parts(stage.bias)
         twos = np.full(stage.width, _NO_TERMS)
         twos[stage.bias.rows] = bias_twos
         np.maximum.at(twos, stage.weights.rows, weight_twos + outputs[stage.weights.columns])
         odd = math.lcm(odd * rule_odd * weight_odd, bias_odd)
         grains.append(twos + math.log2(odd))
-        grids.append(
-            np.where(np.abs(grains[-1]) < 50, np.ldexp(float(min(odd, 2**53)), twos.clip(-99, 99)), 0)
-        )
-        grids[-1] *= odd < 2**53
+        is_short = (np.abs(grains[-1]) < 50) & (odd < 2**53)
+        grids.append(np.where(is_short, np.ldexp(float(min(odd, 2**53)), twos.clip(-99, 99)), 0))
     return np.concatenate(grains), np.concatenate(grids)
 
 
@@ -97,14 +92,11 @@ def modulo_one_prime(stages: Sequence[Stage]) -> tuple[list[Stage], int]:
     prime = next(_usable_primes(stages, _SHORT_PRIME_BITS))
 
     def reduced(integers: IntegerMatrix) -> Matrix:
-        matrix = integers.matrix
-        return Matrix.sparse(
-            matrix.shape, matrix.rows, matrix.columns, _reduced(integers, np.array([prime]))[:, 0]
-        )
+        matrix, values = integers.matrix, _reduced(integers, np.array([prime]))[:, 0]
+        return Matrix.sparse(matrix.shape, matrix.rows, matrix.columns, values)
 
-    return [
-        replace(s, weights=reduced(s.integer_weights), bias=reduced(s.integer_bias)) for s in stages
-    ], prime
+    short = [replace(s, weights=reduced(s.integer_weights), bias=reduced(s.integer_bias)) for s in stages]
+    return short, prime
 
 
 def _usable_primes(stages: Sequence[Stage], bits: int) -> Iterator[int]:

@@ -118,9 +118,8 @@ def _weights(layers: Array, terms: Floats, remainders: Sequence[Remainder]) -> t
     weights = aligned_zeros(starts[-1])
     for number, part in enumerate(remainders, 1):
         (first, stop), tail = layers[number : number + 2, FIRST], layers[number, TAIL]
-        weights[starts[first] : starts[stop]].reshape(len(part.rows), -1)[:, :tail] = terms[
-            part.symbols, -tail:
-        ]
+        own = weights[starts[first] : starts[stop]].reshape(len(part.rows), -1)
+        own[:, :tail] = terms[part.symbols, -tail:]
     return starts, weights
 
 

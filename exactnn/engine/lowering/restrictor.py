@@ -43,17 +43,12 @@ class Restrictor:
         if not is_complete:
             return None if cell.open_rows else self._partial(cell, last)
         self._credit += sum(len(remainder.rows) for remainder in remainders) // _ROWS_PER_SIGN
+        if counts:  # the walk stops at the last layer that cuts
+            found = packed(self._stages, self._program, cell, settling, remainders, None)
+            return found._replace(program=found.program._replace(last=max(len(remainders), 1)))
         table, rows = settling.table, np.arange(self._stages[last].width)
         outputs = Remainder(last, rows, table.terms, table.rounded_errors(), np.full(len(rows), -1))
-        restriction = packed(
-            self._stages, self._program, cell, settling, remainders, None if counts else outputs
-        )
-        cutting = max(len(remainders), 1)
-        return (
-            restriction._replace(program=restriction.program._replace(last=cutting))
-            if counts
-            else restriction
-        )
+        return packed(self._stages, self._program, cell, settling, remainders, outputs)
 
     def gives_up(self) -> bool:
         """After a sign that only exact arithmetic decides. Where those are common, residues do better."""

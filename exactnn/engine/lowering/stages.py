@@ -92,6 +92,11 @@ class Stage:
         return marks
 
     @cached_property
+    def is_candidate(self) -> Array:
+        """Per row. To choose the winner of a maximum is a decision without a wall."""
+        return np.array([rule == CANDIDATE for rule in self.rules])[self.rule_of]
+
+    @cached_property
     def comparisons(self) -> Indices:
         """Three rows of numbers: each comparison, and the earlier and the later candidate that it compares."""
         firsts, sizes = np.array(self.groups, np.int64).reshape(-1, 2).T
@@ -179,6 +184,11 @@ def _stages(network: Network) -> tuple[Stage, ...]:
     return tuple(stages)
 
 
+def first_units(stages: Iterable[Stage]) -> Indices:
+    """Units are numbered through all stages: the first of each, and then the number of all."""
+    return np.array([*accumulate((stage.width for stage in stages), initial=0)])
+
+
 def written_size(stages: Iterable[Stage]) -> int:
     """About how many entries it takes to write out their convolutions."""
     return sum(stage.weights.cost for stage in stages if isinstance(stage.weights, Structured))
@@ -188,7 +198,7 @@ def joined(blocks: list[Stage]) -> Stage:
     """Stages over the same inputs, one above the other."""
     if len(blocks) == 1:
         return blocks[0]
-    *tops, width = accumulate((block.width for block in blocks), initial=0)
+    *tops, width = first_units(blocks).tolist()
     _check_width(width)
     numbers = {rule: n for n, rule in enumerate(dict.fromkeys(r for block in blocks for r in block.rules))}
     stacked = list(zip(tops, blocks))

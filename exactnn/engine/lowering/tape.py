@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache, partial, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sympy
@@ -30,8 +30,10 @@ from exactnn.numbers.floats import Array
 from exactnn.numbers.rational import to_fraction
 from exactnn.runtime.job import Job
 
+Samples = Array | np.float64  # of a constant, one is enough
+
 _FOLDS = {sympy.Mul: PRODUCT, sympy.Max: MAXIMUM}
-_ON_SAMPLES: dict[int, Callable[[Any, Any], Any]] = {
+_ON_SAMPLES: dict[int, Callable[[Samples, Samples], Samples]] = {
     SUM: np.add,
     DIFFERENCE: np.subtract,
     MULTIPLE: np.multiply,
@@ -47,13 +49,13 @@ class Step(NamedTuple):
     """Samples of its values, in plain floats, only tell how far the tables should reach."""
 
     number: int
-    samples: Any
+    samples: Samples
 
 
 class Recorder:
     """What it cannot express becomes a ball that holds everything. Use it with NumPy's warnings off."""
 
-    def __init__(self, samples: dict[Any, Array], job: Job) -> None:
+    def __init__(self, samples: dict[sympy.Basic, Array], job: Job) -> None:
         self._job = job
         self._steps: list[tuple[int, int, int, int, int]] = []
         self._constants: dict[int, FloatBalls] = {}
@@ -92,9 +94,8 @@ class Recorder:
             return self._power(self.record(node.base), int(node.exp))
         if node.is_Pow and node.base.free_symbols and node.exp.free_symbols:  # its base is positive
             logarithm = self._tabulated(sympy.log(taylor_tables.Z), self.record(node.base))
-            return self._tabulated(
-                sympy.exp(taylor_tables.Z), self._operate(PRODUCT, logarithm, self.record(node.exp))
-            )
+            exponent = self._operate(PRODUCT, logarithm, self.record(node.exp))
+            return self._tabulated(sympy.exp(taylor_tables.Z), exponent)
         varying = [argument for argument in node.args if argument.free_symbols]
         if len(varying) != 1 or isinstance(node, sympy.Piecewise):
             return self.constant(_UNKNOWN)
@@ -102,7 +103,7 @@ class Recorder:
         return self._tabulated(node.func(*arguments, evaluate=False), self.record(varying[0]))
 
     def _step(
-        self, samples: Any, operation: int, first: int = 0, second: int = 0, third: int = 0, stop: int = 0
+        self, samples: Samples, operation: int, first: int = 0, second: int = 0, third: int = 0, stop: int = 0
     ) -> Step:
         self._job.check_time()
         self._steps.append((operation, first, second, third, stop))
@@ -110,9 +111,8 @@ class Recorder:
 
     def _operate(self, operation: int, first: Step, second: Step) -> Step:
         operation = MULTIPLE if operation == PRODUCT and first.number in self._constants else operation
-        return self._step(
-            _ON_SAMPLES[operation](first.samples, second.samples), operation, first.number, second.number
-        )
+        samples = _ON_SAMPLES[operation](first.samples, second.samples)
+        return self._step(samples, operation, first.number, second.number)
 
     def _added(self, total: Step, term: sympy.Expr) -> Step:
         """A difference takes one step, where SymPy has two."""

@@ -4,7 +4,6 @@ import math
 from abc import abstractmethod
 from bisect import insort
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 from exactnn.engine.enumeration.cells import Batch, Listing
 from exactnn.engine.enumeration.driver import Search, Subtree
@@ -13,10 +12,8 @@ from exactnn.engine.jit.compiler import Mode
 from exactnn.engine.kernel.state import DONE, GO, Goals
 from exactnn.engine.lowering.plan import Plan
 from exactnn.parallel.checkpoint import Task
-from exactnn.parallel.reduction import bound_of, key_of
+from exactnn.parallel.reduction import Total, bound_of, key_of
 from exactnn.runtime.job import Clock
-
-Total = TypeVar("Total")
 
 _FEW = 64  # cells
 _DIVES = 2  # calls of the kernel on one subtree before the most promising one is taken up again
@@ -91,9 +88,8 @@ class BestFirstSearch(WalkReduction[Total]):
             self.prepare(walk.goals, total)
             status, calls = walk.advance(), calls + 1
             # Rare cells are looked at without delay, and common ones in full batches.
-            total = self.examine(
-                walk, part, walk.take(status) if status != GO or walk.held < _FEW else None, total
-            )
+            batch = walk.take(status) if status != GO or walk.held < _FEW else None
+            total = self.examine(walk, part, batch, total)
         return self.examine(walk, part, walk.take(GO), total) if walk.held else total
 
     def identity(self) -> Iterator[object]:

@@ -40,7 +40,7 @@ def distinct(entry: Candidates, quadratic: fmpq_mpoly, outputs: int) -> Candidat
 def _may_be_left_out(batch: Batch) -> Array:
     """Per vertex: whether it is on the boundary of a domain that lacks some of that."""
     found = np.zeros(len(batch.points), bool)
-    if any(constraint.strict for constraint in batch.plan.chart.constraints):
+    if batch.plan.chart.is_open:
         rows, decisions = batch.walls_at(np.arange(len(found)))
         found[rows[np.isin(np.abs(decisions) - 1, batch.plan.constraint_units)]] = True
     return found

@@ -8,8 +8,7 @@ import sympy
 
 from exactnn.engine.enumeration.cells import Batch, Listing, batches
 from exactnn.engine.enumeration.memory import NO_TAPE
-from exactnn.engine.jit import compiler
-from exactnn.engine.jit.compiler import Mode
+from exactnn.engine.jit.compiler import KERNELS, Mode
 from exactnn.engine.kernel.bounds.error_bounds import BEND
 from exactnn.engine.kernel.bounds.jets import jet_size
 from exactnn.engine.kernel.state import Tape, Target
@@ -120,7 +119,7 @@ def cells_near_the_top(
 
 def _affordable_cuts(plan: Plan, values: Tape, slopes: Tape) -> int:
     """Each part runs each tape at its vertices, about as many as a cube has, and once on whole jets."""
-    if not compiler.KERNELS[compiler.Mode.ERROR].is_compiled(plan.plain_seconds):
+    if not KERNELS[Mode.ERROR].is_compiled(plan.plain_seconds):
         return 0  # the exact work that they save costs less than they do
     dimension = plan.chart.dimension
     tapes = [values, *[slopes] * dimension]
@@ -136,12 +135,8 @@ def _samples_in(box: Array) -> Array:
 
 def _box(plan: Plan, features: int, job: Job) -> Array:
     """[feature, end]: about the range of each at the finite vertices."""
-    values = np.vstack(
-        [
-            (batch.values()[0][:, :features] / batch.points[:, :1])[~batch.at_infinity]
-            for batch in batches(plan, job)
-        ]
-    )
+    found = ((b.values()[0][:, :features] / b.points[:, :1])[~b.at_infinity] for b in batches(plan, job))
+    values = np.vstack([*found])
     return np.column_stack([values.min(axis=0), values.max(axis=0)])
 
 

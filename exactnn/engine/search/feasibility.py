@@ -17,8 +17,8 @@ from exactnn.engine.lowering.chart import Chart, Form
 from exactnn.engine.lowering.plan import Plan
 from exactnn.engine.lowering.stages import Stage, lower
 from exactnn.engine.search.best_first import BestFirstSearch, SearchWalk, root_tasks
-from exactnn.engine.search.forms import folded, keeps_maxima
 from exactnn.engine.search.proof_trees import FoldedTree, Fragment, tree
+from exactnn.engine.search.rewriting import folded, keeps_maxima
 from exactnn.engine.search.suitability import suits_listing
 from exactnn.engine.search.ties import may_hold
 from exactnn.errors import OutOfTime
@@ -88,9 +88,8 @@ class _Variables:
 
     def __init__(self, network: Network, cases: Sequence[Case]) -> None:
         rows = (row for case in cases for alternative in case.alternatives for row in alternative)
-        self.first = (
-            0 if any(row.terms and row.terms[0][0] < network.inputs for row in rows) else network.inputs
-        )
+        reads_inputs = any(row.terms and row.terms[0][0] < network.inputs for row in rows)
+        self.first = 0 if reads_inputs else network.inputs
         x = Signal.input(network.inputs)
         self.network = network if self.first else Network(x, Signal.concatenate([x, network.of(x)]))
 
@@ -186,9 +185,8 @@ class _Feasibility(BestFirstSearch[_Progress]):
 
     def examine(self, walk: SearchWalk, part: int, batch: Batch | None, total: _Progress) -> _Progress:
         lead, *coordinates = walk.goals.finds[0]
-        point = (
-            self.parts[part].confirmed(coordinates) if lead > 0 and np.isfinite(coordinates).all() else None
-        )
+        has_probe = lead > 0 and np.isfinite(coordinates).all()
+        point = self.parts[part].confirmed(coordinates) if has_probe else None
         if point is None and batch:
             point = self.parts[part].point_among(batch)
         if 2 * walk.stack.registers[LOGGED] > len(walk.goals.log):

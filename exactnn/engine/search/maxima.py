@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactnn.engine.enumeration.cells import Batch, strata
-from exactnn.engine.enumeration.planning import charts
+from exactnn.engine.enumeration.planning import plans
+from exactnn.engine.enumeration.region import Region
 from exactnn.engine.kernel.state import MAXIMISE, Goals
 from exactnn.engine.lowering.chart import Chart
 from exactnn.engine.lowering.plan import Plan
 from exactnn.engine.search.best_first import BestFirstSearch, SearchWalk, excess_of, root_tasks
-from exactnn.engine.search.forms import folded, keeps_maxima
+from exactnn.engine.search.rewriting import folded, keeps_maxima
 from exactnn.engine.search.vertex_maxima import (
     NO_PEAK,
     Peak,
@@ -41,7 +42,7 @@ class _Best(NamedTuple):
     """Within a slice, `floors` are values that balls show to be reached, and `waiting` has what may reach them."""
 
     peaks: tuple[Peak, ...]
-    floors: Any = None
+    floors: Array = np.zeros(0)
     waiting: tuple[tuple[Batch, Array], ...] = ()  # with upper bounds, [vertex, output]
 
 
@@ -50,23 +51,35 @@ def maxima(network: Network, domain: Domain, job: Job, jointly: bool = False) ->
 
     Out of time, a supremum that is not known by then is an enclosure, with `exact` None.
     """
-    jumps, outputs = has_jumps(network), range(network.outputs)
-    if not jumps and not keeps_maxima(network, job):
+    if has_jumps(network):
+        regions = (region for plan in plans(network, domain, job) for region in strata(plan, job))
+        return maxima_among(regions, network.outputs, jointly)
+    if not keeps_maxima(network, job):
         network = without_duplicate_units(rectified(folded(network, job) or network))
-    reduction = _Maxima([Plan.of(network, chart) for chart in charts(domain, job)], network.outputs, jointly)
+    reduction = _Maxima(plans(network, domain, job), network.outputs, jointly)
     peaks = (NO_PEAK,) * (1 if jointly else network.outputs)
-    if jumps:
-        try:
-            for region in (region for plan in reduction.plans for region in strata(plan, job)):
-                peaks = reduction.improved(
-                    peaks, ((output, peak_of_region(region, output)) for output in outputs)
-                )
-        except OutOfTime:
-            return [_quantity(peak, math.inf) for peak in peaks]
-        return [_quantity(peak, None) for peak in peaks]
-    peaks = reduction.improved(peaks, _at_centre(network, reduction.plans[0].chart))
+    peaks = _improved(peaks, _at_centre(network, reduction.plans[0].chart))
     best, unfinished = run_in_parallel(reduction, _Best(peaks), root_tasks(len(reduction.plans)), job)
     return [_quantity(peak, max(map(excess_of, unfinished), default=None)) for peak in best.peaks]
+
+
+def maxima_among(regions: Iterable[Region], outputs: int, jointly: bool = False) -> list[Quantity]:
+    """As `maxima`, by looking at each of these regions."""
+    peaks = (NO_PEAK,) * (1 if jointly else outputs)
+    try:
+        for region in regions:
+            peaks = _improved(peaks, ((output, peak_of_region(region, output)) for output in range(outputs)))
+    except OutOfTime:
+        return [_quantity(peak, math.inf) for peak in peaks]
+    return [_quantity(peak, None) for peak in peaks]
+
+
+def _improved(peaks: tuple[Peak, ...], found: Iterable[tuple[int, Peak]]) -> tuple[Peak, ...]:
+    """With the peaks that were found for some outputs. A single peak stands for all outputs."""
+    better = list(peaks)
+    for output, peak in found:
+        better[output % len(peaks)] = max(better[output % len(peaks)], peak)
+    return tuple(better)
 
 
 def _at_centre(network: Network, chart: Chart) -> Iterable[tuple[int, Peak]]:
@@ -97,12 +110,6 @@ class _Maxima(BestFirstSearch[_Best]):
         super().__init__(plans, [[[output] for output in range(outputs)]] * len(plans), MAXIMISE)
         self.peak_of = [0] * outputs if jointly else list(range(outputs))
 
-    def improved(self, peaks: tuple[Peak, ...], found: Iterable[tuple[int, Peak]]) -> tuple[Peak, ...]:
-        better = list(peaks)
-        for output, peak in found:
-            better[self.peak_of[output]] = max(better[self.peak_of[output]], peak)
-        return tuple(better)
-
     def fresh(self, known: _Best) -> _Best:
         values = [float_below(p.value) if isinstance(p.value, Fraction) else p.value for p in known.peaks]
         return _Best(known.peaks, np.array(values)[self.peak_of])
@@ -130,7 +137,7 @@ class _Maxima(BestFirstSearch[_Best]):
         found = (
             peak for batch, tops in total.waiting for peak in peaks_among(batch, _reaches(tops, total.floors))
         )
-        return _Best(self.improved(total.peaks, found))
+        return _Best(_improved(total.peaks, found))
 
     def merged(self, total: _Best, part: _Best) -> _Best:
         return _Best(tuple(map(max, total.peaks, part.peaks)))
@@ -148,11 +155,8 @@ class _Maxima(BestFirstSearch[_Best]):
     def to_saved(self, total: _Best) -> Any:
         def saved(peak: Peak) -> list[Any]:
             value = exact_text(peak.value) if isinstance(peak.value, Fraction) else str(peak.value)
-            return [
-                value,
-                peak.attained,
-                *(list(map(exact_text, p)) for p in ((to_fraction(peak.tie_break),), *(peak.place or ()))),
-            ]
+            points = (to_fraction(peak.tie_break),), *(peak.place or ())
+            return [value, peak.attained, *(list(map(exact_text, point)) for point in points)]
 
         return [saved(peak) for peak in total.peaks]
 

@@ -1,12 +1,12 @@
 """Puts the logs of a search's slices together into the tree that a certificate holds."""
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 from exactnn.engine.enumeration.driver import Subtree
 from exactnn.engine.kernel.bounds.pruning import CLOSED, LISTED, RULED_OUT, SPLIT
 from exactnn.engine.lowering.plan import Plan
+from exactnn.engine.lowering.stages import first_units
 from exactnn.network.graph import Network
 
 
@@ -56,7 +56,7 @@ def tree(
 def _decisions(network: Network, plan: Plan) -> dict[int, int]:
     """From the kernel's decisions to the certificate's."""
     decisions, number = {}, 0
-    firsts = list(accumulate((stage.width for stage in plan.stages), initial=0))
+    firsts = first_units(plan.stages).tolist()
     for node in network.nodes[:-1]:
         layer = len(plan.chart.stages) + network.levels[node.name] - 1
         for row in plan.stages[layer].readout[node.name].columns.tolist():

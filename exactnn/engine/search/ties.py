@@ -12,7 +12,7 @@ import numpy as np
 
 from exactnn.engine.enumeration.cells import Batch
 from exactnn.engine.lowering.exact_maps import Forms, walls_and_outputs
-from exactnn.engine.lowering.stages import CANDIDATE, Stage
+from exactnn.engine.lowering.stages import Stage
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers
 
@@ -87,7 +87,7 @@ def _denominator(stages: Sequence[Stage]) -> int:
 def _walls_at(batch: Batch, vertices: Array) -> tuple[Array, Integers, Array]:
     """For each wall at one of these vertices: the vertex's position, and its row in a table of primitive forms."""
     stages = batch.plan.stages
-    is_choice = np.concatenate([np.array([rule == CANDIDATE for rule in s.rules])[s.rule_of] for s in stages])
+    is_choice = np.concatenate([stage.is_candidate for stage in stages])
     places, decisions = batch.walls_at(vertices)
     units = np.abs(decisions) - 1
     places, units = places[~is_choice[units]], units[~is_choice[units]]

@@ -41,7 +41,7 @@ def peak_of_region(region: Region, output: int) -> Peak:
 
 def peaks_among(batch: Batch, wanted: Array) -> list[tuple[int, Peak]]:
     """Outputs with peaks, among which is the highest of each output at its wanted[vertex, output]."""
-    irregular = np.ones(len(wanted), bool) if _is_open(batch) else batch.at_infinity
+    irregular = np.ones(len(wanted), bool) if batch.plan.chart.is_open else batch.at_infinity
     vertices, outputs = np.nonzero(wanted & irregular[:, None])
     pairs = sorted(set(zip(batch.owners[vertices].tolist(), outputs.tolist())))
     regions = {cell: batch.region(cell) for cell, _ in pairs}
@@ -54,16 +54,14 @@ def _peaks_at_vertices(batch: Batch, wanted: Array) -> list[tuple[int, Peak]]:
     """All at once, which keeps a great many ties cheap."""
     vertices = np.flatnonzero(wanted.any(axis=1))
     points, (maps, denominator) = batch.exact_points(vertices)
-    peaks = []
+    chart, peaks = batch.plan.chart, []
     for output in np.flatnonzero(wanted[vertices].any(axis=0)).tolist():
         own = np.flatnonzero(wanted[vertices, output])
         ties = own[_greatest((maps[output, own] * points[own]).sum(axis=1), points[own, 0])]
         lows, highs = _tie_break_bounds(batch, vertices[ties])
         for index in ties[highs >= lows.max()]:
             value = Fraction(maps[output, index] @ points[index], points[index, 0] * denominator)
-            peaks.append(
-                (output, peak_at(batch.plan.chart, batch.plan.chart.to_parameters(points[index]), value))
-            )
+            peaks.append((output, peak_at(chart, chart.to_parameters(points[index]), value)))
     return peaks
 
 
@@ -94,15 +92,11 @@ def _tie_break_bounds(batch: Batch, vertices: Array) -> tuple[Array, Array]:
 
 def beaten_on_dead_layers(batch: Batch, vertices: Array, dead_layers: Array) -> Array:
     """Those with the outputs of a place whose tie-break is greater. Raises the kernel's record of such."""
-    if _is_open(batch):
+    if batch.plan.chart.is_open:
         return vertices[:0]
     silent, (lows, highs) = _silent_at(batch, vertices), _tie_break_bounds(batch, vertices)
     np.maximum.at(dead_layers, silent, lows)
     return vertices[(silent > 0) & (highs < dead_layers[silent])]
-
-
-def _is_open(batch: Batch) -> bool:
-    return any(constraint.strict for constraint in batch.plan.chart.constraints)
 
 
 def value_bounds(batch: Batch) -> tuple[Array, Array]:
