@@ -7,12 +7,12 @@ from math import inf, isnan, nan, nextafter
 from typing import NamedTuple
 
 import numpy as np
-from flint import arb, arb_series, ctx
+from flint import arb, arb_series, ctx, fmpq, fmpq_poly
 from numpy.polynomial.polynomial import polyder
 
 from .network import Piecewise, Smooth
 from .points import Undecided
-from .reading import Array
+from .reading import Array, exact
 from .targets.expressions import Term, coefficients, value_at
 from .targets.formulas import unit_term
 
@@ -219,11 +219,23 @@ class Curve:
             return Patch(a, b, True, [*(float(c.mid()) for c in own), 0.0], errors)
         return _level(a, b, whole[0]) if is_shortest or whole[0].rad() <= allowed else None
 
+    def _formula(self, a: float, b: float) -> tuple[Term, float]:
+        """A term for f between a and b, and the argument at which it has the value in the middle.
+
+        The terms of a denominator may cancel almost wholly, so a rational unit is expanded about the middle.
+        """
+        f, middle = self.function, (a + b) / 2
+        if isinstance(f, Smooth) or not any(any(bottom[1:]) for _, bottom in f.pieces):
+            return self._right if a > 0 else self._term, middle
+        z = fmpq_poly([exact(middle), 1])
+        pieces = [(fmpq_poly(p)(z).coeffs() or [fmpq()], fmpq_poly(q)(z).coeffs()) for p, q in f.pieces]
+        return unit_term(Piecewise([x - z[0] for x in f.breakpoints], pieces, f.values), Term("x", 0)), 0.0
+
     def _series(self, a: float, b: float, count: int) -> list[arb]:
         """Taylor's coefficients at all points between a and b; NaN where f may not be so smooth."""
         with suppress(Undecided, ZeroDivisionError):
-            term = self._right if a > 0 else self._term
-            value = value_at(term, [arb_series([arb((a + b) / 2, (b - a) / 2), 1], prec=max(count, 2))])
+            term, centre = self._formula(a, b)
+            value = value_at(term, [arb_series([arb(centre, (b - a) / 2), 1], prec=max(count, 2))])
             if not isinstance(value, arb_series) or value.prec >= count:
                 return [*map(arb, coefficients(value, count))]
         return [arb.nan()] * count

@@ -18,6 +18,14 @@ class Row(NamedTuple):
     constant: fmpq
     strict: bool = False
 
+    @classmethod
+    def of(cls, form: Form, strict: bool) -> "Row":
+        """With this left side."""
+        return cls(tuple((k - 1, form[k]) for k in sorted(form) if k), form.get(0, fmpq()), strict)
+
+    def negated(self) -> "Row":
+        return Row(tuple((k, -c) for k, c in self.terms), -self.constant, not self.strict)
+
     def slack(self, values: Point) -> fmpq:
         return sum((c * values[k] for k, c in self.terms), self.constant)
 
@@ -59,12 +67,10 @@ class Part(NamedTuple):
 
     def cut(self, rows: Iterable[Row]) -> "Part":
         """By rows on the inputs."""
-        if self.corners is None:
-            return self._replace(rows=(*self.rows, *rows))
-        inputs = self.inputs()
-        forms = [(row.form(inputs), row.strict) for row in rows]
-        new = (Row(tuple((k - 1, f[k]) for k in sorted(f) if k), f.get(0, fmpq()), s) for f, s in forms)
-        return self._replace(rows=(*self.rows, *new))
+        if self.corners is not None:
+            inputs = self.inputs()
+            rows = [Row.of(row.form(inputs), row.strict) for row in rows]
+        return self._replace(rows=(*self.rows, *rows))
 
     def bounds(self) -> list[tuple[fmpq | None, fmpq | None]]:
         """For each parameter, the tightest among the rows on it alone, taken as closed."""

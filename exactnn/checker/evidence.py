@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 
-from flint import fmpq
+from flint import fmpq, fmpq_mat
 
 from .domain import Part, Row, read_row
 from .network import read_network
@@ -73,8 +73,9 @@ class Evidence:
         within(dimension, MAX_SIZE, "inputs")
         if corners is not None:
             size = len(items(items(corners, dimension + 1)[0]))
-            well_formed(size >= max(dimension, 1), "The corners have too few coordinates")
             corners = tuple(tuple(numbers(corner, size)) for corner in corners)
+            rank = fmpq_mat([[1, *corner] for corner in corners]).rank()  # so that an input has just one t
+            well_formed(size and rank > dimension, "The corners of a simplex are affinely dependent")
         part = Part(dimension, self.rows(rows, dimension), corners)
         if corners is not None:
             sides = [Row(((k, fmpq(1)),), fmpq()) for k in range(dimension)]

@@ -34,8 +34,7 @@ def alternatives(formula: Formula, evidence: Evidence) -> list[tuple[Row, ...]]:
 
 def negation_text(formula: Formula, names: Names, exact: bool) -> str:
     if isinstance(formula, Row):
-        terms = tuple((k, -c) for k, c in formula.terms)
-        return row_text(Row(terms, -formula.constant, not formula.strict), names, exact)
+        return row_text(formula.negated(), names, exact)
     texts = [
         ("{}" if isinstance(f, Row) else "({})").format(negation_text(f, names, exact)) for f in formula[1:]
     ]

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _LARGE = 20_000  # multiplications, from which units are rewritten a layer at a time
 RELU = Piecewise([fmpq()], [([fmpq()] * 2, [fmpq(1)]), ([fmpq(), fmpq(1)], [fmpq(1)])], [fmpq()])
 SQUARE = Piecewise([], [([fmpq(), fmpq(), fmpq(1)], [fmpq(1)])], [])
-_NOT_LINEAR = "The network is not piecewise linear, as this proof needs."
+NOT_LINEAR = "The network is not piecewise linear, as this proof needs."
 
 
 class Layer:
@@ -120,7 +120,7 @@ def rewritten(
             if curves and node.operation not in ("max", "output"):
                 values += units.curved(node, arguments)
                 continue
-            require(node.operation in ("activation", "max", "output"), _NOT_LINEAR)
+            require(node.operation in ("activation", "max", "output"), NOT_LINEAR)
             values += map(units.activation, node.functions, arguments)
             values += (units.maximum(arguments[group]) for group in node.groups)
         outputs += arguments
@@ -145,21 +145,29 @@ def on_parameters(network: Rewritten, part: "Part", merged: int) -> Rewritten:
 def is_piecewise_linear(network: Network) -> bool:
     functions = {id(f): f for node in network.nodes for f in node.functions}.values()
     is_plain = all(node.operation in ("activation", "max", "output") for node in network.nodes)
-    return is_plain and all(map(_is_linear, functions))
+    return is_plain and all(map(is_linear, functions))
 
 
-def _is_linear(function: Piecewise | Smooth) -> bool:
-    return isinstance(function, Piecewise) and not any(any(p[2:] + q[1:]) for p, q in function.pieces)
+def is_linear(function: Piecewise | Smooth) -> bool:
+    """Piecewise, and defined everywhere."""
+    if isinstance(function, Smooth) or None in function.values:
+        return False
+    return not any(any(p[2:] + q[1:]) for p, q in function.pieces)
+
+
+def lines_of(function: Piecewise | Smooth) -> list[tuple[fmpq, fmpq]]:
+    """The intercept and the slope of each piece."""
+    if isinstance(function, Smooth) or not is_linear(function):
+        raise Invalid(NOT_LINEAR)
+    return [(p[0] / q[0], sum(p[1:]) / q[0]) for p, q in function.pieces]
 
 
 def is_rectifiable(function: Piecewise | Smooth) -> bool:
     """Piecewise linear and continuous."""
-    if isinstance(function, Smooth) or not _is_linear(function):
+    if isinstance(function, Smooth) or not is_linear(function):
         return False
-    joints = zip(function.breakpoints, function.values, pairwise(function.pieces))
-    return all(
-        y is not None and (p[0] + sum(p[1:]) * z) / q[0] == y for z, y, sides in joints for p, q in sides
-    )
+    joints = zip(function.breakpoints, function.values, pairwise(lines_of(function)))
+    return all(a + b * z == y for z, y, sides in joints for a, b in sides)
 
 
 def curve_or_none(function: Piecewise | Smooth | None) -> "Curve | None":
@@ -185,7 +193,7 @@ class _Units:
             squares = [[self.bent(SQUARE, combined([(1, a), (s, b)])) for a, b in pairs] for s in (1, -1)]
             return [combined([(fmpq(1, 4), plus), (fmpq(-1, 4), minus)]) for plus, minus in zip(*squares)]
         if node.operation == "softmax":
-            require(node.base is None, _NOT_LINEAR)
+            require(node.base is None, NOT_LINEAR)
             logs = [self.maximum(arguments[group], Smooth("softplus", [])) for group in node.groups]
             gaps = (
                 combined([(1, z), (-1, m)]) for group, m in zip(node.groups, logs) for z in arguments[group]
@@ -225,12 +233,10 @@ class _Units:
 
     def activation(self, function: Piecewise | Smooth, z: Form) -> Form:
         """The leftmost line; and at each breakpoint the change of slope, and the jumps onto it and off it."""
-        if isinstance(function, Smooth) or not _is_linear(function):
-            raise Invalid(_NOT_LINEAR)
-        lines = [(p[0] / q[0], sum(p[1:]) / q[0]) for p, q in function.pieces]
+        lines = lines_of(function)
+        assert isinstance(function, Piecewise)
         terms = [(lines[0][0], ONE), (lines[0][1], z if lines[0][1] else {})]
         for point, value, (left, right) in zip(function.breakpoints, function.values, pairwise(lines)):
-            require(value is not None, _NOT_LINEAR)
             past = combined([(1, z), (-point, ONE)]) if point else z
             if bend := right[1] - left[1]:
                 terms.append((bend, self.unit(past)))

@@ -53,10 +53,10 @@ def _rewritten(
 def _maximum_as_relus(signal: Signal, maximum: Maximum, name: str) -> Signal:
     sizes = np.array(maximum.sizes)
     while sizes.max() > 1:
-        starts, kept, games = np.cumsum(sizes) - sizes, (sizes + 1) // 2, sizes // 2
+        starts, kept, pairs = np.cumsum(sizes) - sizes, (sizes + 1) // 2, sizes // 2
         # In each group, argument i meets argument i + kept.
-        gains = (signal[ranges(starts + kept, games)] - signal[ranges(starts, games)]).apply(relu, name)
-        places = Matrix.selection(ranges(np.cumsum(kept) - kept, games), kept.sum()).T
+        gains = (signal[ranges(starts + kept, pairs)] - signal[ranges(starts, pairs)]).apply(relu, name)
+        places = Matrix.selection(ranges(np.cumsum(kept) - kept, pairs), kept.sum()).T
         signal, sizes = signal[ranges(starts, kept)] + gains.affine(places), kept
     return signal
 

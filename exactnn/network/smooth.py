@@ -67,7 +67,7 @@ def formula(unit: Smooth, argument: sympy.Expr) -> Any:
 
 @cache
 def enclosure(unit: Smooth) -> Callable[[Ball], Ball]:
-    """The unit on a ball or a series. It raises `Undefined` where that may be so (see `exact.balls`)."""
+    """The unit on a ball or a series. It raises `Undefined` where that may be so (see `numbers.balls`)."""
     z = sympy.Symbol("z", real=True)
     compiled = compile_expression(formula(unit, z), [z])
 

@@ -81,6 +81,14 @@ def test_nothing_is_known_near_a_pole_or_without_an_end():
         assert np.allclose(curve.image(low, high)[1], [np.inf, 0.5, np.inf, np.inf])
 
 
+@pytest.mark.parametrize("digits", [14, 20])
+def test_the_checker_bounds_a_spike_whose_terms_cancel(digits):
+    _, curve = both(activations.piecewise(1 / (1 + 10**digits * (3 * Z - 1) ** 2)))
+    least, most = curve.image(np.array([0.0, 0.5]), np.array([1.0, 1.0]))
+    assert 1 <= most[0] < 1.001 and 4 / (4 + 10**digits) <= most[1] < 0.001
+    assert (least > -0.001).all() and (least <= 1 / (1 + 4 * 10**digits)).all()
+
+
 def test_a_prepared_network_has_the_same_values():
     x, random = Signal.input(3), np.random.default_rng(2)
     mixed = activations.Activation("mixed", (Z**2, abs(Z), activations.Smooth("tanh"), Z**2, Z))

@@ -9,7 +9,7 @@ import pytest
 import exactnn
 from exactnn.checker.evidence import claim_of
 from exactnn.checker.linear import goals
-from exactnn.checker.reading import Invalid, Unsupported, floats
+from exactnn.checker.reading import Invalid, Malformed, Unsupported, floats
 from exactnn.evidence.records import record_of
 
 RELU = {
@@ -129,6 +129,20 @@ def test_a_case_that_fails_does_not_say_that_the_claim_does():
     data = forged([1], 0, [(0, 1)], (1, -1), [2])
     data["proof"]["cases"].append(data["proof"]["cases"][0] | {"rows": []})
     with pytest.raises(Invalid, match="A case of the proof fails at"):
+        replay(data)
+
+
+def test_a_flat_triangle_does_not_hide_a_bad_point():
+    """y is 2 at the third corner, where a cut touches the ball. Other parameters for it are outside the sides."""
+    data = forged([1, 0], 0, [(0, 2), (0, 2)], (1, -2), [2])
+    data["rows"] = [[[0], [1], 0], [[1], [1], 0], [[0, 1], [-1, -1], 1], [[2], [1], -2]]
+    data["rows"] += [[[0], [-1], 2, True], [[0, 1], [-1, -2], 2, True]]
+    data["domain"] = [{"dimension": 2, "rows": [0, 1, 2], "corners": [[0, 0], [1, 0], [2, 0]]}]
+    ball = {"kind": "ball", "centre": [1, 0], "square": 1, "strict": False}
+    data["claim"] = ball | {"within": {"kind": "linear", "bad": 3}}
+    data["proof"]["cases"][0] |= {"rows": [0, 1, 2, 5], "alternatives": [[3]]}
+    data["proof"] = {"cuts": [4], "cases": data["proof"]}
+    with pytest.raises(Malformed, match="affinely dependent"):
         replay(data)
 
 

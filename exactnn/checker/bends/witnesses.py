@@ -6,13 +6,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from flint import arb, fmpq, fmpz_mat
+from flint import arb, fmpq
 
-from ..cell import cell_of
 from ..domain import Part
 from ..evidence import Evidence, Obligation
 from ..points import Value, decided, sign
 from ..reading import Json, fields, integer, items, number, numbers, require, well_formed, within
+from ..targets.axes import axes_of
 from ..targets.difference import Difference
 from ..targets.suprema import rational
 from .profile import Profile
@@ -60,7 +60,8 @@ def obligations(evidence: Evidence, function: Difference, bound: Bound, proof: J
         for first in range(0, len(witnesses), _BATCH):
             yield partial(decided, partial(_check_triples, f, witnesses, first, bound))
         return
-    require(not any(map(_is_wide, evidence.domain)), "An L1 bound holds on segments only.")
+    # Beside a part of more dimensions, a segment has no volume.
+    require(all(len(axes_of(part)) <= 1 for part in evidence.domain), "An L1 bound holds on segments only.")
     if grid is None:
         yield partial(decided, partial(_check_intervals, f, witnesses, bound))
     else:
@@ -75,12 +76,6 @@ def _lies_in(f: Profile, part: Part, low: fmpq, high: fmpq, norm: str) -> bool:
     length = next((abs(b - a) for a, b in zip(first, last) if a != b), 0)
     in_closure = all(row.slack(end) >= 0 for row in part.rows for end in (first, last))
     return length == high - low and in_closure and part.contains(f.point((low + high) / 2))
-
-
-def _is_wide(part: Part) -> bool:
-    """Whether it has more than one dimension, so that a segment has no volume beside it."""
-    cell, _ = cell_of(part)
-    return not cell.is_empty and fmpz_mat(cell.generators).rank() > 2
 
 
 def _check_triples(f: Profile, triples: list[list[fmpq]], first: int, bound: Bound) -> None:

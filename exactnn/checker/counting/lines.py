@@ -12,7 +12,8 @@ from flint import fmpq
 from ..maps import Forms
 from ..network import Network, Node
 from ..reading import Array
-from .regions import Chart, extent, jumps, lines_of
+from ..rewriting import lines_of
+from .regions import Chart, extent, jumps
 
 _WIDE = 256  # arguments of a sparse layer, from which this beats dense matrices
 
@@ -40,7 +41,7 @@ class _Track:
         self.ends, self.end = dict[int, fmpq](), stop
         sizes = [group.stop - group.start for group in node.groups]
         self.unit_of = np.arange(node.size).repeat(sizes or 1)
-        self.lines = {key: lines_of(f)[::2] for key, f in {id(f): f for f in node.functions}.items()}
+        self.lines = {key: lines_of(f) for key, f in {id(f): f for f in node.functions}.items()}
 
     def renew(self, unit: int, t: fmpq) -> tuple[fmpq, fmpq]:
         """The unit's intercept and slope just after t."""

@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 
-from flint import fmpq, fmpq_mat
+from flint import fmpq
 
-from ..cell import whole
-from ..domain import Row
 from ..evidence import Evidence
 from ..formulas import Formula, alternatives
 from ..maps import combined
 from ..network import Form, Network, Node
 from ..reading import require
-from .regions import charts, jumps, regions
+from .regions import charts, jumps, regions, slack_form
 
 
 def check_regions(evidence: Evidence, network: Network, bad: Formula) -> None:
@@ -25,14 +23,9 @@ def check_regions(evidence: Evidence, network: Network, bad: Formula) -> None:
             for rows in excluded:
                 cell = region
                 for row in rows:
-                    if (cell := cell.cut(whole(_slack(row, variables)), row.strict)).is_empty:
+                    if (cell := cell.cut(slack_form(row, variables), row.strict)).is_empty:
                         break
                 require(cell.is_empty, "A point of a region breaks the claim.")
-
-
-def _slack(row: Row, variables: list[list[fmpq]]) -> list[fmpq]:
-    forms = [[1] + [0] * (len(variables[0]) - 1), *(variables[k] for k, _ in row.terms)]
-    return (fmpq_mat([[row.constant, *(c for _, c in row.terms)]]) * fmpq_mat(forms)).entries()
 
 
 def side_by_side(networks: Sequence[Network], wiring: Sequence[Sequence[int]], inputs: int) -> Network:

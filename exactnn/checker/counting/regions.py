@@ -9,15 +9,14 @@ from typing import NamedTuple, cast
 from flint import fmpq, fmpq_mat, fmpz, fmpz_mat
 
 from ..cell import Cell, Vector, cell_of, dot, whole
-from ..domain import Part
+from ..domain import Part, Row
 from ..evidence import Evidence
 from ..network import Form, Network, Node, Piecewise, Smooth
-from ..reading import Invalid, Json, integer, items, require, well_formed
-from ..rewriting import Layer
+from ..reading import Json, integer, items, require, well_formed
+from ..rewriting import NOT_LINEAR, Layer, lines_of
 
 End = Fraction | float  # the float is only ever infinite
 _ZERO = fmpz()
-_NOT_LINEAR = "The network is not piecewise linear, as this claim needs."
 
 
 class Chart(NamedTuple):
@@ -42,25 +41,20 @@ def charts(parts: Sequence[Part]) -> Iterator[Chart]:
             yield Chart(flat, fmpq_mat(inputs) * basis)
 
 
-def lines_of(function: Piecewise | Smooth) -> list[tuple[fmpq, fmpq]]:
+def lines_and_values(function: Piecewise | Smooth) -> list[tuple[fmpq, fmpq]]:
     """Intercepts and slopes from left to right: of a piece, of the value on a breakpoint, of the next piece."""
-    if isinstance(function, Smooth) or any(any(p[2:] + q[1:]) for p, q in function.pieces):
-        raise Invalid(_NOT_LINEAR)
-    require(all(value is not None for value in function.values), _NOT_LINEAR)
-    pieces = [(p[0] / q[0], sum(p[1:]) / q[0]) for p, q in function.pieces]
-    return [
-        pieces[0],
-        *(line for v, piece in zip(function.values, pieces[1:]) for line in ((v, fmpq()), piece)),
-    ]
+    first, *later = lines_of(function)
+    assert isinstance(function, Piecewise)
+    return [first, *(line for y, piece in zip(function.values, later) for line in ((y, fmpq()), piece))]
 
 
 def jumps(network: Network) -> bool:
     """Raises Invalid unless the network is piecewise linear."""
-    require(all(node.operation in ("activation", "max", "output") for node in network.nodes), _NOT_LINEAR)
+    require(all(node.operation in ("activation", "max", "output") for node in network.nodes), NOT_LINEAR)
     functions = {id(f): f for node in network.nodes for f in node.functions}.values()
     return any(
         len({intercept + slope * point for intercept, slope in lines[2 * k : 2 * k + 3]}) > 1
-        for points, lines in [(f[0], lines_of(f)) for f in functions]
+        for points, lines in [(f[0], lines_and_values(f)) for f in functions]
         for k, point in enumerate(points)
     )
 
@@ -78,11 +72,11 @@ class _Step:
     """A node in integers. A variable is its row over its scale, which is the same on all cells."""
 
     def __init__(self, node: Node, scales: list[fmpz]) -> None:
-        require(node.operation in ("activation", "max", "output"), _NOT_LINEAR)
+        require(node.operation in ("activation", "max", "output"), NOT_LINEAR)
         layer = Layer([{k: weight / scales[k] for k, weight in form.items()} for form in node.arguments])
         self.matrix, self.scale = layer.matrix.numer_denom()
         self.columns, self.groups = layer.columns, node.groups
-        lines = [lines_of(function) for function in node.functions]
+        lines = [lines_and_values(function) for function in node.functions]
         common = math.lcm(*(int(x.q) for own in lines for line in own for x in line))
         self.lines = [[((b * common).p * self.scale, (a * common).p) for b, a in own] for own in lines]
         self.knots = [(k, point * self.scale) for k, f in enumerate(node.functions) for point in f[0]]
@@ -203,6 +197,26 @@ def regions(
             path.append(steps[len(path) - 1].parts(*found, near))
         else:
             yield found[0], fmpq_mat(last.arguments(found[1])) / last.scale if maps else None
+
+
+def slack_form(row: Row, variables: list[list[fmpq]]) -> Vector:
+    """A positive multiple of a row's left side, where each variable is a form on a cell."""
+    forms = [[1] + [0] * (len(variables[0]) - 1), *(variables[k] for k, _ in row.terms)]
+    return whole((fmpq_mat([[row.constant, *(c for _, c in row.terms)]]) * fmpq_mat(forms)).entries())
+
+
+def components(count: int, edges: Iterable[tuple[int, int]]) -> list[int]:
+    """For each vertex of a graph, the one that stands for its connected component."""
+    parents = list(range(count))
+
+    def root(vertex: int) -> int:
+        while parents[vertex] != vertex:
+            parents[vertex] = vertex = parents[parents[vertex]]
+        return vertex
+
+    for first, second in edges:
+        parents[root(first)] = root(second)
+    return [*map(root, range(count))]
 
 
 def fraction(value: fmpq | fmpz) -> Fraction:

@@ -6,8 +6,7 @@ from math import inf
 import numpy as np
 from flint import arb, ctx, fmpq
 
-from ..maps import Form
-from ..network import Network, Node, Piecewise
+from ..network import Network, Piecewise
 from ..reading import Array, exact, require
 from .forms import Affine, Forms, nearest
 from .units import Activations, lines_of
@@ -106,17 +105,3 @@ def executed(network: Network, point: Sequence[fmpq], name: str, order: str) -> 
         values += [max(sums[group]) for group in node.groups]
     require(np.isfinite(values).all(), "The execution overflows.")
     return [exact(float(y)) for y in sums]
-
-
-def side_by_side(networks: Sequence[Network], wiring: Sequence[Sequence[int]], inputs: int) -> Network:
-    """One network with the hidden nodes of all, and then their outputs."""
-    nodes, outputs, stop = list[Node](), list[Form](), 1 + inputs
-    for network, wires in zip(networks, wiring):
-        require(len({*wires}) == len(wires), "A network reads one input twice.")
-        hidden = sum(node.size for node in network.nodes[:-1])
-        names = [0, *(1 + k for k in wires), *range(stop, stop := stop + hidden)]
-        for node in network.nodes:
-            forms = [{names[k]: w for k, w in form.items()} for form in node.arguments]
-            nodes.append(node._replace(arguments=forms))
-        outputs += nodes.pop().arguments
-    return Network(inputs, [*nodes, Node(outputs, "output", [], [], None)])

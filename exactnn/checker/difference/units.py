@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
+from .. import rewriting
 from ..network import Node, Piecewise, Smooth
 from ..reading import Array, require
 from .forms import TINY, E, Forms, nearest, outward, total
@@ -28,10 +29,8 @@ class Shape(NamedTuple):
 
 def lines_of(function: Piecewise | Smooth) -> list[tuple[fmpq, fmpq]]:
     """The slope and the intercept of each piece."""
-    require(isinstance(function, Piecewise) and None not in function.values, _NOT_COVERED)
-    assert isinstance(function, Piecewise)
-    require(not any(any(top[2:] + bottom[1:]) for top, bottom in function.pieces), _NOT_COVERED)
-    return [(sum(top[1:2], fmpq()) / bottom[0], top[0] / bottom[0]) for top, bottom in function.pieces]
+    require(rewriting.is_linear(function), _NOT_COVERED)
+    return [(slope, intercept) for intercept, slope in rewriting.lines_of(function)]
 
 
 def shape_of(function: Piecewise) -> Shape:

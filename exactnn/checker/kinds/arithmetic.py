@@ -9,8 +9,9 @@ from flint import fmpq
 from .. import evidence as base
 from ..cases import case_obligations
 from ..counterexamples import check_counterexample
+from ..counting.listing import side_by_side
 from ..difference.boxes import tree_obligations
-from ..difference.floats import ORDERS, TYPES, executed, side_by_side
+from ..difference.floats import ORDERS, TYPES, executed
 from ..difference.twins import Layers, Twins
 from ..domain import Point, Row
 from ..formulas import Formula, alternatives
@@ -49,6 +50,7 @@ class Claim(linear.Claim):
         stored, symbols, trees, cases = fields(evidence.proof, "rounding", "symbols", "trees", "cases")
         require(any(part.contains(evidence.inside or ()) for part in self.as_told()[0]), base.EMPTY)
         require((rounding := number(stored)) >= 0, "The bound on the rounding is negative.")
+        require(all(len({*wires}) == len(wires) for wires in self.wiring), "A network reads one input twice.")
         layers = Layers(network := side_by_side(self.networks, self.wiring, inputs))
         partners = [(k, 1.0, 1.0) for k in range(len(layers.units))]
         twins = Twins(layers, layers, partners, [(k, k) for k in range(network.outputs)], self.type)

@@ -11,7 +11,7 @@ from .. import evidence
 from ..cell import Cell, dot
 from ..counting import lines
 from ..counting.chains import LINE, Arc, arcs_of, chain, images, summaries
-from ..counting.regions import Chart, above, charts, fraction, jumps, regions, sole_network
+from ..counting.regions import Chart, above, charts, components, fraction, jumps, regions, sole_network
 from ..maps import Forms
 from ..network import Network
 from ..points import outputs_at
@@ -94,16 +94,8 @@ def _linear_regions(head: Network, later: list[list[Arc]], chart: Chart) -> int:
     if later:
         return _pieces(head, later, chart)
     found = [(cell, tuple(forms.entries())) for cell, forms in regions(head, chart)]
-    leaders = list(range(len(found)))
-
-    def leader(region: int) -> int:
-        while leaders[region] != region:
-            leaders[region] = region = leaders[leaders[region]]
-        return region
-
-    for first, second in _neighbours(found) if len({forms for _, forms in found}) < len(found) else ():
-        leaders[leader(first)] = leader(second)
-    return sum(region == own for region, own in enumerate(leaders))
+    has_repeats = len({forms for _, forms in found}) < len(found)
+    return len({*components(len(found), _neighbours(found) if has_repeats else ())})
 
 
 def _neighbours(found: list[tuple[Cell, tuple[fmpq, ...]]]) -> Iterator[tuple[int, int]]:

@@ -12,13 +12,13 @@ from ..cases import case_obligations
 from ..cell import Cell, dot, whole
 from ..counting.chains import Arc, chain, summaries
 from ..counting.limits import limit
-from ..counting.regions import Chart, charts, extent, jumps, lines_of, regions, sole_network
+from ..counting.regions import Chart, charts, extent, jumps, regions, sole_network
 from ..domain import Part
 from ..network import Form, Network
 from ..pieces import pieces
 from ..points import outputs_at
 from ..reading import Json, fields, flag, items, number, numbers, require, well_formed
-from ..rewriting import Layer, Rewritten, rewritten
+from ..rewriting import Layer, Rewritten, lines_of, rewritten
 from ..slopes.trees import Trees, slopes_at
 from ..words import domain_text, shown
 
@@ -190,15 +190,13 @@ class Claim(evidence.Claim):
     def _ball(self, chart: Chart) -> fmpq_mat:
         """The steps of length 1 in the chart: their vertices as columns, or for the 2-norm the inverse Gram matrix."""
         axes = fmpq_mat([form[1:] for form in chart.inputs.tolist()])
-        require(axes.rank() == chart.dimension, "The corners of the domain are affinely dependent.")
         if self.norm == "2":
             return (axes.transpose() * axes).inv()
         if self.norm == "1" and len(moving := [*filter(any, axes.tolist())]) == chart.dimension:
             return fmpq_mat(moving).inv()
-        ball, walls = Cell.space(chart.dimension), 0
-        while walls < (
-            walls := len(ball.walls)
-        ):  # cut by faces of the inputs' unit ball, until none is crossed
+        ball, count = Cell.space(chart.dimension), 0
+        while count < len(ball.walls):  # cut by faces of the inputs' unit ball, until none is crossed
+            count = len(ball.walls)
             for weight, *step in ball.generators:
                 sizes = [*map(abs, moves := (axes * fmpq_mat([step]).transpose()).entries())]
                 top = sizes.index(max(sizes))

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from flint import arb, fmpq, fmpq_mpoly, fmpq_poly, fmpz_mat
+from flint import arb, fmpq, fmpq_mpoly, fmpq_poly
 
 from .. import evidence
-from ..cell import Cell, cell_of, dot
+from ..cell import cell_of, dot
 from ..domain import Part, Row
 from ..points import Undecided
 from ..reading import fields, number, numbers, require, well_formed
 from ..targets import Inconclusive, need
+from ..targets.axes import axes_text, frame, free_parameters
 from ..targets.critical_values import critical_values
 from ..targets.difference import Difference, Piece
 from ..targets.expressions import Term, value_at
@@ -20,7 +21,7 @@ from ..targets.integrals import integral
 from ..targets.polynomials import along, roots_within
 from ..targets.simplices import is_bounded, series, vertex
 from ..targets.suprema import BOTH, Effort, check_ceiling, rational
-from ..words import domain_text, point_text, shown, variable_names
+from ..words import domain_text, point_text, shown
 
 _NAMES = {"sup": "sup error", "w1inf": "W^{1,inf} error", "max": "supremum", "-min": "negated infimum"}
 
@@ -68,16 +69,22 @@ class Claim(evidence.Claim):
         if self.at and not (self.power or self.is_infinite):
             role = "reached or approached at" if self.lower == self.upper else "the lower bound coming from"
             value += f", {role} x = {point_text(self.at, exact)}"
-        subject = f"the {_NAMES.get(self.norm, f'L{self.power} error')} of {self.difference.text(names)}"
-        subject += f" on {domain_text(self.evidence.domain, exact)}"
-        if self.power or self.norm == "w1inf":
-            measures = sorted({_coordinates(part) for part in self.evidence.domain})
-            subject += f", with {'volume measured' if self.power else 'derivatives taken'} in {' or '.join(measures)},"
+        subject = self._subject(names, exact)
         bounds = (("least", self.least), ("most", self.most))
         asked = " and ".join(
             f"at {word} {shown(bound, exact)}" for word, bound in bounds if bound is not None
         )
         return f"{subject} is {asked} [its value is {value}]" if asked else f"{subject} is {value}"
+
+    def _subject(self, names: Sequence[str], exact: bool) -> str:
+        errors = self.difference.text(names, "against" if self.signs == BOTH else "less")
+        errors = "the worst output of " * (self.power > 0 and len(self.difference.pairs) > 1) + errors
+        subject = f"the {_NAMES.get(self.norm, f'L{self.power} error')} of {errors.removesuffix(' less 0')}"
+        subject += f" on {domain_text(self.evidence.domain, exact)}"
+        if self.power or self.norm == "w1inf":
+            use = "volume measured" if self.power else "derivatives taken"
+            subject += f", with {use} in {axes_text(self.evidence.domain)},"
+        return subject
 
     def obligations(self) -> list[evidence.Obligation]:
         need(self._is_settled, "The enclosure does not settle the bounds that were asked.")
@@ -100,11 +107,13 @@ class Claim(evidence.Claim):
         has_slopes = self.norm == "w1inf" and not self.is_infinite
         need(not (has_slopes and self.difference.may_jump), "The error is not shown to be continuous.")
         for part in self.evidence.domain:
-            frame = _frame(cell_of(part)[0]) if has_slopes else {}
+            directions = frame(cell_of(part)[0]) if has_slopes else {}
             for piece in (piece for outputs in self.difference.pieces(part) for piece in outputs):
                 yield part, piece
-                if frame and len(_frame(piece.cell)) == len(frame):
-                    yield from ((part, Piece(piece.cell, derivative(piece.term, d))) for d in frame.values())
+                if directions and len(frame(piece.cell)) == len(directions):
+                    yield from (
+                        (part, Piece(piece.cell, derivative(piece.term, d))) for d in directions.values()
+                    )
 
     def _check_supremum(self, effort: Effort) -> None:
         places = {id(part): _parameters(part, self.at) for part in self.evidence.domain}
@@ -129,14 +138,12 @@ class Claim(evidence.Claim):
     def _measured(self) -> Iterator[tuple[list[Piece], list[int]]]:
         """Pieces of the largest dimension that cover the domain once, with the axes that measure them."""
         for part in self._disjoint():
-            axes = [*_frame(cell_of(part)[0])]
-            yield from (
-                (p, axes) for p in self.difference.pieces(part) if len(_frame(p[0].cell)) == len(axes)
-            )
+            axes = [*frame(cell_of(part)[0])]
+            yield from ((p, axes) for p in self.difference.pieces(part) if len(frame(p[0].cell)) == len(axes))
 
     def _disjoint(self) -> Iterator[Part]:
         parts = [
-            (part, len(_frame(cell)))
+            (part, len(frame(cell)))
             for part in self.evidence.domain
             if not (cell := cell_of(part)[0]).is_empty
         ]
@@ -177,34 +184,16 @@ class Claim(evidence.Claim):
                 for shares in ([base**k for k in range(len(cell.generators))] for base in (1, 2, 3)):
                     start = vertex([dot(shares, column) for column in zip(*cell.generators)])
                     for ray in (ray for ray in cell.generators if not ray[0]):
-                        yield along(term, start, tuple(map(fmpq.__add__, start, ray[1:]))).degree() > -(
-                            self.power > 0
-                        )
-
-
-def _frame(cell: Cell) -> dict[int, list[fmpq]]:
-    """The first axes that vary independently on the cell, each with the direction in which only it does."""
-    echelon, scale, rank = fmpz_mat(cell.generators).rref()
-    directions = ([fmpq(x, scale) for x in row[1:]] for row in echelon.tolist()[1:rank])
-    return {[*map(bool, direction)].index(True): direction for direction in directions}
-
-
-def _free(part: Part) -> list[int]:
-    """The parameters of a part that are those of its cell."""
-    return [k for k, (low, high) in enumerate(part.bounds()) if low is None or low != high]
-
-
-def _coordinates(part: Part) -> str:
-    names, cell = variable_names(part.dimension) if part.corners is None else "t{}".format, cell_of(part)[0]
-    return f"({', '.join(names(_free(part)[axis]) for axis in (() if cell.is_empty else _frame(cell)))})"
+                        degree = along(term, start, tuple(map(fmpq.__add__, start, ray[1:]))).degree()
+                        yield degree >= (0 if self.power else 1)
 
 
 def _parameters(part: Part, point: Sequence[fmpq] | None) -> list[fmpq] | None:
     """Those of the part's cell, if the point is in the closure of the part."""
     own = point and part.parameters(point)
-    return (
-        None if own is None or any(row.slack(own) < 0 for row in part.rows) else [own[k] for k in _free(part)]
-    )
+    if own is None or any(row.slack(own) < 0 for row in part.rows):
+        return None
+    return [own[k] for k in free_parameters(part)]
 
 
 def _limit(piece: Piece, point: list[fmpq] | None) -> Iterator[fmpq | arb]:
@@ -224,8 +213,7 @@ def _has_slopes(term: Term, point: list[fmpq]) -> bool:
 
 def _without(part: Part, rows: Sequence[Row], dimension: int) -> Iterator[Part]:
     """Where the first row fails, where that holds and the second fails, and so on; if of this dimension."""
-    for k, (terms, constant, strict) in enumerate(rows):
-        failing = Row(tuple((variable, -c) for variable, c in terms), -constant, not strict)
-        cell = cell_of(rest := part._replace(rows=(*part.rows, *rows[:k], failing)))[0]
-        if not cell.is_empty and len(_frame(cell)) == dimension:
+    for k, row in enumerate(rows):
+        cell = cell_of(rest := part._replace(rows=(*part.rows, *rows[:k], row.negated())))[0]
+        if not cell.is_empty and len(frame(cell)) == dimension:
             yield rest

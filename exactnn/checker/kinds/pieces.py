@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from flint import fmpz, fmpz_mat
+from flint import fmpz
 
 from .. import evidence
 from ..bends import witnesses
 from ..bends.profile import alone
-from ..cell import cell_of, dot, whole
 from ..domain import Part
 from ..points import MAX_BITS
 from ..reading import fields, flag, integer, items, number, require, well_formed, within
 from ..targets import expressions
+from ..targets.axes import axes_of
 from ..words import domain_text, shown, variable_names
 
 
@@ -55,12 +55,12 @@ class Claim(evidence.Claim):
         )
         measures = dict.fromkeys(filter(None, map(_measure, given.domain if bound.norm == "l1" else ())))
         measured = f", with length measured in {' or '.join(measures)}" * bool(measures)
+        beyond = self.size and f", more than any ReLU network of {self.size}"
         return (
             f"a {'continuous ' * bound.continuous}piecewise-linear function within {shown(bound.error, exact)} "
             f"of {subject} in the {bound.norm} norm, on {domain_text(given.domain, exact)}{measured}, has at "
             f"least {bound.pieces:,} piece{'s' * (bound.pieces > 1)} along some line"
-            + f", more than any ReLU network of {self.size}"
-            * bool(self.size)
+            f"{beyond}"
         )
 
     def obligations(self) -> Iterator[evidence.Obligation]:
@@ -75,10 +75,8 @@ class Claim(evidence.Claim):
 
 def _measure(part: Part) -> str | None:
     """The first parameter that varies."""
-    cell, parameters = cell_of(part._replace(corners=None))
-    for index, form in enumerate([] if cell.is_empty else map(whole, parameters)):
-        if fmpz_mat([[ray[0], dot(form, ray)] for ray in cell.generators]).rank() > 1:
-            if part.corners is None:
-                return variable_names(part.dimension)(index)
-            return f"t{index if part.dimension > 1 else ''}, which runs from 0 to 1 between the corners"
+    for index in axes_of(part)[:1]:
+        if part.corners is None:
+            return variable_names(part.dimension)(index)
+        return f"t{index if part.dimension > 1 else ''}, which runs from 0 to 1 between the corners"
     return None

@@ -20,7 +20,7 @@ from ..domain import Part, Row
 from ..formulas import Formula
 from ..network import Network, Node
 from ..reading import MAX_SIZE, Json, fields, items, numbers, require, well_formed, within
-from ..targets.simplices import is_bounded, triangulation, vertex
+from ..targets.simplices import is_bounded, simplices_of, vertex
 from ..words import shown, variable_names
 from . import linear
 
@@ -144,9 +144,8 @@ def _simplices(network: Network, part: Part) -> Iterator[list[Corner]]:
             forms = fmpq_mat(chart.inputs.tolist() + outputs.tolist()).transpose()
             values = (fmpq_mat([[1, *vertex(ray)] for ray in cell.rays]) * forms).tolist()
             values, rays, touches = map(list, zip(*sorted(zip(values, cell.rays, cell.touches))))
-            corners = {vertex(r): Corner(v, t & cell.strict) for v, r, t in zip(values, rays, touches)}
-            for simplex in triangulation(Cell(rays, touches, [], cell.walls, cell.strict)):
-                yield [corners[point] for point in simplex]
+            for simplex in simplices_of(Cell(rays, touches, [], cell.walls, cell.strict)):
+                yield [Corner(values[k], touches[k] & cell.strict) for k in simplex]
 
 
 def _with_products(network: Network, products: Sequence[Sequence[Row]]) -> Network:

@@ -10,13 +10,15 @@ import numpy as np
 from flint import fmpq, fmpq_mat, fmpz_mat
 
 from .. import evidence
-from ..cell import Cell, Vector, dot, whole
-from ..counting.regions import Chart, charts, jumps, regions, sole_network
+from ..cell import Cell, Vector, dot
+from ..counting.regions import Chart, charts, components, jumps, regions, slack_form, sole_network
 from ..domain import Row
 from ..formulas import Formula, alternatives, negation_text, read_formula
 from ..linear.logits import in_logits
 from ..network import Network
 from ..reading import Array, fields, flag, integer, numbers, require
+from ..targets.axes import axes_text
+from ..targets.simplices import is_bounded, simplices_of
 from ..words import domain_text, shown, variable_names
 
 
@@ -32,14 +34,14 @@ class Claim(evidence.Claim):
         self.formula = read_formula(holds, evidence, network.inputs + network.outputs)
 
     def words(self, names: Sequence[str], exact: bool) -> str:
-        formula = negation_text(
-            _negated(self.formula), variable_names(self.network.inputs, self.network.outputs), exact
-        )
+        variables = variable_names(self.network.inputs, self.network.outputs)
+        formula, domain = negation_text(_negated(self.formula), variables, exact), self.evidence.domain
         ends = [shown(end, exact) for end in dict.fromkeys(self.volume or ())]
         volume = f"a volume from {ends[0]} to {ends[1]}" if ends[1:] else f"the volume {(ends or ['oo'])[0]}"
         return (
             f"the set where {formula}, for the {'logits' if self.logits else 'outputs'} of {names[0]}, has {volume} "
-            f"and exactly {self.count} connected components, on {domain_text(self.evidence.domain, exact)}"
+            f"and exactly {self.count} connected component{'s' * (self.count != 1)}, on {domain_text(domain, exact)}, "
+            f"with volume measured in {axes_text(domain)}"
         )
 
     def obligations(self) -> Iterable[evidence.Obligation]:
@@ -57,14 +59,7 @@ class Claim(evidence.Claim):
     def _comparisons(self, chart: Chart, outputs: fmpq_mat) -> list[list[tuple[Vector, bool]]]:
         """For each alternative: its rows as forms on a region, and whether they are strict."""
         variables = [*chart.inputs.tolist(), *outputs.tolist()]
-
-        def form(row: Row) -> Vector:
-            sums = [
-                sum((c * variables[k][axis] for k, c in row.terms), fmpq()) for axis in range(outputs.ncols())
-            ]
-            return whole([sums[0] + row.constant, *sums[1:]])
-
-        return [[(form(row), row.strict) for row in rows] for rows in self.alternatives]
+        return [[(slack_form(row, variables), row.strict) for row in rows] for rows in self.alternatives]
 
     def _measure(self) -> None:
         terms = []
@@ -74,7 +69,7 @@ class Claim(evidence.Claim):
                 inside = self._comparisons(chart, outputs)
                 for cell in _split(region, [form for rows in inside + earlier for form, _ in rows]):
                     if _holds(inside, cell.inner_point()) and not _holds(earlier, cell.inner_point()):
-                        if cell.lines or not all(ray[0] for ray in cell.rays):
+                        if not is_bounded(cell):
                             return require(self.volume is None, "The volume is infinite.")
                         terms += _simplex_volumes(cell)
         require(self.volume and _is_between(terms, *self.volume), "The volume is not as claimed.")
@@ -93,7 +88,7 @@ class Claim(evidence.Claim):
 
 def _negated(formula: Formula) -> Formula:
     if isinstance(formula, Row):
-        return Row(tuple((k, -c) for k, c in formula.terms), -formula.constant, not formula.strict)
+        return formula.negated()
     return "or" if formula[0] == "and" else "and", *map(_negated, formula[1:])
 
 
@@ -111,19 +106,8 @@ def _split(region: Cell, forms: list[Vector]) -> list[Cell]:
 
 
 def _simplex_volumes(cell: Cell) -> list[fmpq]:
-    walls = [
-        frozenset(k for k, own in enumerate(cell.touches) if own >> w & 1) for w in range(len(cell.walls))
-    ]
-
-    def simplices(face: frozenset[int]) -> Iterator[list[Vector]]:
-        """Its first vertex, joined to the simplices of each facet that does not have it."""
-        smaller, apex = {face & wall for wall in walls} - {face}, min(face)
-        for facet in smaller:
-            if apex not in facet and not any(facet < other for other in smaller):
-                yield from ([cell.rays[apex], *rest] for rest in (simplices(facet) if facet else [[]]))
-
     scale = math.factorial(len(cell.rays[0]) - 1)
-    found = simplices(frozenset(range(len(cell.rays))))
+    found = ([cell.rays[k] for k in simplex] for simplex in simplices_of(cell))
     return [fmpq(abs(fmpz_mat(rays).det()), scale * math.prod(ray[0] for ray in rays)) for rays in found]
 
 
@@ -156,20 +140,11 @@ def _strata(network: Network, chart: Chart) -> Iterator[tuple[Cell, fmpq_mat]]:
 
 def _components(pieces: list[Cell]) -> int:
     """Of the union of convex sets, two of which hang together if one meets the closure of the other."""
-    leaders = list(range(len(pieces)))
-
-    def leader(piece: int) -> int:
-        while leaders[piece] != piece:
-            leaders[piece] = piece = leaders[leaders[piece]]
-        return piece
-
     corners = [
         (k, tuple(ray), own & p.strict) for k, p in enumerate(pieces) for ray, own in zip(p.rays, p.touches)
     ]
     holders = {ray: k for k, ray, is_left_out in corners if not is_left_out}
-    for k, ray, _ in corners:
-        leaders[leader(k)] = leader(holders.get(ray, k))
-    groups = np.array([*map(leader, range(len(pieces)))])
+    groups = np.array(components(len(pieces), ((k, holders.get(ray, k)) for k, ray, _ in corners)))
     if len(set(groups)) <= 1:
         return len(set(groups))
     lows, highs = np.stack([*map(_box, pieces)], axis=1)

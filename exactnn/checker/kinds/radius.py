@@ -122,9 +122,8 @@ class Claim(base.Claim):
             box += [Row(((n, fmpq(1)),), fmpq()), Row(((n, fmpq(-1)),), width)]
         lifted.inputs, lifted.domain = count, []
         for part, own in zip(self.evidence.domain, items(kept, len(self.evidence.domain))):
-            rows = (
-                _row(part.rows[k].form(inputs), part.rows[k].strict) for k in indices(own, len(part.rows))
-            )
+            rows = [part.rows[k] for k in indices(own, len(part.rows))]
+            rows = [Row.of(row.form(inputs), row.strict) for row in rows]
             lifted.domain.append(Part(count, (*box, *rows)))
         budget = Row(tuple((n, -step[3]) for n, step in enumerate(steps) if step[3]), self.lower, True)
         shift = count - len(inputs)
@@ -146,10 +145,6 @@ class Claim(base.Claim):
                     move, _ = reached.get((index, sign), (fmpq(), None))
                     is_at_end = end is not None and move >= sign * (end - self.centre[index])
                     require(is_at_end or move**self.power >= self.lower, "The steps do not fill the ball.")
-
-
-def _row(form: Form, strict: bool) -> Row:
-    return Row(tuple((k - 1, form[k]) for k in sorted(form) if k), form.get(0, fmpq()), strict)
 
 
 def _after(network: Network, inputs: list[Form], count: int) -> Network:

@@ -82,13 +82,13 @@ class _Blocks:
         sizes = np.array([group.stop - group.start for group in groups])
         fresh = self._reserved(sizes.sum() - len(sizes)) + np.cumsum(sizes - 1) - (sizes - 1)
         while sizes.max() > 1:
-            starts, kept, games = np.cumsum(sizes) - sizes, (sizes + 1) // 2, sizes // 2
-            duels = _picking(sizes.sum(), _ranges(starts + kept, games), _ranges(starts, games))
-            [(_, gains)] = self._defined(_ranges(fresh, games), _mapped(duels, z))
-            places = _ranges(np.cumsum(kept) - kept, games) * len(gains) + np.arange(len(gains))
+            starts, kept, pairs = np.cumsum(sizes) - sizes, (sizes + 1) // 2, sizes // 2
+            gaps = _picking(sizes.sum(), _ranges(starts + kept, pairs), _ranges(starts, pairs))
+            [(_, gains)] = self._defined(_ranges(fresh, pairs), _mapped(gaps, z))
+            places = _ranges(np.cumsum(kept) - kept, pairs) * len(gains) + np.arange(len(gains))
             placing = Entries((kept.sum(), len(gains)), places, np.ones(len(gains)))
             z = [*_mapped(_picking(sizes.sum(), _ranges(starts, kept)), z), (placing, gains)]
-            sizes, fresh = kept, fresh + games
+            sizes, fresh = kept, fresh + pairs
         return z
 
     def _may_repeat(self, merged: int) -> bool:

@@ -13,13 +13,14 @@ from ..linear.duality import dual_obligations
 from ..network import Form
 from ..reading import Array, Invalid, Json, fields, indices, items, numbers, require
 from ..rewriting import Rewritten, combined, rounded
+from ..targets.axes import free_parameters
 from .jacobians import Adjoints, affine, slope
 
 _BATCH_ENTRIES = 1 << 21
 
 
 def free_variables(part: Part) -> list[int]:
-    return [k for k, (low, high) in enumerate(part.bounds(), 1) if low is None or low != high]
+    return [1 + k for k in free_parameters(part)]
 
 
 def is_interior(part: Part, point: Point) -> bool:

@@ -10,11 +10,10 @@ from flint import fmpq, fmpq_mat, fmpq_mpoly, fmpq_mpoly_ctx
 from ..cell import Cell, Vector, cell_of, dot, whole
 from ..domain import Part, Point
 from ..evidence import Evidence
-from ..network import Network, Smooth
 from ..pieces import pieces
 from ..points import Value, outputs_at
 from ..reading import Json, integer, well_formed
-from ..rewriting import Layer, Rewritten, rewritten
+from ..rewriting import Layer, Rewritten, is_piecewise_linear, rewritten
 from . import expressions
 from .expressions import Expression, Term, value_at
 from .formulas import terms_of
@@ -43,9 +42,11 @@ class Difference:
         well_formed(other == own or (other == 1 and output is not None), "The outputs do not match")
         self.pairs = [(k, min(k, other - 1)) for k in range(own) if output in (None, k)]
 
-    def text(self, names: Sequence[str]) -> str:
+    def text(self, names: Sequence[str], word: str = "against") -> str:
         subject = names[0] if self.output is None else f"output {self.output} of {names[0]}"
-        return f"{subject} against {names[1] if self.target is None else expressions.text(self._target, self.inputs)}"
+        other = names[1] if self.target is None else expressions.text(self._target, self.inputs)
+        is_sum = word == "less" and type(self._target) is list and " " in other
+        return f"{subject} {word} {f'({other})' if is_sum else other}"
 
     def of(self, outputs: Sequence[Sequence[Value]], target: Value) -> list[Value]:
         """The errors, from the outputs of each network."""
@@ -57,7 +58,7 @@ class Difference:
 
     @cached_property
     def _linear(self) -> Rewritten:
-        networks = [*filter(_is_linear, self.networks)]
+        networks = [*filter(is_piecewise_linear, self.networks)]
         return rewritten(networks, merged=True) if networks else Rewritten(self.inputs, [], [])
 
     @cached_property
@@ -65,7 +66,8 @@ class Difference:
         """In the inputs, and then the outputs of the piecewise-linear networks."""
         later = (Term("x", self.inputs + k) for k in range(len(self._linear.outputs)))
         outputs = [
-            [next(later) for _ in range(f.outputs)] if _is_linear(f) else terms_of(f) for f in self.networks
+            [next(later) for _ in range(f.outputs)] if is_piecewise_linear(f) else terms_of(f)
+            for f in self.networks
         ]
         return self.of(outputs, self.target)
 
@@ -123,14 +125,6 @@ def _side(wall: Vector, cell: Cell, strict: bool) -> bool | None:
 def _sides(wall: Vector, cell: Cell, strict: bool) -> tuple[Cell, Cell]:
     below, above = cell.halves(wall)
     return below, above._replace(strict=above.strict | strict << len(cell.walls))
-
-
-def _is_linear(network: Network) -> bool:
-    units = (function for node in network.nodes for function in node.functions)
-    return all(node.operation in ("activation", "max", "output") for node in network.nodes) and not any(
-        isinstance(f, Smooth) or None in f.values or any(any(p[2:] + q[1:]) for p, q in f.pieces)
-        for f in units
-    )
 
 
 class _Cut(Exception):

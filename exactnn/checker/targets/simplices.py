@@ -24,15 +24,18 @@ def vertex(ray: Vector) -> Corner:
 
 
 def triangulation(cell: Cell) -> Iterator[Simplex]:
-    """A face is the cones from its first vertex over those of its facets that lack it."""
     need(is_bounded(cell), "On an unbounded piece, only an error that is constant can be confirmed.")
+    corners = [*map(vertex, cell.rays)]
+    return (tuple(corners[k] for k in simplex) for simplex in simplices_of(cell))
+
+
+def simplices_of(cell: Cell) -> Iterator[tuple[int, ...]]:
+    """By the numbers of its rays. A face is the cones from its first vertex over its facets that lack it."""
     walls = {frozenset(k for k, t in enumerate(cell.touches) if t >> w & 1) for w in range(len(cell.walls))}
 
-    def of(face: frozenset[int]) -> Iterator[Simplex]:
-        apex, sides = vertex(cell.rays[min(face)]), {face & wall for wall in walls} - {face}
-        facets = sorted(
-            (s for s in sides if min(face) not in s and not any(s < t for t in sides)), key=sorted
-        )
+    def of(face: frozenset[int]) -> Iterator[tuple[int, ...]]:
+        apex, sides = min(face), {face & wall for wall in walls} - {face}
+        facets = sorted((s for s in sides if apex not in s and not any(s < t for t in sides)), key=sorted)
         yield from [(apex,)] if len(face) == 1 else ((apex, *rest) for side in facets for rest in of(side))
 
     return of(frozenset(range(len(cell.rays))))
