@@ -14,8 +14,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from flint import fmpq
 
-from ..maps import rounded
-from ..network import Form
+from ..maps import Form, rounded
 from ..reading import Array, exact
 from ..rewriting import Rewritten
 
@@ -64,9 +63,8 @@ class Box(NamedTuple):
         ends = self.ends.copy()
         ends[sides, variables] = values
         stale = self.rationals.keys() & {*zip(sides.tolist(), variables.tolist())}
-        return Box(
-            ends, {k: v for k, v in self.rationals.items() if k not in stale} if stale else self.rationals
-        )
+        kept = {k: v for k, v in self.rationals.items() if k not in stale} if stale else self.rationals
+        return Box(ends, kept)
 
 
 class Rule(Enum):
@@ -81,10 +79,8 @@ class Rule(Enum):
 def default_slopes(low: Array, high: Array) -> tuple[Array, Array]:
     """Of a ReLU, as a share of its coefficient: where that is negative, and where it is positive."""
     is_open, is_active = (low < 0) & (high > 0), high > 0
-    chords = high / (high - low)
-    return np.where(is_open, high > -low, is_active), np.where(
-        is_open, np.where(chords > 0, chords, 0), is_active
-    )
+    chords = np.fmax(high / (high - low), 0)  # 0 for NaN
+    return np.where(is_open, high > -low, is_active), np.where(is_open, chords, is_active)
 
 
 def argument(network: Rewritten, variable: int) -> Form:

@@ -13,7 +13,7 @@ from ..evidence import Obligation
 from ..reading import Array, Invalid, Json, fields, flag, integer, items, require
 from ..rewriting import Rewritten
 from .ceilings import Box, above
-from .goals import BATCH_ENTRIES, FAILURE, Judge, judge_exactly
+from .goals import BATCH_ENTRIES, Judge, judge_exactly
 from .steps import Goal, Reader, Tightening, one
 
 _BATCH = 256
@@ -105,9 +105,8 @@ class _Walk:
 
     @cached_property
     def _batch(self) -> int:
-        return max(
-            1, min(_BATCH, BATCH_ENTRIES // len(self.judge.folded.kept), 2**22 // self.network.variables)
-        )
+        room = min(BATCH_ENTRIES // len(self.judge.folded.kept), 2**22 // self.network.variables)
+        return max(1, min(_BATCH, room))
 
     def _bounds_of(self, alternative: int) -> Iterator[tuple[int, int, fmpq]]:
         """Its rows on single inputs, as ends of a box."""
@@ -166,7 +165,7 @@ class _Walk:
         """What is left to show after a step; the last comes first."""
         match step:
             case ["split", variable, at]:
-                [variable], at = self.reader.variables([variable]).tolist(), one(at)
+                variable, at = self.reader.variable(variable), one(at)
                 boxes = node.box.narrowed(0, variable, -at), node.box.narrowed(1, variable, at)
                 return [node._replace(box=box, cuts=()) for box in boxes]
             case ["only", alternative] if node.alternative is None:
@@ -181,7 +180,7 @@ class _Walk:
                 failure = f"The leaf at step {number} does not close."
                 self._goals.append(Goal(node.box, reason, 0.0, failure, not reason.is_positive))
             case ["empty", variable]:
-                below, high = node.box.ends[:, self.reader.variables([variable])[0]]
+                below, high = node.box.ends[:, self.reader.variable(variable)]
                 require(high < -below, f"The bounds at step {number} do not cross.")
             case ["leaf", *_] if self.leaf:
                 self.leaf(node.box, step)
@@ -194,23 +193,15 @@ class _Walk:
         box = node.box
         match step:
             case ["bound", variable, -1 | 1 as sign, value, reason]:
-                [variable], value, sign = (
-                    self.reader.variables([variable]).tolist(),
-                    one(value),
-                    integer(sign, -1),
-                )
+                variable, value, sign = self.reader.variable(variable), one(value), integer(sign, -1)
                 reason = self.reader.reason(reason, self._rows_of(node))
-                self._goals.append(Goal(box, reason, value, FAILURE(variable - 1), False, variable, sign))
+                self._goals.append(Goal.of_bound(box, int(sign > 0), variable, value, reason))
                 return node._replace(box=box.changed(int(sign > 0), variable, value))
             case ["bounds", _, _, _]:
                 sides, variables, limits = self.reader.bounds(step)
                 is_new = limits < box.ends[sides, variables]
-                for side, variable, limit in zip(
-                    *(own[is_new].tolist() for own in (sides, variables, limits))
-                ):
-                    self._goals.append(
-                        Goal(box, None, limit, FAILURE(variable - 1), False, variable, 2 * side - 1)
-                    )
+                new = zip(*(own[is_new].tolist() for own in (sides, variables, limits)))
+                self._goals += (Goal.of_bound(box, *bound) for bound in new)
                 return node._replace(box=box.assigned(sides, variables, limits))
             case ["cut", reason] | ["lasting cut", reason]:
                 self._goals.append(cut := Goal(box, self.reader.reason(reason, self._rows_of(node)), None))

@@ -38,10 +38,8 @@ class Block(NamedTuple):
     def forms(self, units: Array, signs: Array) -> Array:
         """At least sign · argument, for each of these of its units."""
         if self.table is None:
-            weights, chosen = (
-                np.zeros((len(units), self.span.start)),
-                np.zeros((len(units), len(self.doubts))),
-            )
+            weights = np.zeros((len(units), self.span.start))
+            chosen = np.zeros((len(units), len(self.doubts)))
             chosen[np.arange(len(units)), units] = signs
             self.push(chosen, weights)
         else:
@@ -162,9 +160,8 @@ class Folded:
         self.reach[span] = abs(self._images[:, span]).max(axis=0)
         self._raise_floor(span)
         is_active[own] = False
-        self._errors[layer.units, :2] = np.where(
-            is_active, [errors, (sizes + errors) * (1 + self.rounding)], 0
-        ).T
+        passed = np.where(is_active, [errors, (sizes + errors) * (1 + self.rounding)], 0)
+        self._errors[layer.units, :2] = passed.T
         self._errors[self.kept[span], 1] = self.reach[span]
         if block.table is not None:
             self._table[layer.units.start + np.flatnonzero(is_active), :start] = block.table[is_active]
@@ -207,16 +204,11 @@ class Folded:
         """Forms in the constant and the inputs that are at least the given ones, which are overwritten."""
         total = self.rounding * (abs(weights) @ self.reach[: weights.shape[1]]) + self.floor
         for block in reversed([block for block in self.blocks if block.span.stop <= weights.shape[1]]):
-            g, a, b, curve = (
-                weights[:, block.span],
-                low[..., block.span],
-                high[..., block.span],
-                block.layer.curve,
-            )
+            g, a, b = weights[:, block.span], low[..., block.span], high[..., block.span]
             under, drop, over, lift = self._lines_of(block, a, b, low is self.low)
             default = g * np.where(g > 0, over, under)
             chosen = choose(block, g, default) if choose else None
-            if curve:
+            if curve := block.layer.curve:
                 gains = g * np.where(g > 0, lift, drop) if chosen is None else curve.support(g, chosen, a, b)
             chosen = default if chosen is None else chosen
             if not curve:

@@ -11,10 +11,9 @@ from ..reading import Array, require
 from ..rewriting import Rewritten
 from .ceilings import Box, Rule, above, argument, as_exact, exact_ceiling
 from .folding import Block, Folded, intervals
-from .steps import LEVELS, Goal, Tightening, nearest
+from .steps import FAILURE, LEVELS, Goal, Tightening, nearest
 
 BATCH_ENTRIES = 1 << 19
-FAILURE = "The bound on variable {} does not follow.".format
 
 
 def judge_exactly(network: Rewritten, goal: Goal) -> None:
@@ -59,8 +58,7 @@ class Judge:
             for hint in hints:
                 self._use_hint(hint, block, own)
             for side, variable in self._unmet(block, own):
-                limit, failure = float(ends[side, variable]), FAILURE(variable - 1)
-                judge_exactly(network, Goal(claimed, None, limit, failure, False, variable, 2 * side - 1))
+                judge_exactly(network, Goal.of_bound(claimed, side, variable, float(ends[side, variable])))
             folded.add(block, *rest)
         folded.finish()
 
@@ -70,9 +68,8 @@ class Judge:
         for some in _batches(columns, block.span.start):
             sides, variables = hint.sides[some], hint.variables[some]
             weights = block.forms(variables - span.start, 2.0 * sides - 1)
-            is_met = (
-                self._tightened(hint, some, weights, folded.low, folded.high) <= folded.ends[sides, variables]
-            )
+            found = self._tightened(hint, some, weights, folded.low, folded.high)
+            is_met = found <= folded.ends[sides, variables]
             is_open[sides[is_met], variables[is_met] - span.start] = False
 
     def _unmet(self, block: Block, is_open: Array) -> Iterator[tuple[int, int]]:
@@ -143,9 +140,7 @@ class Judge:
         for k, reason in ((k, goal.reason) for k, goal in enumerate(goals) if goal.reason):
             for row, share in zip(reason.rows, nearest(reason.mu).tolist()):
                 mu[k, numbers[id(row)][0]] += share
-            given[k, folded.places[reason.units]] = nearest(
-                reason.given
-            )  # a stable unit's go to the spare column
+            given[k, folded.places[reason.units]] = nearest(reason.given)  # a stable unit has the last column
         places = folded.places[[goal.variable for goal in goals]]
         signs = np.array([goal.sign for goal in goals], float)
         weights = folded.combined(mu, [self._row(row) for _, row in numbers.values()], width)

@@ -24,6 +24,7 @@ from ..reading import (
 from .ceilings import Box, Number, as_float
 
 LEVELS = 15  # a slope in a tightening is a multiple of its inverse
+FAILURE = "The bound on variable {} does not follow.".format
 
 
 class Reason(NamedTuple):
@@ -56,6 +57,12 @@ class Goal:
     sign: int = 0
     form: Array = field(default_factory=lambda: np.full(1, np.nan))
 
+    @classmethod
+    def of_bound(
+        cls, box: Box, side: int, variable: int, end: Number, reason: Reason | None = None
+    ) -> "Goal":
+        return cls(box, reason, end, FAILURE(variable - 1), False, variable, 2 * side - 1)
+
 
 class Tightening(NamedTuple):
     """Bounds on several units, each from slopes, multipliers of units, and multipliers of rows and cuts of its own."""
@@ -82,12 +89,13 @@ class Reader:
     def variables(self, data: Json) -> Array:
         return np.array(indices(data, self.count - 1), np.int64) + 1
 
+    def variable(self, data: Json) -> int:
+        return int(self.variables([data])[0])
+
     def reason(self, data: Json, rows: Sequence[Row]) -> Reason:
         places, mu, units, given = items(data, 4)
-        own, units = (
-            [rows[k] for k in indices(places, len(rows))],
-            self.units if units is None else self.variables(units),
-        )
+        own = _chosen(rows, places)
+        units = self.units if units is None else self.variables(units)
         mu = finite(mu, len(own))
         require((mu >= 0).all(), "A row has a negative multiplier.")
         return Reason(own, mu, units, finite(given, len(units)))
@@ -97,50 +105,28 @@ class Reader:
         variables = self.variables(step[1])
         lowers, uppers = (unpacked(data, len(variables)) for data in step[2:])
         is_double = not len(variables) or lowers.dtype == uppers.dtype == float
-        require(
-            is_double and (lowers < np.inf).all() and (uppers > -np.inf).all(), "A bound is not a double."
-        )
-        return (
-            np.arange(2).repeat(len(variables)),
-            np.tile(variables, 2),
-            np.r_[-lowers, uppers].astype(float),
-        )
+        require(is_double and ((ends := np.r_[-lowers, uppers]) > -np.inf).all(), "A bound is not a double.")
+        return np.arange(2).repeat(len(variables)), np.tile(variables, 2), ends.astype(float)
 
     def tightening(self, step: list[Json], rows: Sequence[Row], cuts: tuple[Goal, ...]) -> Tightening:
         _, targets, limits, tilted, pushed, helped = step
-        (free, slopes), (pulled, pulls), (places, used, mu) = (
-            items(tilted, 2),
-            items(pushed, 2),
-            items(helped, 3),
-        )
-        cuts = cuts[len(cuts) - integer(used, 0, len(cuts) + 1) :]
         well_formed({*map(type, items(targets))} == {int}, "A tightening has no targets")
         variables, count = self.variables([max(k, ~k) for k in targets]), len(targets)
-        free, pulled, own = (
-            self.variables(free),
-            self.variables(pulled),
-            [rows[k] for k in indices(places, len(rows))],
-        )
-        mu = doubles(mu, count * (len(own) + len(cuts))).reshape(count, -1)
-        require((mu >= 0).all(), "A row has a negative multiplier.")
         require(variables.min() > self.inputs, "Only units can be tightened.")
-        require(
-            all(row.is_within(self.inputs) for row in own), "A tightening needs rows on the inputs alone."
-        )
-        slopes, pulls = _levels(slopes, count * len(free)), doubles(pulls, count * len(pulled))
+        free, pulled = (self.variables(items(pair, 2)[0]) for pair in (tilted, pushed))
+        slopes = _levels(tilted[1], count * len(free)).reshape(count, -1)
+        pulls = doubles(pushed[1], count * len(pulled)).reshape(count, -1)
+        places, used, mu = items(helped, 3)
+        rows, cuts = _chosen(rows, places), cuts[len(cuts) - integer(used, 0, len(cuts) + 1) :]
+        require(all(r.is_within(self.inputs) for r in rows), "A tightening needs rows on the inputs alone.")
+        mu = doubles(mu, count * (len(rows) + len(cuts))).reshape(count, -1)
+        require((mu >= 0).all(), "A row has a negative multiplier.")
         sides, limits = 1 * (np.array(targets) >= 0), doubles(limits, count)
-        return Tightening(
-            sides,
-            variables,
-            limits,
-            free,
-            slopes.reshape(count, -1),
-            pulled,
-            pulls.reshape(count, -1),
-            own,
-            cuts,
-            mu,
-        )
+        return Tightening(sides, variables, limits, free, slopes, pulled, pulls, rows, cuts, mu)
+
+
+def _chosen(rows: Sequence[Row], places: Json) -> list[Row]:
+    return [rows[k] for k in indices(places, len(rows))]
 
 
 def unpacked(data: Json, count: int) -> Array:
