@@ -24,7 +24,7 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", [*filter(blocks, PAGES)], ids=lambda page: str(page.relative_to(ROOT)))
 def test_examples(page, capsys):
     """In order. Python that starts with `# NAME.py` is that file; lines `# > …` are what Python prints."""
     namespace = {"__name__": "example"}

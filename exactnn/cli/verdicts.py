@@ -32,7 +32,7 @@ def evidence_option(command: Callable[..., Status]) -> Callable[..., Status]:
         callback=note,
         help="Replay the evidence before answering.",
     )
-    forms = "Write the evidence as .json, a .py script, .smt2, or a VNN-COMP .txt."
+    forms = "Write the evidence as .json; a counterexample also as a .py script, a claim as .smt2 or .txt."
     return click.option("--evidence", metavar="FILE", help=forms)(check(command))
 
 
@@ -243,6 +243,9 @@ def _verify_all(instances: str, evidence: str | None, models: Models, run: Run) 
 @options.analysis
 def check(evidence: str, files: tuple[str, ...], expect: str | None, models: Models, run: Run) -> Status:
     """Replay a certificate or a counterexample, or a folder of them.
+
+    Without exactnn, `python -m checker EVIDENCE` does so beside a copy of the package's folder `checker`.
+    That needs only numpy and python-flint.
 
     \b
     The evidence must be about any networks and VNN-LIB file that are given. It may involve

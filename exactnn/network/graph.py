@@ -196,9 +196,12 @@ class Network:
         """Raises UnsupportedError, with the name of the first layer that is not."""
         for node in self.nodes:
             if node.operation and not node.operation.is_piecewise_linear:
+                advice = node.operation.advice
+                if node.operation.kind in ("softmax", "sigmoid"):
+                    advice = f"if it ends a classifier, load that with `logits=True`. Otherwise {advice}"
                 raise UnsupportedError(
                     f"Node {node.name!r} ({node.operation.kind}) is not piecewise linear, as this analysis "
-                    f"needs; {node.operation.advice}."
+                    f"needs; {advice}."
                 )
 
     @np.errstate(all="ignore")  # NumPy would report the float flags that Arb sets within its own numbers

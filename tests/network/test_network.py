@@ -157,3 +157,10 @@ def test_signals_take_constants_and_names_of_activations():
 def test_slips_in_building_are_explained(call, words):
     with pytest.raises(exactnn.InputError, match=words):
         call(Signal.input(2))
+
+
+@pytest.mark.parametrize("name", ["sigmoid", "tanh"])
+def test_a_refusal_names_logits_only_where_they_may_help(name):
+    with pytest.raises(exactnn.UnsupportedError) as refusal:
+        exactnn.regions(exactnn.dense([([[1]], 0), ([[1]], 0)], name))
+    assert ("logits=True" in str(refusal.value)) == (name == "sigmoid")

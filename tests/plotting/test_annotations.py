@@ -138,6 +138,7 @@ def test_thumbnails_are_the_corners(shape):
         ({"labels": [0]}, "no points"),
         ({"points": [[0, 0]], "labels": [0, 1]}, "one label for each"),
         ({"points": [[0, 0]], "labels": [2]}, "'2' is no class"),
+        ({"points": [[0, 0], [1, 1]], "labels": [1, 2]}, "'2' is no class"),
         ({"points": [[0, 0], [0]]}, "2 finite numbers"),
         ({"points": [[0, np.inf]]}, "2 finite numbers"),
         ({"angles": (0, 0)}, "three dimensions"),
