@@ -31,6 +31,7 @@ from .enumeration.region import patterns as patterns
 from .enumeration.region import wall_text as wall_text
 from .enumeration.vertex_copies import originals as originals
 from .lines.segments import intervals as intervals
+from .lines.segments import regions_on_line as regions_on_line
 from .lines.segments import segment_of as segment_of
 from .lowering.chart import Chart as Chart
 from .lowering.exact_maps import Forms as Forms

@@ -42,11 +42,17 @@ def spectral_norm(matrix: Matrix, squarings: int = 3) -> float:
         return reduce(lambda first, second: first * second * SAFETY + SMALL, norms)
     crude = majorant_norm(matrix)
     if isinstance(matrix, Convolution):
-        kernel, phases = matrix.nearest_weights, _phases(matrix)
-    elif 4 * matrix.stored >= math.prod(matrix.shape):
-        kernel, phases = matrix.to_floats()[None, :, :, None], np.ones((1, 1))
-    else:
-        return crude
+        return _sharpened(crude, matrix.nearest_weights, _phases(matrix), squarings)
+    is_dense = 4 * matrix.stored >= math.prod(matrix.shape)
+    return dense_norm(matrix.to_floats(), crude, squarings) if is_dense else crude
+
+
+def dense_norm(weights: Array, crude: float, squarings: int) -> float:
+    """Of a matrix with these nearest doubles, whose norm in absolute values is at most `crude`."""
+    return _sharpened(crude, weights[None, :, :, None], np.ones((1, 1)), squarings)
+
+
+def _sharpened(crude: float, kernel: Array, phases: Array | None, squarings: int) -> float:
     sharp = math.inf if phases is None else _largest_symbol(kernel, phases, squarings)
     return min(crude, 1.001 * sharp + 2.0**-50 * crude + SMALL)
 

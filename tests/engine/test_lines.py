@@ -7,22 +7,28 @@ from unittest import mock
 import numpy as np
 import pytest
 from oracles.plain_lines import PlainLine
-from stress.lines import check_bounds, compare_lines
+from stress.lines import check_bounds, compare_lines, compare_polylines
 
 import exactnn
 from exactnn.analysis.regions.fraction_list import FractionList
-from exactnn.engine.lines import layers, segments, stretches, twins
+from exactnn.engine import count_cells, plans
+from exactnn.engine.lines import layers, polylines, segments, stretches, twins
 from exactnn.network.operations import Maximum
 from exactnn.numbers.convolution import Convolution
 from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import exact_text, show
 from exactnn.numbers.spectral import spectral_norm
 from exactnn.numbers.windows import Windows
+from exactnn.runtime.job import Job
 
 
 def gaussian(r, *sizes):
     shapes = zip(sizes[1:], sizes)
     return exactnn.dense([(r.normal(0, (2 / n) ** 0.5, (m, n)), r.normal(0, 0.1, m)) for m, n in shapes])
+
+
+def walked(network, domain):
+    return count_cells(plans(network, domain, Job()), Job(workers=1))[0]
 
 
 @contextmanager
@@ -39,10 +45,34 @@ def test_against_fractions(seed):
 def test_floats_alone_count_a_deep_network_as_the_kernel_does():
     r = np.random.default_rng(0)
     network, segment = gaussian(r, 3, *[128] * 9, 2), exactnn.segment(*r.normal(size=(2, 3)))
-    with without_integers():
+    with without_integers(), mock.patch.object(segments, "dense_chain", return_value=None):
         counts = exactnn.pieces(network, segment).count, exactnn.regions(network, segment).count
-    with mock.patch.object(segments, "_WIDE", 10**9):
-        assert counts == (exactnn.regions(network, segment, workers=1).count,) * 2
+    assert counts == (walked(network, segment),) * 2
+
+
+def test_polylines_against_fractions():
+    tally = Counter()
+    for seed in range(40):
+        compare_polylines(seed, tally)
+    assert 5 < tally["Polylines along segments", "left to the kernel"] < 30
+
+
+@pytest.mark.parametrize("sizes", [(1, *[48] * 10, 1), (40, 128, 128, 128, 3)])
+def test_polylines_alone_count_a_dense_network_as_the_kernel_does(sizes):
+    r = np.random.default_rng(2)
+    network, segment = gaussian(r, *sizes), exactnn.segment(*r.normal(size=(2, sizes[0])))
+    count = polylines.count_regions(
+        polylines.dense_chain(network), segment.parts[0].corners.to_floats().T, Job()
+    )
+    assert count == walked(network, segment)
+
+
+@pytest.mark.parametrize("gap, regions", [(0, 2), (Fraction(1, 2**70), 3), (Fraction(1, 2**30), 3)])
+def test_polylines_neither_merge_nor_part_the_events_of_two_layers(gap, regions):
+    """The second layer is 7x − 1 − gap, from units that are always active."""
+    network = exactnn.dense([([[7], [1], [2]], [-1, 5, 5]), ([[0, 1, 3]], [-21 - Fraction(gap)]), ([[1]], 0)])
+    with mock.patch.object(polylines, "_NARROWEST", 0):
+        assert exactnn.regions(network, (-1, 1), workers=1).count == regions
 
 
 def test_groups_that_overlap_share_their_switches():

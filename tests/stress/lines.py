@@ -1,8 +1,9 @@
-"""The sweep along segments, on small convolutional and dense networks that are degenerate, or nearly so."""
+"""Sweeps and polylines along segments, on small convolutional and dense networks that are degenerate, or nearly so."""
 
 import traceback
 from contextlib import ExitStack
 from fractions import Fraction
+from itertools import pairwise
 from unittest import mock
 
 import numpy as np
@@ -10,7 +11,7 @@ from oracles.plain_lines import PlainLine
 
 import exactnn
 from exactnn import Network, Signal, activations
-from exactnn.engine.lines import sweep
+from exactnn.engine.lines import polylines, sweep
 from exactnn.engine.lines.layers import Layers
 from exactnn.network.operations import Maximum
 from exactnn.numbers.convolution import Convolution
@@ -137,9 +138,67 @@ def compare_lines(seed, tally):
     tally["Sweeps along segments", f"{kind} weights"] += 1
 
 
+def random_chain(seed):
+    """Plain dense layers. Some weights are thirds, and some units all but repeat another or cancel in the next."""
+    r = np.random.default_rng([seed, 2])
+    kind = r.choice(list(WEIGHTS), p=[0.3, 0.1, 0.2, 0.3, 0.1])
+    sizes = [r.integers(1, 4), *r.integers(2, 8, r.integers(1, 6)), 1]
+    x, shift = Signal.input(sizes[0]), int(r.choice([0, 0, 2**20]))  # it cancels, and leaves its rounding
+    y = x - shift
+    for before, after in pairwise(sizes):
+        rows = WEIGHTS[kind](r, (after, before + 1))
+        if r.random() < 0.2:
+            rows[0] = rows[-1] * (
+                r.choice([-1, 1, 3]) + r.normal(size=before + 1) * 2.0 ** -r.integers(30, 60)
+            )
+        rows = as_fmpq(rows) / int(r.choice([1, 1, 3]))
+        y = y.affine(rows[:, 1:], rows[:, 0] * int(r.random() < 0.9))
+        y = (
+            y.apply(r.choice([activations.relu, *OTHER_UNITS[:3]], p=[0.7, 0.15, 0.13, 0.02]))
+            if after > 1
+            else y
+        )
+    p, q = as_fmpq(WEIGHTS["gaussian" if kind == "extreme" else kind](r, (2, sizes[0]))) / int(
+        r.choice([1, 3])
+    )
+    q[0] += int(p[0] == q[0])
+    return Network(x, y), p + shift, q + shift, kind
+
+
+def check_polyline(plain, node, line):
+    """It is within its bound of the true arguments, and each of its times is near an event."""
+    nodes, values = as_fmpq(line.nodes), as_fmpq(line.values)
+    for t in {*nodes, *plain.times}:
+        k = np.count_nonzero(nodes[1:-1] <= t)
+        held = values[k] + (values[k + 1] - values[k]) * ((t - nodes[k]) / (nodes[k + 1] - nodes[k]))
+        assert sum((held - plain.at(plain.arguments[node.name], t)) ** 2) <= to_fmpq(line.error) ** 2
+    for time, radius in zip(as_fmpq(line.times), as_fmpq(line.radii)):
+        assert any(abs(t - time) <= radius for t in plain.times)
+
+
+def compare_polylines(seed, tally):
+    network, p, q, kind = random_chain(seed)
+    plain, lines, init = PlainLine(network, p, q), [], polylines.Polyline.__init__
+
+    def watched(line, *arguments):
+        init(line, *arguments)
+        lines.append(line)
+
+    with (
+        mock.patch.multiple(polylines, _NARROWEST=0, _RISK=2.0 ** -(seed % 2 * 35)),
+        mock.patch.object(polylines.Polyline, "__init__", watched),
+    ):
+        assert exactnn.regions(network, exactnn.segment(p, q), workers=1).count == plain.regions()
+    for node, line in zip(network.nodes, lines):
+        check_polyline(plain, node, line)
+    is_proven = len(lines) == len(network.nodes) - 1
+    tally["Polylines along segments", f"{kind} weights" if is_proven else "left to the kernel"] += 1
+
+
 def failures_of(seed, tally):
     try:
         compare_lines(seed, tally)
+        compare_polylines(seed, tally)
     except Exception:
         return [f"Seed {seed}, a sweep along a segment:\n{traceback.format_exc(-4)}"]
     return []

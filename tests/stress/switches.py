@@ -127,6 +127,7 @@ SWITCHES = {
         0.3,
         {"engine.lines.segments._WIDE": 0, "engine.lines.layers._HEAVY": 0, "engine.lines.layers._SHORT": 0},
     ),
+    "polylines": (0.3, {"engine.lines.polylines._NARROWEST": 0}),
     "small batches": (
         0.08,
         {

@@ -17,6 +17,7 @@ from exactnn.engine import (
     intervals,
     ordered_plan,
     output_forms,
+    regions_on_line,
     segment_of,
 )
 from exactnn.errors import LimitError
@@ -54,9 +55,7 @@ def swept_regions(network: Network, domain: Domain, job: Job) -> dict[Chart, int
     counts = {}
     for chart in filter(None, (chart_of(part, job) for part in domain.parts)):
         is_listed = chart.dimension == 1 and counting_method(network) == Method.ENUMERATION
-        segment = segment_of(network, chart, job) if is_listed else None
-        count = segment and segment.count(regions=True)
-        if not count:
+        if not (count := is_listed and regions_on_line(network, chart, job)):
             return {}
         counts[chart] = count
     return counts

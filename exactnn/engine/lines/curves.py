@@ -13,7 +13,7 @@ from exactnn.numbers.floats import ROUNDOFF, SAFETY, Array
 from exactnn.numbers.matrix import Indices
 from exactnn.numbers.spectral import SMALL, lengths
 
-_LARGEST = 2.0**300  # of a value, a slope or an error
+LARGEST = 2.0**300  # of a value, a slope or an error
 _FINEST = 16  # parts of the grid
 _PER_PART = 16  # kinks
 
@@ -53,7 +53,7 @@ class Curves:
         self.rounding = self.end_rounding + 4 * (count + 4) * ROUNDOFF * self.lipschitz
         self.end_error = float(z.errors[:2].max())
         self.error = (z.deviation + self.end_error) * SAFETY
-        if not self.error + self.lipschitz.max() + self.end_rounding.max() / ROUNDOFF < _LARGEST:
+        if not self.error + self.lipschitz.max() + self.end_rounding.max() / ROUNDOFF < LARGEST:
             raise Unbounded
 
     def on_grid(self) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from exactnn.numbers.floats import Array
 
-_MARGIN = 2.0**-48  # for the rounding of a time, and of the ends of its interval
+MARGIN = 2.0**-48  # for the rounding of a time, and of the ends of its interval
 _BINS = 512  # a stretch has at least so many, and fewer than twice as many
 
 Ends = tuple[float, float]
@@ -31,7 +31,7 @@ class Events(NamedTuple):
     def crowded(self) -> Events:
         """Those that may meet another, or an end."""
         ordered = self.chosen(np.argsort(self.times))
-        lows, highs = ordered.times - ordered.radii - _MARGIN, ordered.times + ordered.radii + _MARGIN
+        lows, highs = ordered.times - ordered.radii - MARGIN, ordered.times + ordered.radii + MARGIN
         is_apart = np.append(0, highs) < np.append(lows, 1)
         return ordered.chosen(~(is_apart[:-1] & is_apart[1:]))
 
@@ -70,7 +70,7 @@ def tally(counted: Events, others: Events, doubts: Events, ends: Ends) -> Tally:
 def _bins_of(events: Events, bins: int) -> tuple[Array, Array]:
     """For each, the first bin that it meets, and one past the last."""
     first, last = (
-        np.clip(np.floor((events.times + sign * (events.radii + _MARGIN)) * bins), 0, bins - 1)
+        np.clip(np.floor((events.times + sign * (events.radii + MARGIN)) * bins), 0, bins - 1)
         for sign in (-1, 1)
     )
     return first.astype(np.int64), last.astype(np.int64) + 1

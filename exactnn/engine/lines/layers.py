@@ -167,7 +167,7 @@ class Layers:
 
     @np.errstate(all="ignore")
     def __init__(self, network: Network) -> None:
-        _keep_freed_tables()
+        keep_freed_tables()
         squarings = 1 if max(network.levels.values()) <= _SHALLOW else 3
         readers = Counter(parent for node in network.nodes for parent in node.weights)
         layers: dict[str, Layer] = {}
@@ -291,6 +291,6 @@ def _is_plain_relu(layer: Layer) -> bool:
     return layer.pool is None and layer.hinges is not None and layer.hinges.is_relu
 
 
-def _keep_freed_tables() -> None:
+def keep_freed_tables() -> None:
     """glibc keeps twice the largest block that it has freed, of up to 32 MB. Fresh pages would slow each sweep."""
     np.empty(31 * 2**20, np.uint8)

@@ -1,4 +1,4 @@
-"""Chooses between the sweep and the kernel for a domain of one dimension."""
+"""Chooses between polylines, the sweep and the kernel for a domain of one dimension."""
 
 from collections.abc import Iterator
 from fractions import Fraction
@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from exactnn.engine.enumeration.intervals import Intervals, walked_intervals
 from exactnn.engine.lines.layers import Layers, can_prepare
+from exactnn.engine.lines.polylines import DenseLayer, count_regions, dense_chain
 from exactnn.engine.lines.stretches import Segment
 from exactnn.engine.lowering.chart import Chart
 from exactnn.engine.lowering.plan import Plan
@@ -19,21 +20,31 @@ from exactnn.runtime.supervision import warm_up
 
 _WIDE = 128  # arguments of some hidden layer, from which a sweep beats the kernel
 
+Span = tuple[Fraction, Fraction]
+
+_chains: WeakKeyDictionary[Network, list[DenseLayer] | None] = WeakKeyDictionary()
 _prepared: WeakKeyDictionary[Network, Layers | None] = WeakKeyDictionary()
 
 
+def regions_on_line(network: Network, chart: Chart, job: Job) -> int | None:
+    """The number of activation regions. None if they are left to the kernel."""
+    if not (span := _span(chart, job)):
+        return None
+    if network not in _chains:
+        _chains[network] = dense_chain(network)
+    if (chain := _chains[network]) and (
+        count := count_regions(chain, _corners(chart, span).to_floats().T, job)
+    ):
+        return count
+    segment = segment_of(network, chart, job)
+    return segment.count(regions=True) if segment else None
+
+
 def segment_of(network: Network, chart: Chart, job: Job) -> Segment | None:
-    """For a wide, continuous network on a bounded line. The kernel alone can resume."""
-    if chart.dimension != 1 or job.checkpoint:
-        return None
-    polytope = chart.polytope
-    low, high = Polytope(polytope.dimension, chart.constraints).bounds[chart.free[0]]
-    if low is None or high is None or not (layers := _layers(network)):
-        return None
-    corners = polytope.corners
-    if corners is None or (polytope.dimension, low, high) != (1, 0, 1):
-        corners = Matrix.of([_inputs_at(chart, low), _inputs_at(chart, high)]).T
-    return Segment(layers, corners, (low, high), job)
+    """For a wide, continuous network on a bounded line."""
+    if (span := _span(chart, job)) and (layers := _layers(network)):
+        return Segment(layers, _corners(chart, span), span, job)
+    return None
 
 
 def intervals(network: Network, chart: Chart, job: Job) -> Iterator[Intervals]:
@@ -42,6 +53,22 @@ def intervals(network: Network, chart: Chart, job: Job) -> Iterator[Intervals]:
     if segment and segment.layers.is_heavy:
         return segment.intervals()
     return walked_intervals(network, Plan.of(network, chart), job)
+
+
+def _span(chart: Chart, job: Job) -> Span | None:
+    """Of the free parameter of a bounded line. The kernel alone can resume."""
+    if chart.dimension != 1 or job.checkpoint:
+        return None
+    polytope = Polytope(chart.polytope.dimension, chart.constraints) if chart.solved else chart.polytope
+    low, high = polytope.bounds[chart.free[0]]
+    return None if low is None or high is None else (low, high)
+
+
+def _corners(chart: Chart, span: Span) -> Matrix:
+    polytope = chart.polytope
+    if polytope.corners is not None and (polytope.dimension, *span) == (1, 0, 1):
+        return polytope.corners
+    return Matrix.of([_inputs_at(chart, t) for t in span]).T
 
 
 def _layers(network: Network) -> Layers | None:
