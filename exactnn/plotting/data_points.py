@@ -160,9 +160,8 @@ def _classes(labels: list[str], namings: Sequence[Sequence[str]]) -> Array:
         positions = {plain(name): index for index, name in enumerate(names)}
         if positions.keys() >= {*labels}:
             return np.array([positions[label] for label in labels])
-    stray = min(
-        min(({*labels} - {*map(plain, names)} for names in namings), key=len)
-    )  # of the closest naming
+    fewest = min(({*labels} - {*map(plain, names)} for names in namings), key=len)
+    stray = min(fewest)
     raise InputError(
         f"The label {stray!r:.40} is no class; number the classes from 0 to {len(namings[0]) - 1}, or name them."
     )

@@ -25,14 +25,17 @@ _SHORT, _ENOUGH = 0.07, 30_000  # triangles are halved down to this share of the
 _SURFACE, _CUT = to_rgb("#62a0e0"), to_rgb("#c9ced6")
 
 
-def draw_area(ax: Axes, mesh: Mesh, view: View, claim: str) -> list[Entry]:
+def draw_area(ax: Axes, mesh: Mesh, view: View, claim: str, has_classes: bool) -> list[Entry]:
     """The boundary has the set on its left, so its loops wind once around the set and not around holes."""
     graph, points = nx.MultiDiGraph(mesh.faces.tolist()), mesh.vertices @ view.shape
     loops = [
         [*nx.eulerian_circuit(graph.subgraph(part).copy())] for part in nx.weakly_connected_components(graph)
     ]
     paths = [Path(points[[start for start, _ in loop + loop[:1]]], closed=True) for loop in loops]
-    area = PathPatch(Path.make_compound_path(*paths), fc=paler(BLUE, 0.45), ec=INK, lw=1.4, joinstyle="round")
+    fill = (
+        "0.82" if has_classes else paler(BLUE, 0.45)
+    )  # among labelled data, blue would mean the first class
+    area = PathPatch(Path.make_compound_path(*paths), fc=fill, ec=INK, lw=1.4, joinstyle="round")
     ax.add_artist(area)
     return [(area, claim)]
 

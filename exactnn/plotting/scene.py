@@ -135,7 +135,9 @@ class Scene:
             self._legend(ax, draw_solid(ax, mesh, view, self.names.axes(view), angles) + self._data(ax), 6)
         else:
             plane_pictures.draw_walls(ax, tile(logits, view, self.job, 0, classify=False))
-            self._frame(ax, draw_area(ax, mesh, view, found.claim) + self._data(ax))
+            self._frame(
+                ax, draw_area(ax, mesh, view, found.claim, len(self.data.classes) > 0) + self._data(ax)
+            )
         measure = "volume" if is_solid else "area"
         size = f"{measure} {brief(found.volume)}{' (the triangle has 1/2)' * view.is_triangle}"
         parts = counted(found.components, "component")

@@ -159,3 +159,9 @@ def test_the_command_takes_data_and_names(tmp_path, capsys):
     outside = (np.loadtxt(data, delimiter=",", skiprows=1)[:, :2] < 0).any(axis=1).sum()
     assert json.loads(capsys.readouterr().out)["notes"][1].endswith(f"{outside} of 600.")
     assert "<!-- bee -->" in path.read_text(encoding="utf-8")
+
+
+def test_a_preimage_among_labelled_data_has_the_colour_of_no_class():
+    picture = exactnn.plot(BOTH, (0, 1), claim="y1 > y0", points=[[0, 1], [1, 0]], labels=[1, 0])
+    red, green, blue, _ = picture.axes[0].patches[-1].get_facecolor()
+    assert red == green == blue < 1
