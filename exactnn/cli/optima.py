@@ -115,7 +115,7 @@ def subject_of(target: str | None, against: str | None, place: Place, models: Mo
     subject = models.load(against) if against is not None else models.target(target or "")
     if not isinstance(subject, str):
         return subject, place.on(subject)
-    from exactnn.analysis.lower_bounds.bound import inputs_of
+    from exactnn.analysis.lower_bounds.questions import inputs_of
 
     return subject, place.on(inputs_of(subject, place.shape())) if place.where else place.shape()
 

@@ -90,19 +90,8 @@ def decide(
         raise LimitError("The terms are nested too deep for the solver; use a shallower network.") from None
     assumed = conjunction(premise.text for premise in premises)
     text = script.text(assumed, f"(not {conjunction([defined, goal.text])})")
-    for doubt in (assumed, conjunction([assumed, f"(not {defined})"])):
-        if doubt == "true" or (doubt is not assumed and defined == "true"):
-            continue
-        status, values = _solved(script, script.text(doubt), job)
-        if status == "unknown":
-            return Decision(Verdict.UNKNOWN, names, text)
-        if doubt is assumed and status == "unsat":
-            raise InputError("No values meet the assumptions and lie in the domain; correct them.")
-        if doubt is not assumed and status == "sat":
-            raise InputError(
-                f"A denominator vanishes, or a term is otherwise undefined, at {values_text(values) or 'all values'}; "
-                "exclude that with `assume=`."
-            )
+    if not _is_well_posed(script, assumed, defined, job):
+        return Decision(Verdict.UNKNOWN, names, text)
     verification = _by_engine(claim, given, Lifting(names, named), words, job) if engine else None
     if verification is None:
         status, values = _solved(script, text, job)
@@ -113,6 +102,22 @@ def decide(
     if status == "sat" and _breaks(evaluator(values, named), claim, given):
         return Decision(Verdict.REFUTED, names, text, values, verification)
     return Decision(Verdict.PROVED if status == "unsat" else Verdict.UNKNOWN, names, text, None, verification)
+
+
+def _is_well_posed(script: Script, assumed: str, defined: str, job: Job) -> bool:
+    """Whether some values meet the assumptions, and all terms are defined there. False if the solver cannot tell."""
+    status = "sat" if assumed == "true" else _solved(script, script.text(assumed), job)[0]
+    if status == "unsat":
+        raise InputError("No values meet the assumptions and lie in the domain; correct them.")
+    if status == "unknown" or defined == "true":
+        return status == "sat"
+    status, values = _solved(script, script.text(conjunction([assumed, f"(not {defined})"])), job)
+    if status == "sat":
+        raise InputError(
+            f"A denominator vanishes, or a term is otherwise undefined, at {values_text(values) or 'all values'}; "
+            "exclude that with `assume=`."
+        )
+    return status == "unsat"
 
 
 def values_text(values: Mapping[str, Finite]) -> str:
@@ -172,9 +177,8 @@ def _solved(script: Script, text: str, job: Job) -> tuple[str, Values]:
             return status, {}
         if status == "sat":
             found = (solver.model().eval(z3.Real(word, context), True) for word in script.variables.values())
-            return status, {
-                name: _number(v, z3.is_algebraic_value(v)) for name, v in zip(script.variables, found)
-            }
+            numbers = (_number(value, z3.is_algebraic_value(value)) for value in found)
+            return status, dict(zip(script.variables, numbers))
         if solver.reason_unknown() in ("timeout", "canceled"):
             tactics.append(tactic)
         seconds *= 2

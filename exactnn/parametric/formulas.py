@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Unpack
 import sympy
 from sympy import Expr
 
+from exactnn.analysis.approximation.error import require_one_input
 from exactnn.errors import InputError, OutOfTime, UnsupportedError
 from exactnn.expressions.quantity import DIGITS, Quantity
 from exactnn.formats.models.loading import load
@@ -48,11 +49,8 @@ class Formula(NamedTuple):
         """With an enclosure if it is a rational number, or an algebraic one."""
         fields = dict.fromkeys(("exact", "lower", "upper", "at", "attained"))
         if self.exact.is_number:
-            fields = Quantity.of(
-                math.inf * int(sympy.sign(self.exact))
-                if self.exact.is_infinite
-                else evaluator({})(self.exact)
-            ).to_json()
+            value = float(self.exact) if self.exact.is_infinite else evaluator({})(self.exact)
+            fields = Quantity.of(value).to_json()
         at = None if self.at is None else [for_sympy(self.at)]
         return fields | {"exact": fields["exact"] or for_sympy(self.exact), "at": at, "attained": None}
 
@@ -229,11 +227,9 @@ def error(
         return result
     distance = _norm(gaps, norm, setting, job)
     result = ParametricError.of(setting, job, METHOD, error=distance, norm=norm)
-    return (
-        _against_bounds(replace(result, claim=claim), distance.exact, bounds, setting, job)
-        if bounds
-        else result
-    )
+    if not bounds:
+        return result
+    return _against_bounds(replace(result, claim=claim), distance.exact, bounds, setting, job)
 
 
 def _subject(norm: str) -> str:
@@ -250,10 +246,7 @@ def _targets(target: Any, network: Network, output: int | None, setting: Setting
         return setting.run(target.output(output) if target.outputs > 1 else target)
     if not isinstance(target, Piecewise):
         return [as_term(target, setting.reader())] * network.outputs
-    if network.inputs != 1:
-        raise InputError(
-            f"A Piecewise has one input and the network {network.inputs}; give a formula instead."
-        )
+    require_one_input(network.inputs)
     return [applied(target, setting.inputs[0])] * network.outputs
 
 

@@ -7,6 +7,7 @@ the answers on those two enclose its own.
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import sympy
@@ -55,18 +56,11 @@ def enclosed(
     ]
     words = " and ".join([setting.words(box), *given.where])
     for factor in (1, 8):
-        inner, outer = (
-            domain(
-                list(_box(terms, way, factor * (digits + _GUARD_DIGITS))),
-                inputs=inputs,
-                where=given.where or None,
-            )
-            for way in (-1, 1)
-        )
-        result = _between(lambda: solve(inner), solve(outer), digits)  # noqa: B023
-        if result is not None and (
-            getattr(result, "verdict", None) != Verdict.UNKNOWN or factor > 1 or job.remaining <= 0
-        ):
+        boxes = ([*_box(terms, way, factor * (digits + _GUARD_DIGITS))] for way in (-1, 1))
+        inner, outer = (domain(own, inputs=inputs, where=given.where or None) for own in boxes)
+        result = _between(partial(solve, inner), solve(outer), digits)
+        is_final = getattr(result, "verdict", None) != Verdict.UNKNOWN or factor > 1 or job.remaining <= 0
+        if result is not None and is_final:
             return replace(result, domain=DescribedDomain(result.domain.parts, words), seconds=job.seconds)
     raise UnsupportedError(
         "A breakpoint cannot be told from an end of the domain; write that end as a fraction."
@@ -104,9 +98,8 @@ def algebraic_sides(conditions: list[Boolean], way: int) -> list[Boolean]:
         if not side.rhs.atoms(sympy.NumberSymbol, sympy.Function):
             return side
         upwards = isinstance(side, sympy.Le) == (way > 0)
-        return side.func(
-            side.lhs, to_sympy(_rounded(side.rhs, upwards, DIGITS + _GUARD_DIGITS)), evaluate=False
-        )
+        end = _rounded(side.rhs, upwards, DIGITS + _GUARD_DIGITS)
+        return side.func(side.lhs, to_sympy(end), evaluate=False)
 
     return [*map(rounded, conditions)]
 
@@ -127,11 +120,8 @@ def _between(solve_inner: Callable[[], Any], outer: Any, digits: int) -> Any:
         if outer.verdict != Verdict.REFUTED:
             return outer
         inner = solve_inner()
-        return (
-            inner
-            if inner.verdict == Verdict.REFUTED
-            else replace(outer, verdict=Verdict.UNKNOWN, counterexample=None)
-        )
+        unknown = replace(outer, verdict=Verdict.UNKNOWN, counterexample=None)
+        return inner if inner.verdict == Verdict.REFUTED else unknown
     inner = solve_inner()
     if isinstance(outer, Pieces):
         return inner if inner.count == outer.count else None
@@ -146,9 +136,8 @@ def _between(solve_inner: Callable[[], Any], outer: Any, digits: int) -> Any:
     if verdict == Verdict.REFUTED and inner.at_most is not None and inner.at_least is not None:
         is_astride = inner.error.lower <= inner.at_most and outer.error.upper >= inner.at_least
         verdict = Verdict.UNKNOWN if is_astride else verdict
-    return replace(
-        inner, error=_hull(inner.error, outer.error, inner.error, digits), verdict=verdict, out_of_time=late
-    )
+    error = _hull(inner.error, outer.error, inner.error, digits)
+    return replace(inner, error=error, verdict=verdict, out_of_time=late)
 
 
 def _hull(least: Quantity, most: Quantity, inner: Quantity, digits: int) -> Quantity:

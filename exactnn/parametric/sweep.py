@@ -154,10 +154,8 @@ def _without_irrational_sides(condition: Basic) -> Basic:
             f, (low, high) = turned.lhs, isolating(a)
             m = sympy.Add(*(c * f**k for k, c in enumerate(a.coefficients)))
             near = m * sign_of(Piece.of(a.polynomial)(high))
-            sign = BySign(
-                f, *[BySign(f - low, -1, -1, BySign(f - high, near, 1, 1))] * 3
-            )  # f keeps its poles
-            return turned.func(sign, 0, evaluate=False)
+            sign = BySign(f - low, -1, -1, BySign(f - high, near, 1, 1))
+            return turned.func(BySign(f, sign, sign, sign), 0, evaluate=False)  # f keeps its poles
     return condition
 
 
@@ -181,13 +179,10 @@ def _formula(cases: Sequence[_Case], index: int, symbol: sympy.Symbol | None) ->
             runs[-1] = (runs[-1][0], case)
         elif not (is_point and _continues(cases[k + 1 : k + 2], values[k + 1 : k + 2], case.low, value)):
             runs.append((value, case))
-    bounded = [
-        (
-            _expression(value, symbol),
-            (sympy.Le if last.low == last.high else sympy.Lt)(symbol, to_sympy(last.high)),
-        )
-        for value, last in runs[:-1]
-    ]
+    bounded = []
+    for value, (low, high, _) in runs[:-1]:
+        is_below = sympy.Le if low == high else sympy.Lt
+        bounded.append((_expression(value, symbol), is_below(symbol, to_sympy(high))))
     return sympy.Piecewise(*bounded, (_expression(runs[-1][0], symbol), True))
 
 

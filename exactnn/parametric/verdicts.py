@@ -96,12 +96,11 @@ class ParametricResult(Result, Restated):
         if self.verdict == Verdict.PROVED:
             trust = ["This rests on the solver z3, and has no certificate."] * self.rests_on_solver
             return [f"Proved over the reals: {self.claim}{self.scope}.", *trust]
-        if self.counterexample:
-            return [
-                f"Refuted over the reals: it is not true{self.scope.removeprefix(',')} that {self.claim}.",
-                *[self.counterexample.line()]
-                * bool(self.counterexample.parameters or self.counterexample.input),
-            ]
+        if found := self.counterexample:
+            denial = (
+                f"Refuted over the reals: it is not true{self.scope.removeprefix(',')} that {self.claim}."
+            )
+            return [denial, found.line()] if found.parameters or found.input else [denial]
         unknown = f"Unknown: it is not decided whether {self.claim}{self.scope}; allow more with `timeout=`."
         return [unknown] if self.verdict is not None else []
 
@@ -153,10 +152,8 @@ def verify(
     **options: Unpack[Options],
 ) -> ParametricResult:
     """A proof by the engine is always recorded."""
-    job, subjects = (
-        Job(**options),
-        [*map(load, networks if isinstance(networks, list | tuple) else [networks])],
-    )
+    job = Job(**options)
+    subjects = [*map(load, networks if isinstance(networks, list | tuple) else [networks])]
     if not subjects:
         raise InputError("There is no network to verify; give one or more.")
     is_typed = isinstance(claim, str) and extension(claim) != ".vnnlib"
@@ -174,9 +171,8 @@ def verify(
     terms = [term for network, wires in zip(subjects, wiring) for term in setting.run(network, wires)]
     values = [setting.define(term, f"y{k}") for k, term in enumerate(terms)]
     if question is not None:
-        return settled(
-            sentence(~question.stated, [*setting.inputs, *values]), question.words, values, setting, job
-        )
+        holds = sentence(~question.stated, [*setting.inputs, *values])
+        return settled(holds, question.words, values, setting, job)
     condition = as_condition(claim, reader := setting.reader(len(values)))
     for side in compared_sides(claim, reader) if isinstance(claim, str) else ():
         setting.define(side)
@@ -196,14 +192,13 @@ def settled(
         decision = decided([*setting.assumptions, *inner])
         if decision.verdict != Verdict.REFUTED:
             return replace(unknown, seconds=job.seconds)
+    found = None if decision.values is None else _counterexample(decision.values, outputs, setting)
     return replace(
         unknown,
         method=decision.method,
         seconds=job.seconds,
         verdict=decision.verdict,
-        counterexample=None
-        if decision.values is None
-        else _counterexample(decision.values, outputs, setting),
+        counterexample=found,
         rests_on_solver=decision.rests_on_solver,
         decision=decision,
     )

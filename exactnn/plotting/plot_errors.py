@@ -16,7 +16,7 @@ from exactnn import constructions
 from exactnn.analysis.approximation.error import error
 from exactnn.analysis.approximation.result import NORMS
 from exactnn.analysis.lower_bounds.best import best as best_of
-from exactnn.analysis.lower_bounds.bound import read_subject
+from exactnn.analysis.lower_bounds.questions import read_subject
 from exactnn.analysis.regions.pieces import pieces
 from exactnn.constructions.parameters import listed
 from exactnn.errors import InputError, OutOfTime

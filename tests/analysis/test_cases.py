@@ -137,6 +137,12 @@ def test_each_part_of_a_union_is_counted_apart():
     assert summary.activation_regions == (2, 1)
 
 
+@pytest.mark.parametrize("norm", ["l1", "w1inf"])
+def test_an_error_names_the_parameters_of_all_parts(norm):
+    axes = exactnn.domain((0, 1), inputs=2, where="x1 <= 0 or x0 <= 0")
+    assert exactnn.error(exactnn.dense([([[1, 2]], 0)]), "x0*x1", axes, norm=norm).parameters == ("x0", "x1")
+
+
 def test_regions_stream_lazily():
     first = list(itertools.islice(exactnn.regions(exactnn.compose(*[TENT] * 40), (0, 1)), 2))
     assert [region.volume for region in first] == [F(1, 2**40)] * 2

@@ -121,6 +121,7 @@ SWITCHES = {
         0.2,
         {"engine.search.error_filter._MAX_JETS": 0},
     ),
+    "a screen for errors on a line": (0.7, {"analysis.approximation.line_errors._FEW_CELLS": 0}),
     "integrals cell by cell": (0.3, {"analysis.approximation.integral_norms._MAX_MOMENTS": -1}),
     "no control values": (0.2, {"analysis.approximation.maximisation._MAX_CONTROLLED": 0}),
     "sweeps": (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -15,7 +16,7 @@ from exactnn.enclosures.critical_points import Site
 from exactnn.engine import Face, Region, chart_of
 from exactnn.errors import UnsupportedError
 from exactnn.expressions.formula import Formula, NotPolynomial
-from exactnn.expressions.quantity import as_number
+from exactnn.expressions.quantity import Quantity, as_number
 from exactnn.formats.properties.typed_targets import input_symbols
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Point
@@ -98,7 +99,7 @@ class Cell:
         """Of a bounded cell, with their volumes."""
         return list(map(Simplex.with_volume, self.triangulation(frozenset(range(len(self.vertices))))))
 
-    def place(self, site: Site, digits: int) -> tuple[Any, ...]:
+    def place(self, site: Site, digits: int) -> tuple[Fraction | Quantity, ...]:
         """The inputs at a point."""
         units = [tuple(fmpq(i == k) for i in self.region.free) for k in self.region.free]
         origin, *sides = self.inputs([[fmpq(0)] * len(units), *units])

@@ -1,7 +1,7 @@
 """Proves that a target is defined on a whole domain, or names a place where it is not."""
 
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import sympy
 
@@ -40,13 +40,11 @@ def require_defined(features: Features, polytope: Polytope, job: Job) -> None:
                 _prove(CellError(cell, formula, cell.rows[: len(formula.symbols)]), requirement, is_used, job)
 
 
-def _needs(branch: sympy.Expr) -> Iterator[tuple[Any, Requirement, bool]]:
+def _needs(branch: sympy.Expr) -> Iterator[tuple[sympy.Expr, Requirement, bool]]:
     """Innermost first. Cases that no switch decides must each be defined on the whole cell."""
     for node in sympy.postorder_traversal(branch):
-        for side in (
-            (side for pair in node.args for side in pair) if isinstance(node, sympy.Piecewise) else ()
-        ):
-            yield from ((*need, False) for need in requirements(side))
+        if isinstance(node, sympy.Piecewise):
+            yield from ((*need, False) for pair in node.args for side in pair for need in requirements(side))
     yield from ((*need, True) for need in requirements(branch))
 
 
@@ -67,24 +65,21 @@ def _prove(cell_error: CellError, requirement: Requirement, is_used: bool, job: 
     for site, order, is_exact in failures:
         if order == 0 or len(failures) == 1 or order is None:
             is_there = order is not None and cell_error.cell.includes(site)
-            _refuse(
-                cell_error.cell, site, is_used and order is not None, is_there and (is_exact or order == 1)
-            )
+            is_proved = is_used and order is not None
+            _refuse(cell_error.cell, site, is_proved, is_there and (is_exact or order == 1))
     _refuse_root(cell_error, failures[0][0].nearby(), failures[1][0].nearby(), is_used)
 
 
 def _is_plainly(argument: sympy.Expr, requirement: Requirement) -> bool:
     """By its form alone. This shows signs that no enclosure can, such as that of |sin(x)|."""
     if argument.is_Rational:
-        return bool(argument > 0 or (argument == 0 if requirement == "nonnegative" else False))
+        return bool(argument > 0 or (argument == 0 and requirement == "nonnegative"))
     if argument.is_Add or argument.is_Mul:
         weak = all(_is_plainly(part, "nonnegative") for part in argument.args)
         strong = (any if argument.is_Add else all)(_is_plainly(part, "positive") for part in argument.args)
         return weak and (strong or requirement == "nonnegative")
-    is_square = (
-        argument.is_Pow and argument.exp.is_Rational and (argument.exp.q > 1 or argument.exp.p % 2 == 0)
-    )
-    is_size = is_square or isinstance(argument, sympy.Abs)
+    exponent = argument.exp if argument.is_Pow and argument.exp.is_Rational else sympy.S.One
+    is_size = exponent.q > 1 or exponent.p % 2 == 0 or isinstance(argument, sympy.Abs)
     return isinstance(argument, sympy.exp | sympy.cosh) or (is_size and requirement == "nonnegative")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from exactnn.analysis.approximation.result import MAX_POWER, NORMS, Approximation
 from exactnn.analysis.evaluate import check_digits
@@ -16,6 +16,7 @@ from exactnn.errors import InputError
 from exactnn.expressions.quantity import DIGITS, Extended, Quantity
 from exactnn.formats.models.loading import load
 from exactnn.formats.properties.domains import as_domain
+from exactnn.geometry.polytope import Domain
 from exactnn.network.graph import Network
 from exactnn.numbers.rational import plain_number
 from exactnn.piecewise.piecewise import Piecewise
@@ -25,6 +26,8 @@ from exactnn.runtime.supervision import analysis, fall_back_on
 from exactnn.typing import DomainLike, Model, Number, Target
 
 if TYPE_CHECKING:
+    from sympy import Expr
+
     from exactnn.analysis.difference.search import DifferenceSearch
 
 
@@ -69,20 +72,13 @@ def error(
         from exactnn.analysis.approximation import exceeding_point  # noqa: F401
         from exactnn.analysis.approximation.methods import NOTHING_KNOWN
         from exactnn.analysis.extrema.error_ceilings import error_ceiling
-        from exactnn.formats.properties.typed_targets import as_target, is_model
+        from exactnn.formats.properties.typed_targets import as_target
     check_digits(digits)
     if (norm := str(norm).lower()) not in NORMS:
         raise InputError(f"There is no norm {norm!r}; choose sup, w1inf, or l1, l2, … l{MAX_POWER}.")
     at_most, at_least = (None if bound is None else plain_number(bound) for bound in (at_most, at_least))
     region = as_domain(domain, network)
-    if is_model(target):
-        target = load(target)
-    elif not isinstance(target, Network | Piecewise):
-        target = as_target(target, network.inputs, region)
-    elif isinstance(target, Piecewise) and network.inputs != 1:
-        raise InputError(
-            f"A Piecewise has one input and the network {network.inputs}; give a formula instead."
-        )
+    target = _read_target(target, network.inputs, region)
     if isinstance(target, Network):
         left, right = difference(network, target, output), as_target(0, network.inputs)
         region = as_domain(domain, left)  # a VNN-LIB file needs the units of both
@@ -117,8 +113,24 @@ def error(
     return _measured(unknown, left, right, ceiling, job)
 
 
+def _read_target(target: Target, inputs: int, domain: Domain) -> Network | Piecewise | Expr:
+    from exactnn.formats.properties.typed_targets import as_target, is_model
+
+    if isinstance(target, Network) or is_model(target):
+        return load(target)
+    if isinstance(target, Piecewise):
+        require_one_input(inputs)
+        return target
+    return as_target(target, inputs, domain)
+
+
+def require_one_input(inputs: int) -> None:
+    if inputs != 1:
+        raise InputError(f"A Piecewise has one input and the network {inputs}; give a formula instead.")
+
+
 def _measured(
-    unknown: Approximation, left: Network, right: Any, ceiling: Callable[[], Extended], job: Job
+    unknown: Approximation, left: Network, right: Expr | Piecewise, ceiling: Callable[[], Extended], job: Job
 ) -> Approximation:
     """The answer by the exact methods, with `left` − `right` for the error."""
     from exactnn.analysis.approximation.exceeding_point import counterexample

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
-from typing import Any
+from functools import partial
 
 import sympy
 from flint import arb, fmpq
 
+from exactnn.analysis.approximation.cell_errors import Target
 from exactnn.analysis.approximation.features import Features
 from exactnn.analysis.approximation.linear_prefix import split_at_linear_prefix
 from exactnn.analysis.evaluate import values_at
@@ -30,20 +31,19 @@ _ROUNDS = 13  # each squares the nearness to the place, or the distance along it
 
 
 def counterexample(
-    network: Network, target: Any, domain: Domain, peak: Quantity, bound: Fraction, job: Job
+    network: Network, target: Target, domain: Domain, peak: Quantity, bound: Fraction, job: Job
 ) -> Point | None:
-    """The target is a SymPy expression or a Piecewise. None if no point was confirmed in the time left."""
+    """None if no point was confirmed in the time left."""
     finder = _Finder(network, target, bound, job)
     with suppress(OutOfTime, LimitError):
         for part, parameters in finder.candidates(domain, peak):
             if finder.confirms(part, parameters):
-                short = short_witness(parameters, lambda t, part=part: finder.confirms(part, t), part.bounds)  # type: ignore[misc]
-                return part.to_inputs(short)
+                return part.to_inputs(short_witness(parameters, partial(finder.confirms, part), part.bounds))
     return None
 
 
 class _Finder:
-    def __init__(self, network: Network, target: Any, bound: Fraction, job: Job) -> None:
+    def __init__(self, network: Network, target: Target, bound: Fraction, job: Job) -> None:
         self.network, self.target, self.bound, self.job = network, target, bound, job
         self.features = Features(sympy.S.Zero if isinstance(target, Piecewise) else target, network.inputs)
 
@@ -52,8 +52,8 @@ class _Finder:
         if peak.at is None:
             return
         for part in domain.parts:
-            if all(isinstance(x, Fraction) for x in peak.at):
-                yield from ((part, t) for t in _parameters(part, peak.at))
+            if len(place := tuple(x for x in peak.at if isinstance(x, Fraction))) == len(peak.at):
+                yield from ((part, t) for t in _parameters(part, place))
         inner = pair(split_at_linear_prefix(self.network)[1], self.features.network)
         for step in range(_ROUNDS):
             bits = 1 << step if peak.ray else 16 << step
@@ -106,7 +106,7 @@ def _nearby(coordinate: Fraction | Quantity, bits: int) -> Fraction:
         return ends(compile_expression(coordinate.exact, [])([]))[0]
 
 
-def _parameters(part: Polytope, inputs: Any) -> Iterator[Point]:
+def _parameters(part: Polytope, inputs: Point) -> Iterator[Point]:
     """Parameters that stand for this input; on a segment or a triangle, for its projection."""
     if part.corners is None:
         yield inputs

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property, reduce
 from operator import add
-from typing import Any
 
 import sympy
 
@@ -25,12 +24,12 @@ from exactnn.piecewise.piecewise import Piecewise
 class Features:
     """The outputs of `network` are the features, a 0 so that there is one, and then the switches."""
 
-    def __init__(self, target: Any, inputs: int) -> None:
+    def __init__(self, target: sympy.Expr, inputs: int) -> None:
         self.target, self._x = target, Signal.input(inputs)
         self._inputs = {symbol: index for index, symbol in enumerate(input_symbols(inputs))}
-        self._signals: dict[Any, Signal | None] = {}
-        self._features: dict[Any, Any] = {}
-        self._switches: dict[Any, None] = {}
+        self._signals: dict[sympy.Basic, Signal | None] = {}
+        self._features: dict[sympy.Basic, sympy.Symbol] = {}
+        self._switches: dict[sympy.Basic, None] = {}
         self._differences: dict[tuple[bool, ...], Formula] = {}
         self._collect(target)
         self.symbols = tuple(self._features.values())
@@ -77,7 +76,7 @@ class Features:
         else:
             self._switches[node] = None
 
-    def _resolved(self, node: sympy.Basic, switches: dict[Any, bool]) -> sympy.Expr:
+    def _resolved(self, node: sympy.Basic, switches: dict[sympy.Basic, bool]) -> sympy.Expr:
         """Nothing is evaluated, so no pole cancels. Where no case applies the result is nan."""
         if node in self._features or node in switches:
             return self._features[node] if node in self._features else sympy.sympify(switches[node])
@@ -115,7 +114,7 @@ class Features:
         parts = [part for part in map(self._signal, node.args) if part is not None]
         return _combined(node, parts) if len(parts) == len(node.args) else None
 
-    def _steps(self, cases: Sequence[Any]) -> Signal | None:
+    def _steps(self, cases: Sequence[sympy.Tuple]) -> Signal | None:
         """Cases with constant values. Others would need the product of a switch and a feature."""
         total, left = Signal.constant([0]), Signal.constant([1])
         for value, condition in cases:

@@ -113,7 +113,7 @@ def _integrals(outputs: int, integrand: fmpq_mpoly, batch: Batch) -> list[fmpq] 
     (simplices, owners), (forms, denominator) = exact.simplices, exact.maps
     shared = np.array([math.gcd(denominator, *row.flat) for row in forms], object)
     forms, units = (forms // shared[:, None, None])[:, owners], denominator // shared
-    corners = (exact.vectors // np.gcd.reduce(exact.vectors, axis=1)[:, None])[simplices]
+    corners = exact.vectors[simplices]
     features = range(outputs, outputs + integrand.context().nvars() - 1)
     chosen = ([output, *features] for output in range(outputs))
     return [scale * balanced_sum(integrals(integrand, corners, forms[rows], units[rows])) for rows in chosen]
@@ -182,16 +182,14 @@ class _Total:
             return total.quantity(self.digits, self.power)
         known = sum(map(arb, self.terms), arb(0))
         lower, upper = ends(known + self.rest.total())
-        return root_of(
-            max(lower, ends(known)[0]), upper if is_complete else math.inf, self.power, self.digits
-        )
+        lower, upper = max(lower, ends(known)[0]), upper if is_complete else math.inf
+        return root_of(lower, upper, self.power, self.digits)
 
     def _add_absolute(self, cell_error: CellError, polynomial: fmpq_mpoly) -> None:
         """The sign changes only at factors of odd multiplicity. Simplices are cut at the affine ones."""
         simplices, curved = cell_error.cell.simplices, cell_error.cell.ring.constant(1)
-        for factor, multiplicity in (
-            polynomial.factor()[1] if polynomial.total_degree() > 1 else [(polynomial, 1)]
-        ):
+        factors = polynomial.factor()[1] if polynomial.total_degree() > 1 else [(polynomial, 1)]
+        for factor, multiplicity in factors:
             if multiplicity % 2 and factor.total_degree() > 1:
                 curved *= factor
             elif multiplicity % 2:

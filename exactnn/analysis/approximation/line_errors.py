@@ -27,6 +27,7 @@ from exactnn.analysis.function_of import (
     linear_pieces,
     piece_of,
 )
+from exactnn.analysis.regions.region_bounds import bounds
 from exactnn.enclosures.interval_maximum import enclosed_supremum
 from exactnn.enclosures.line_cases import along, branches, rational_function, require_defined
 from exactnn.enclosures.quadrature import enclosed_norm
@@ -54,6 +55,7 @@ from exactnn.runtime.job import Job
 _MAX_ROOT_DEGREE = 200  # FLINT isolates more roots too slowly
 _MAX_DENOMINATORS = 128  # their degree in one layer of the network, for the same reason
 _MAX_FILTERED = 32  # pieces of a Piecewise; each is filtered apart
+_FEW_CELLS = 32  # up to which solving them all costs less than the filter
 
 Parts = Iterator[tuple[Interval, Part]]
 
@@ -129,15 +131,20 @@ class _LineSolver(ABC):
 
     def candidate_parts(self, signs: Signs) -> Parts:
         """Among them are all that reach the largest sign · (network − target)."""
-        if self.function or (isinstance(self.target, Piecewise) and self.target.count > _MAX_FILTERED):
+        if self.function or not self._is_worth_filtering():
             yield from self.all_parts()
             return
         [free] = self.chart.free
-        for region in candidate_regions(
-            Comparison(self.network, self.target), self.chart, signs, False, self.job
-        ):
+        comparison = Comparison(self.network, self.target)
+        for region in candidate_regions(comparison, self.chart, signs, False, self.job):
             piece = Piece((region.map.bias[0], region.map.weights[0][free]))
             yield Interval(*region.extent(itemgetter(free)), True, True) & self.line.interval, piece
+
+    def _is_worth_filtering(self) -> bool:
+        if isinstance(self.target, Piecewise) and self.target.count > _MAX_FILTERED:
+            return False
+        is_small = sum(node.size for node in self.network.nodes) <= _FEW_CELLS
+        return not is_small or bounds(self.network, 1)["product"] > _FEW_CELLS
 
     def cell(self, cells: Intervals, index: int, closed: bool = True) -> tuple[Interval, Piece]:
         low, high, within = end_of(cells, index), end_of(cells, index + 1), self.line.interval
@@ -184,18 +191,14 @@ class ExactLineSolver(_LineSolver):
         return total.quantity(self.digits, power)
 
     def _values(self, signs: Signs) -> Parts:
-        return (
-            (self.function - self.aim).parts()
-            if self.function
-            else _less(self.candidate_parts(signs), self.aim)
-        )
+        if self.function:
+            return (self.function - self.aim).parts()
+        return _less(self.candidate_parts(signs), self.aim)
 
     def _slopes(self) -> Parts:
         if self.function:
             return (self.function - self.aim).derivative().parts()
-        slopes = (
-            (interval, cast(Piece, piece).derivative()) for interval, piece in self.all_parts(closed=False)
-        )
+        slopes = ((part, cast(Piece, piece).derivative()) for part, piece in self.all_parts(closed=False))
         return _less(slopes, self.aim.derivative())
 
     def _left_over(self, total: Integral, power: int) -> Parts:
@@ -250,13 +253,12 @@ class EnclosedLineSolver(_LineSolver):
         return enclosed_supremum(spans, signs, self.line, self.digits, self.job)
 
     def _slopes(self) -> list[TaylorModel]:
-        slopes = []
+        """A slope has no value at the ends of a span, except at those of the line."""
+        slopes, whole = [], self.line.interval
         for span in self._proper_spans:
             low, high = span.interval[:2]
-            inner = Interval(low, high, low == self.line.interval.low, high == self.line.interval.high)
-            slopes.append(
-                TaylorModel(inner & span.interval, span.formula.slope, span.piece.derivative(), True)
-            )
+            inner = Interval(low, high, low == whole.low, high == whole.high) & span.interval
+            slopes.append(TaylorModel(inner, span.formula.slope, span.piece.derivative(), True))
         return slopes
 
     def first_jump(self) -> Real | None:

@@ -58,10 +58,8 @@ class Maximisation:
         self.subdivide(cell_error, *cell.skeleton(cell_error.rank))
 
     def subdivide(self, cell_error: CellError, *faces: Face) -> None:
-        self.search.add(
-            cell_error,
-            (Simplex(corners) for face in faces for corners in cell_error.cell.triangulation(face)),
-        )
+        triangulations = map(cell_error.cell.triangulation, faces)
+        self.search.add(cell_error, (Simplex(corners) for own in triangulations for corners in own))
 
     def offer(self, cell: Cell, site: Site, value: Real) -> None:
         """The value or limit at a point of the cell's closure."""
@@ -71,9 +69,7 @@ class Maximisation:
         attained = cell.includes(site)
         if not attained:  # the value is the same along the rays, which may lead inside
             rays = cell.directions[: len(cell.region.rays)]
-            moved = Site(
-                tuple(sum(column[1:], column[0]) for column in zip(site.coordinates, *rays)), site.root
-            )
+            moved = Site(tuple(sum(steps, x) for x, *steps in zip(site.coordinates, *rays)), site.root)
             site, attained = (moved, True) if cell.includes(moved) else (site, False)
         if self.best.is_beaten_by(value, attained):
             self.best = Incumbent(value, attained, place=(cell, site))
@@ -117,12 +113,9 @@ class Maximisation:
         if self._ray is not None:
             start, end = cell.inputs([[0 * x for x in self._ray], self._ray])
             return Quantity.of(math.inf, at=at, attained=False, ray=tuple(b - a for a, b in zip(start, end)))
-        is_sure = self.best.attained or (
-            self._unseen < self.best.value and (rival < self.best.value or not self._open)
-        )
-        return Quantity.of(
-            self.best.value, self.digits, at=at, attained=self.best.attained if is_sure else None
-        )
+        is_alone = self._unseen < self.best.value and (rival < self.best.value or not self._open)
+        attained = self.best.attained if self.best.attained or is_alone else None
+        return Quantity.of(self.best.value, self.digits, at=at, attained=attained)
 
     @property
     def _open(self) -> set[CellError]:
@@ -136,15 +129,13 @@ class Maximisation:
             )
         cell, choose = cell_error.cell, random.Random(0)
         start, spread = cell.free_part(cell.region.inner_point()), 2
-        while restricted(
-            cell_error.polynomial, start, [direction]
-        ).is_constant():  # few points have such a ray
+        generators = (*cell.vertices, *cell.directions)
+        # Few points have a ray on which it is constant.
+        while restricted(cell_error.polynomial, start, [direction]).is_constant():
             spread += 1
-            shares = [fmpq(choose.randint(1, spread)) for _ in (*cell.vertices, *cell.directions)]
+            shares = [fmpq(choose.randint(1, spread)) for _ in generators]
             total = sum(shares[: len(cell.vertices)])
-            start = tuple(
-                affine(0, shares, column) / total for column in zip(*cell.vertices, *cell.directions)
-            )
+            start = tuple(affine(0, shares, column) / total for column in zip(*generators))
         self.best, self._ray = Incumbent(math.inf, place=(cell, Site(start))), direction
 
 
@@ -162,13 +153,8 @@ class _PolynomialScan:
     """An extremum is at a vertex, or at a stationary point inside some face."""
 
     def __init__(self, maximisation: Maximisation, cell_error: CellError, polynomial: fmpq_mpoly) -> None:
-        self.maximisation, self.cell_error, self.cell, self.polynomial = (
-            maximisation,
-            cell_error,
-            cell_error.cell,
-            polynomial,
-        )
-        self.degree = polynomial.total_degree()
+        self.maximisation, self.cell_error, self.cell = maximisation, cell_error, cell_error.cell
+        self.polynomial, self.degree = polynomial, polynomial.total_degree()
         self.seen: set[Face] = set()
         self.found: list[tuple[Face, Site, Real]] = []
 

@@ -1,7 +1,7 @@
 """‖network − target‖: which method takes which part of the domain, and how their answers combine."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
@@ -55,14 +55,8 @@ def solvers_for(
     network: Network, target: Target, chart: Chart, norm: str, digits: int, job: Job
 ) -> list[Solver]:
     """Between them they have all outputs, in order. Each refuses a target that is not defined on the chart."""
-    is_constant = isinstance(target, sympy.Rational)
-    if (
-        is_constant
-        and norm != "sup"
-        and chart.dimension == 1
-        and network.is_piecewise_linear
-        and bottlenecks.links_of(network)
-    ):
+    is_own_norm = norm != "sup" and chart.dimension == 1 and isinstance(target, sympy.Rational)
+    if is_own_norm and network.is_piecewise_linear and bottlenecks.links_of(network):
         return [_BottleneckSolver(network - to_fraction(target), chart, digits, job)]
     graphs = graphs_on(network, chart, job)
     if graphs is None:
@@ -84,9 +78,8 @@ class _BottleneckSolver:
         """For w1inf. A sup error against a constant goes to `suprema`."""
         job = self.job.aside()
         slope = bottleneck_values.steepest_on_line(self.network, self.chart, job)
-        return largest_of(
-            [*bottleneck_values.maxima_on(with_negatives(self.network), self.chart, job), slope]
-        )
+        values = bottleneck_values.maxima_on(with_negatives(self.network), self.chart, job)
+        return largest_of([*values, slope])
 
     def norms(self, power: int) -> list[Quantity]:
         totals = bottleneck_values.integrals(self.network, self.chart, power, self.job)
@@ -107,9 +100,8 @@ class _CellSolver:
         return supremum(self.comparison, self.chart, signs, derivatives, self.digits, self.job)
 
     def norms(self, power: int) -> list[Quantity]:
-        return norms(
-            self.comparison, Plan.of(self.comparison.inner, self.chart), power, self.digits, self.job
-        )
+        plan = Plan.of(self.comparison.inner, self.chart)
+        return norms(self.comparison, plan, power, self.digits, self.job)
 
 
 class Distance:
@@ -141,14 +133,13 @@ class Distance:
     def _answers(self, domain: Domain) -> Iterator[Quantity]:
         """Quantities of which the largest is the answer."""
         if other := self._as_network():
-            peaks, self._methods = suprema(
-                with_negatives(self.network - other), domain, self.job, jointly=True
-            )
+            both = with_negatives(self.network - other)
+            peaks, self._methods = suprema(both, domain, self.job, jointly=True)
             yield from peaks
             return
         parts = charts(domain, self.job)
         if self.norm != "sup":
-            self.parameters = _parameter_names(max(parts, key=lambda chart: chart.dimension))
+            self.parameters = _parameters_of(parts)
         solvers = cache(self._solvers)
         self._used = [solver for chart in parts for solver in solvers(chart)]
         if (power := power_of(self.norm)) is None:
@@ -169,7 +160,10 @@ class Distance:
         return Features(self.target, self.network.inputs).as_network()
 
 
-def _parameter_names(chart: Chart) -> tuple[str, ...] | None:
-    if chart.polytope.corners is None:
-        return tuple(f"x{index}" for index in chart.free) if chart.solved else None
-    return tuple("t" if chart.polytope.dimension == 1 else f"t{index}" for index in chart.free)
+def _parameters_of(parts: Sequence[Chart]) -> tuple[str, ...] | None:
+    """Of the parts that have the most; None if they are all the inputs. Each part is measured in its own."""
+    dimension = max(chart.dimension for chart in parts)
+    widest = [chart for chart in parts if chart.dimension == dimension]
+    if all(chart.polytope.corners is None and not chart.solved for chart in widest):
+        return None
+    return tuple(dict.fromkeys(name for chart in widest for name in chart.names))

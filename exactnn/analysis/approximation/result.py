@@ -34,9 +34,11 @@ def power_of(norm: str) -> int | None:
     return int(norm[1:]) if norm.startswith("l") else None
 
 
-def target_text(expression: Any, inputs: int) -> str:
+def target_text(target: Expr | Piecewise, inputs: int) -> str:
     """With the names that users type: a single input is x."""
-    return str(expression).replace("x0", "x") if inputs == 1 else str(expression)
+    if isinstance(target, Piecewise):
+        return f"a function of {counted(target.count, 'piece')}"
+    return str(target).replace("x0", "x") if inputs == 1 else str(target)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -134,8 +136,6 @@ class Approximation(Result):
     def _target_text(self) -> str:
         if isinstance(self.target, Network):
             return os.fspath(self.target.path) if self.target.path else "the other network"
-        if isinstance(self.target, Piecewise):
-            return f"a function of {counted(self.target.count, 'piece')}"
         return target_text(self.target, self.network.inputs)
 
     def _claim(self, exact: bool) -> str:

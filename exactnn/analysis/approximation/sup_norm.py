@@ -1,26 +1,19 @@
 """The largest error on a convex domain: which cells to look at, and in which order."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
-from flint import arb, fmpq
+from flint import arb, fmpq, fmpq_mpoly
 
 from exactnn.analysis.approximation.cell_errors import CellError, Comparison
 from exactnn.analysis.approximation.maximisation import Maximisation, near
 from exactnn.analysis.discontinuities import crossings, spanning_points
 from exactnn.enclosures.simplex_maximum import box_of, taylor, value_near
-from exactnn.engine import (
-    Chart,
-    Plan,
-    Region,
-    cells_near_the_top,
-    chart_of,
-    strata,
-)
+from exactnn.engine import Chart, Plan, Region, cells_near_the_top, chart_of, strata
 from exactnn.errors import OutOfTime, UnsupportedError
 from exactnn.expressions.quantity import Quantity
 from exactnn.geometry.polytope import Point, Polytope
-from exactnn.geometry.simplex import Simplex, affine, restricted
+from exactnn.geometry.simplex import Simplex, Vertex, affine, restricted
 from exactnn.network.rectifier import has_jumps
 from exactnn.numbers.balls import bits_for, precision
 from exactnn.numbers.incumbent import Signs
@@ -40,9 +33,8 @@ def supremum(
         try:
             if derivatives and (jump := _first_jump(comparison, Plan.of(comparison.inner, chart), job)):
                 return Quantity.of(math.inf, at=jump, attained=False)
-            for region in candidate_regions(
-                comparison, chart, signs, derivatives, job, maximisation.excludes
-            ):
+            regions = candidate_regions(comparison, chart, signs, derivatives, job, maximisation.excludes)
+            for region in regions:
                 is_full = region.dimension == chart.dimension
                 for cell_error in comparison.cell_errors(region):
                     maximisation.scan(cell_error)
@@ -95,44 +87,41 @@ def _first_jump(comparison: Comparison, plan: Plan, job: Job) -> Point | None:
     """A place where the error has two different limits, so that its weak derivative is no function."""
     for region, other, facet in crossings(comparison.inner, plan, job):
         points = spanning_points(other, facet)
-        for cell_errors in zip(comparison.cell_errors(region), comparison.cell_errors(other)):
-            if not _agree(cell_errors, points):
+        for near_side, far_side in zip(comparison.cell_errors(region), comparison.cell_errors(other)):
+            if not _agree(near_side, far_side, points):
                 return other.domain.to_inputs(points[0])
     return None
 
 
-def _agree(cell_errors: tuple[CellError, CellError], points: list[Point]) -> bool:
+def _agree(first: CellError, second: CellError, points: list[Point]) -> bool:
     """Whether two cell errors are equal on the affine hull of the points, of which the first is in both cells."""
-    own = [[cell_error.cell.free_part(point) for point in points] for cell_error in cell_errors]
-    if cell_errors[0].polynomial is not None and cell_errors[1].polynomial is not None:
-        sides = ([Simplex((base, end)).side((0, 1)) for end in ends] for base, *ends in own)
-        first, second = map(
-            restricted, (cell_error.polynomial for cell_error in cell_errors), (p[0] for p in own), sides
-        )
-        return first == second
-    arguments = [
-        [affine(*row, p) for row in cell_error.rows for p in ps] for cell_error, ps in zip(cell_errors, own)
-    ]
-    if (
-        cell_errors[0].formula.expression == cell_errors[1].formula.expression
-        and arguments[0] == arguments[1]
-    ):
+    both = [(own, [*map(own.cell.free_part, points)]) for own in (first, second)]
+    (_, here), (_, there) = both
+    if first.polynomial is not None and second.polynomial is not None:
+        return _on_hull(first.polynomial, here) == _on_hull(second.polynomial, there)
+    left, right = ([affine(*row, point) for row in own.rows for point in hull] for own, hull in both)
+    if first.formula.expression == second.formula.expression and left == right:
         return True
-    if _differ(value_near(cell_error, ps[0]) for cell_error, ps in zip(cell_errors, own)):
+    before, after = value_near(first, here[0]), value_near(second, there[0])
+    if before < after or after < before:
         return False
     # The branches meet if each takes one exact value on the whole border, once the network is left out.
-    if not cell_errors[0].head and arguments[0][: len(points)] == arguments[1][: len(points)]:
-        targets = [CellError(s.cell, s.formula, [(to_fmpq(0), ()), *s.rows[1:]]) for s in cell_errors]
-        first, second = (
-            taylor(t, box_of(Simplex(tuple(ps))), [0] * len(ps[0]), 1)[0] for t, ps in zip(targets, own)
-        )
-        if cell_errors[1].cell.region.is_bounded and (first - second).is_zero():
-            return True
+    is_shared = (
+        not first.head and left[: len(points)] == right[: len(points)] and second.cell.region.is_bounded
+    )
+    if is_shared and (_target_on(first, here) - _target_on(second, there)).is_zero():
+        return True
     raise UnsupportedError(
-        f"The error may jump{near(cell_errors[1].cell, own[1][0])}, which cannot be decided; use max, min or abs."
+        f"The error may jump{near(second.cell, there[0])}, which cannot be decided; use max, min or abs."
     )
 
 
-def _differ(values: Iterable[arb]) -> bool:
-    first, second = values
-    return bool(first < second or second < first)
+def _on_hull(polynomial: fmpq_mpoly, points: list[Vertex]) -> fmpq_mpoly:
+    base, *ends = points
+    return restricted(polynomial, base, [Simplex((base, end)).side((0, 1)) for end in ends])
+
+
+def _target_on(cell_error: CellError, points: list[Vertex]) -> arb:
+    """The cell error with 0 for the network, on the box around the points."""
+    target = CellError(cell_error.cell, cell_error.formula, [(fmpq(0), ()), *cell_error.rows[1:]])
+    return taylor(target, box_of(Simplex(tuple(points))), [0] * len(points[0]), 1)[0]

@@ -36,7 +36,7 @@ def error_ceiling(network: Network, target: "sympy.Expr | Piecewise", domain: Do
         if norm == "w1inf":
             # Along a hidden equality, a parameter would move the inputs faster.
             slopes = slope_bounds(network) if all(map(has_plain_interior, domain.parts)) else None
-            terms += [max(slopes or [math.inf]), *(_size(formula, box, k) for k in range(len(box)))]
+            terms += [max(slopes) if slopes else math.inf, *(_size(formula, box, k) for k in range(len(box)))]
     if math.inf in terms:
         return math.inf
     # A parameter of a simplex has a range of length 1, over which no input moves further than its own.

@@ -176,13 +176,9 @@ def _peaks(network: Network, domain: Domain, digits: int, job: Job) -> tuple[lis
         from exactnn.formats.properties.typed_targets import as_target
     peaks, methods = [_UNKNOWN] * (2 * network.outputs), set()
     with suppress(OutOfTime):
-        parts = charts(domain, job)
+        parts, zero = charts(domain, job), as_target(0, 1)
         for k in range(network.outputs):
-            solvers = [
-                s
-                for part in parts
-                for s in solvers_for(network[k], as_target(0, 1), part, "sup", digits, job)
-            ]
+            solvers = [s for part in parts for s in solvers_for(network[k], zero, part, "sup", digits, job)]
             methods |= {solver.method for solver in solvers}
             for index, sign in ((network.outputs + k, -1), (k, 1)):
                 peaks[index] = largest_of([solver.supremum((sign,), False) for solver in solvers])

@@ -8,15 +8,15 @@ from fractions import Fraction
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 
-from flint import fmpq
-
 from exactnn.analysis.approximation.result import NORMS
 from exactnn.analysis.function_of import line_of
-from exactnn.analysis.lower_bounds.bound import check_question, read_subject, subject_text
-from exactnn.analysis.lower_bounds.line_profiles import bits_to_resolve
+from exactnn.analysis.lower_bounds.line_profiles import Subject, bits_to_resolve
 from exactnn.analysis.lower_bounds.masses import Grid
-from exactnn.analysis.lower_bounds.optima import MAX_PIECES, MeanProblem, UniformProblem
+from exactnn.analysis.lower_bounds.mean_optima import MeanProblem
+from exactnn.analysis.lower_bounds.optima import MAX_PIECES
+from exactnn.analysis.lower_bounds.questions import check_question, read_subject, subject_text
 from exactnn.analysis.lower_bounds.segments import UNBOUNDED
+from exactnn.analysis.lower_bounds.uniform_optima import UniformProblem
 from exactnn.engine import inhabited
 from exactnn.errors import InputError, OutOfTime, UnsupportedError
 from exactnn.expressions.quantity import Quantity
@@ -93,10 +93,8 @@ class BestApproximation(Result):
 
     def lines(self, exact: bool) -> list[str]:
         kind = f"{'continuous ' * self.continuous}piecewise-linear function"
-        measure, subject = (
-            f"{'relative ' * self.relative}{NORMS[self.norm]} error",
-            subject_text(self.target, 1),
-        )
+        measure = f"{'relative ' * self.relative}{NORMS[self.norm]} error"
+        subject = subject_text(self.target, 1)
         if self.optimum is not None:
             first = (
                 f"The least {measure} against {subject} of a {kind} with "
@@ -114,15 +112,12 @@ class BestApproximation(Result):
             f"A network with {counted(self.pieces, 'piece', True)} and "
             f"{counted(info(self.network).neurons, 'neuron', True)} has the error {self.error.text(exact)}."
         )
+        last = "The lower bound does not meet it, so a better one may exist."
         if self.meets:
-            return [first, network, f"The lower bound meets it{agreed}."]
-        if self.out_of_time:
-            return [
-                first,
-                network,
-                "The time ran out, so this is what was reached; allow more with `timeout=`.",
-            ]
-        return [first, network, "The lower bound does not meet it, so a better one may exist."]
+            last = f"The lower bound meets it{agreed}."
+        elif self.out_of_time:
+            last = "The time ran out, so this is what was reached; allow more with `timeout=`."
+        return [first, network, last]
 
     def fields(self) -> dict[str, Any]:
         fields = {
@@ -198,6 +193,7 @@ def best(
             fit, floor = problem.least_error(budget) if goal is None else problem.fewest_pieces(goal)
         except OutOfTime:
             (fit, floor), out_of_time = problem.reached(budget, goal), True
+    lower = to_fraction(floor.error)
     return BestApproximation(
         method=Method.WITNESSES,
         domain=region,
@@ -215,15 +211,11 @@ def best(
         tolerance=tolerance,
         min_pieces=None if tolerance is None else floor.pieces,
         budget=None if pieces is None else int(pieces),
-        optimum=_between(floor.error, fit.error, digits) if tolerance is None else None,
+        optimum=Quantity.enclosed(lower, fit.error.upper, digits) if tolerance is None else None,
         witnesses=tuple(tuple(map(to_fraction, witness)) for witness in floor.points),
         grid=floor.grid,
         out_of_time=out_of_time,
     )
-
-
-def _between(lower: fmpq, reached: Quantity, digits: int) -> Quantity:
-    return Quantity.enclosed(to_fraction(lower), reached.upper, digits)
 
 
 def _check_arguments(pieces: int | None, error: Fraction | None, norm: str, digits: int) -> None:
@@ -236,11 +228,11 @@ def _check_arguments(pieces: int | None, error: Fraction | None, norm: str, digi
         raise InputError(f"The least error cannot have {digits!r} digits; ask for 1 to {_MAX_DIGITS}.")
 
 
-def _one_output(subject: Any, output: int | None) -> Any:
+def _one_output(subject: Subject, output: int | None) -> Subject:
     outputs = subject.outputs if isinstance(subject, Network) else 1
     if (output is None and outputs > 1) or (output or 0) not in range(outputs):
         raise InputError(f"Choose one output, from 0 to {outputs - 1}, with `output=`.")
-    return subject.output(output) if outputs > 1 else subject
+    return subject.output(output) if isinstance(subject, Network) and outputs > 1 else subject
 
 
 def _interval(domain: Domain, job: Job) -> Line:

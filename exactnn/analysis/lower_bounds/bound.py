@@ -2,33 +2,22 @@
 
 from __future__ import annotations
 
-import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-import numpy as np
 from flint import fmpq
 
-from exactnn.analysis.approximation.result import target_text
-from exactnn.analysis.lower_bounds import masses
-from exactnn.analysis.lower_bounds.line_profiles import Curve, Polyline, bits_to_resolve, curve_of
-from exactnn.analysis.lower_bounds.links import MAX_WITNESSES, Tube, triples
+from exactnn.analysis.lower_bounds.links import MAX_WITNESSES
 from exactnn.analysis.lower_bounds.masses import Grid
-from exactnn.analysis.lower_bounds.segments import segments
+from exactnn.analysis.lower_bounds.questions import check_question, read_subject, subject_text
+from exactnn.analysis.lower_bounds.search import Search
 from exactnn.analysis.regions.region_bounds import max_pieces
 from exactnn.errors import InputError, OutOfTime
-from exactnn.formats.files import extension
-from exactnn.formats.limits import check_shape
-from exactnn.formats.models.loading import load
-from exactnn.formats.properties.domains import as_domain
-from exactnn.formats.properties.typed_targets import as_target, is_model, least_inputs
-from exactnn.formats.properties.vnnlib import read_vnnlib
-from exactnn.geometry.polytope import Domain, Point, Polytope, point_text
+from exactnn.geometry.polytope import Point, point_text
 from exactnn.network.graph import Network
-from exactnn.numbers.balls import precision
 from exactnn.numbers.rational import counted, exact_text, plain_number, power, show, to_fmpq, to_fraction
 from exactnn.piecewise.line import Line
 from exactnn.piecewise.piecewise import Piecewise
@@ -147,9 +136,7 @@ class LowerBound(Result):
                 f"has at most {show(self.max_pieces, exact)} pieces along a line, {outcome}."
             )
         if len(self.line.origin) > 1 or self.domain.parts[0].corners is not None:
-            origin, direction = (
-                point_text(point, exact) for point in (self.line.origin, self.line.direction)
-            )
+            origin, direction = point_text(self.line.origin, exact), point_text(self.line.direction, exact)
             low, high = (show(to_fraction(end), exact) for end in self.line.interval[:2])
             lines.append(
                 f"Counted on the segment x = {origin} + t * {direction}, for t from {low} to {high}."
@@ -223,7 +210,8 @@ def bound(
     <Verdict.PROVED: 'proved'>
     """
     job, tolerance, size = Job(**options), plain_number(error), Size(width, depth, neurons)
-    check_question(tolerance, norm)
+    job.refuse_checkpoint()
+    check_question(tolerance, norm := str(norm).lower())
     _check_size(size)
     subject, region = read_subject(target, domain)
     against = subject if isinstance(subject, Network) else None
@@ -233,15 +221,7 @@ def bound(
     search, out_of_time = Search(to_fmpq(tolerance), norm, job), False
     try:
         for index in outputs if output is None else [output]:
-            function = against[index] if against else subject
-            lines = segments(region, function, norm, job)
-            for line in [*lines] if norm == "l1" else lines:  # a wide part voids an L1 bound on the others
-                curve, place = curve_of(function, line, job), Reached(line, index, continuous)
-                with precision(bits_to_resolve(curve, search.error)):
-                    search.along(curve, place)
-                    # Networks are continuous, which may rule out a size that jumps would not.
-                    if norm == "sup" and not continuous and search.pieces <= (size.max_pieces or 0):
-                        search.along(curve, replace(place, continuous=True))
+            search.over(against[index] if against else subject, region, index, continuous, size.max_pieces)
     except OutOfTime:
         if search.pieces <= 1:
             raise OutOfTime(min_pieces=1) from None
@@ -270,61 +250,6 @@ def bound(
     )
 
 
-@dataclass
-class Reached:
-    """A bound, with where and how it was shown."""
-
-    line: Line
-    output: int
-    continuous: bool
-    pieces: int = 1
-    points: list[tuple[fmpq, ...]] = field(default_factory=list)
-    grid: Grid | None = None
-
-
-class Search:
-    """The best bound so far over the lines and outputs that it is shown, whenever the time runs out."""
-
-    def __init__(self, error: fmpq, norm: str, job: Job) -> None:
-        self.error, self.norm, self.job = error, norm, job
-        self.best: Reached | None = None
-
-    @property
-    def pieces(self) -> int:
-        return self.best.pieces if self.best else 0
-
-    def along(self, curve: Polyline | Curve, place: Reached) -> None:
-        if not (self.error or curve.is_linear):
-            raise InputError("An error of 0 suits only a continuous piecewise-linear function; give more.")
-        self._offer(place)
-        if self.norm == "sup":
-            found = replace(place, points=[])
-            for triple in triples(Tube(curve, self.error), place.continuous, self.job):
-                found.points.append(triple)
-                found.pieces += 1
-                self._offer(found)
-            return
-        pieces, points = masses.intervals(curve, self.error, self.job, masses.MAX_CELLS // 8)
-        self._offer(replace(place, pieces=pieces, points=[*points]))
-        for grid in masses.grids(curve, self.error, self.job) if self.error else ():
-            self._offer(replace(place, pieces=grid.least_pieces(self.error), grid=grid))
-        if self.pieces > masses.MAX_CELLS // 8:  # the grid is too coarse for so many
-            pieces, points = masses.intervals(curve, self.error, self.job, MAX_WITNESSES)
-            self._offer(replace(place, pieces=pieces, points=[*points]))
-
-    def _offer(self, found: Reached) -> None:
-        if found.pieces > self.pieces:
-            self.best = found
-        self.job.report(f"at least {self.pieces:,} pieces")
-
-
-def check_question(error: Fraction | None, norm: str) -> None:
-    if error is not None and error < 0:
-        raise InputError(f"The error {show(error)} is negative; give the distance to come within.")
-    if norm not in ("sup", "l1"):
-        raise InputError(f"There is no lower bound in the norm {norm!r}; choose sup or l1.")
-
-
 def _check_size(size: Size) -> None:
     given = [number for number in size if number is not None]
     if given and not (
@@ -336,35 +261,3 @@ def _check_size(size: Size) -> None:
             "A size is incomplete or not positive; give a width and a depth of 1 or more, "
             "or the neurons in all and perhaps a depth."
         )
-
-
-def read_subject(target: Any, domain: Any) -> tuple[Any, Domain]:
-    """A Network, a Piecewise or a SymPy expression, and its domain."""
-    if isinstance(target, Network) or is_model(target):
-        network = load(target)
-        return network, as_domain(domain, network)
-    if isinstance(target, Piecewise):
-        return target, as_domain(domain, 1)
-    region = as_domain(domain, inputs_of(target, domain))
-    return as_target(target, region.parts[0].inputs, region), region
-
-
-def subject_text(subject: Any, inputs: int) -> str:
-    if isinstance(subject, Piecewise):
-        return f"a function of {counted(subject.count, 'piece')}"
-    return "the network" if isinstance(subject, Network) else target_text(subject, inputs)
-
-
-def inputs_of(target: Any, domain: Any) -> int:
-    """As many as the domain has; where it fits any number, as many as the target names."""
-    if isinstance(domain, Domain | Polytope):
-        return (domain.parts[0] if isinstance(domain, Domain) else domain).inputs
-    if isinstance(domain, str | os.PathLike) and extension(domain) == ".vnnlib":
-        return read_vnnlib(domain).inputs
-    if isinstance(domain, str):
-        ranges = domain.strip(" ,").count(",") + 1
-    else:
-        ranges = len(domain) if isinstance(domain, list) and np.ndim(domain[:1]) > 1 else 1
-    inputs = ranges if ranges > 1 else least_inputs(target)
-    check_shape([inputs])
-    return inputs

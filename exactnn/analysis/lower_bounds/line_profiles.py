@@ -6,9 +6,10 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import TypeAlias
 
 from flint import arb, arb_poly, fmpq
+from sympy import Expr
 
 from exactnn.analysis.function_of import function_within, is_rational, linear_pieces
 from exactnn.enclosures.line_cases import along, branches, rational_function, require_defined
@@ -28,6 +29,7 @@ from exactnn.piecewise.piece import Part, Piece
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.runtime.job import Job
 
+Subject: TypeAlias = Network | Piecewise | Expr  # what is approximated
 OnBalls = Callable[[Ball], Ball]
 
 _NUDGE = fmpq(1, 2**48)  # of the line's length: how near to an open end or a jump a point may be
@@ -45,18 +47,12 @@ class Polyline:
         self.knots: list[fmpq] = []
         self.heights: list[fmpq] = []
         for cells in linear_pieces(network, line, job):
-            tops, bottoms, slopes, intercepts = (
-                cells.tops,
-                cells.bottoms,
-                cells.slopes[0],
-                cells.intercepts[0],
-            )
+            tops, bottoms, [slopes], [intercepts], denominator = cells
             self.knots += map(fmpq, tops[:-1], bottoms[:-1])
-            self.heights += map(
-                fmpq, slopes * tops[:-1] + intercepts * bottoms[:-1], bottoms[:-1] * cells.denominator
-            )
+            values = slopes * tops[:-1] + intercepts * bottoms[:-1]
+            self.heights += map(fmpq, values, bottoms[:-1] * denominator)
         self.knots.append(fmpq(tops[-1], bottoms[-1]))
-        self.heights.append((slopes[-1] * self.knots[-1] + intercepts[-1]) / cells.denominator)
+        self.heights.append((slopes[-1] * self.knots[-1] + intercepts[-1]) / denominator)
         low, high = _usable(line.interval, self.knots[1:-1])
         inner = slice(bisect_right(self.knots, low), bisect_left(self.knots, high))
         self.heights = [self.enclosure(low), *self.heights[inner], self.enclosure(high)]
@@ -71,11 +67,8 @@ class Polyline:
 
     def integral(self, low: fmpq, high: fmpq) -> arb:
         inner = slice(bisect_right(self.knots, low), bisect_left(self.knots, high))
-        points = [
-            (low, self.enclosure(low)),
-            *zip(self.knots[inner], self.heights[inner]),
-            (high, self.enclosure(high)),
-        ]
+        heights = self.enclosure(low), *self.heights[inner], self.enclosure(high)
+        points = zip((low, *self.knots[inner], high), heights)
         return sum(arb((b - a) * (f + g)) for (a, f), (b, g) in pairwise(points)) / 2
 
     def integrals(self, low: fmpq, step: fmpq, count: int) -> Iterator[arb]:
@@ -167,8 +160,8 @@ def _midpoint_rule(function: OnBalls, low: arb, high: arb) -> arb:
     return arb.nan()
 
 
-def curve_of(subject: Any, line: Line, job: Job) -> Polyline | Curve:
-    """For a network with one output, a Piecewise or a SymPy expression."""
+def curve_of(subject: Subject, line: Line, job: Job) -> Polyline | Curve:
+    """A network must have one output."""
     if isinstance(subject, Network):
         if subject.is_piecewise_linear and not has_jumps(subject):
             return Polyline(subject, line, job)
@@ -184,10 +177,8 @@ def curve_of(subject: Any, line: Line, job: Job) -> Polyline | Curve:
         if (exact := rational_function(expression, line)) is None:
             found = branches(expression, line, job)
             return Curve([(part, partial(_formula_on, formula)) for part, formula in found], line)
-    is_rational_polyline = all(piece.line for _, _, piece in exact.spans()) and all(
-        isinstance(x, Fraction) for x in exact.breakpoints
-    )
-    if is_rational_polyline and exact.is_continuous:
+    is_linear = all(piece.line for _, _, piece in exact.spans())
+    if is_linear and all(isinstance(x, Fraction) for x in exact.breakpoints) and exact.is_continuous:
         return Polyline(shallow(exact), Line(line.interval), job)
     return Curve([(part, _on_balls(piece)) for part, piece in exact.parts()], line, exact)
 
@@ -234,11 +225,8 @@ def sag_of(curve: Polyline | Curve) -> fmpq:
 
 def _sags(curve: Polyline | Curve) -> list[fmpq | arb]:
     low, high = curve.knots[0], curve.knots[-1]
-    first, last, shares = (
-        curve.enclosure(low),
-        curve.enclosure(high),
-        (fmpq(k, 41) ** 2 for k in range(1, 41)),
-    )
+    first, last = curve.enclosure(low), curve.enclosure(high)
+    shares = (fmpq(k, 41) ** 2 for k in range(1, 41))
     return [abs(curve.enclosure(low + (high - low) * t) - first - (last - first) * t) for t in shares]
 
 

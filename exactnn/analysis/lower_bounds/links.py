@@ -183,7 +183,7 @@ def links(tube: Tube, continuous: bool, bits: int, job: Job) -> Iterator[Link]:
             step = min(step, power_of_two(end - x, 3))
         frame = _Frame(tube, x, value, step)
         behind = [_one_sided(frame.sample(s.x, s.value), side) for s in window]
-        samples, lines, broken = _march([*behind, frame.sample(x, value)], _ahead(frame, x, step, coarsest))
+        samples, lines, broken = _follow([*behind, frame.sample(x, value)], _ahead(frame, x, step, coarsest))
         if not curve.is_linear:
             if broken and len(samples) < len(behind) + 5 and step > coarsest / 2**64:
                 step /= 4
@@ -193,7 +193,7 @@ def links(tube: Tube, continuous: bool, bits: int, job: Job) -> Iterator[Link]:
                 peaks = _peaks(frame, samples, _line(samples, lines, broken), bool(broken), bits)
                 if not peaks or len(samples) > most:
                     break
-                samples, lines, broken = _march(sorted(samples + peaks, key=attrgetter("t")), ())
+                samples, lines, broken = _follow(sorted(samples + peaks, key=attrgetter("t")), ())
         if not (broken and broken.q):
             yield Link(frame, _line(samples, lines, None), None, _fullness(samples, lines, length))
             return
@@ -222,7 +222,7 @@ def _ahead(frame: _Frame, x: fmpq, step: fmpq, coarsest: fmpq) -> Iterator[Sampl
         yield frame.sample(x, curve.enclosure(x))
 
 
-def _march(*streams: Iterable[Sample]) -> tuple[list[Sample], list[_Steepest], _Steepest | None]:
+def _follow(*streams: Iterable[Sample]) -> tuple[list[Sample], list[_Steepest], _Steepest | None]:
     """The samples up to the first that escapes one of the two extreme lines; those lines; and which it is."""
     samples: list[Sample] = []
     lines = [_Steepest(0), _Steepest(1)]

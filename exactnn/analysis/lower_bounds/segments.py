@@ -5,16 +5,16 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from itertools import combinations, islice
-from typing import Any
 
 import numpy as np
 from flint import arb
 
 from exactnn.analysis.evaluate import values_at
 from exactnn.analysis.function_of import line_of
+from exactnn.analysis.lower_bounds.line_profiles import Subject
 from exactnn.engine import cells, inhabited, plans
 from exactnn.errors import InputError, UnsupportedError
-from exactnn.expressions.evaluator import compile_expression
+from exactnn.expressions.evaluator import Compiled, compile_expression
 from exactnn.formats.properties.typed_targets import input_symbols
 from exactnn.geometry.polytope import Domain, Point, Polytope
 from exactnn.network.graph import Network
@@ -29,12 +29,12 @@ Vector = list[Fraction]
 
 UNBOUNDED = "The domain is unbounded; give both ends of each input's interval."
 _SEGMENTS = 8  # of each kind
-_SCOUTS = 4096  # points at which a function is compared with a plane
-_SCOUTING = 400_000  # the most points times weights, or times inputs
-_STEPS = 1024  # a scout's coordinates are multiples of 1/1024 of the domain
+_SAMPLES = 4096  # points at which a function is compared with a plane
+_MAX_WORK = 400_000  # the most points times weights, or times inputs
+_STEPS = 1024  # a sample's coordinates are multiples of 1/1024 of the domain
 
 
-def segments(domain: Domain, subject: Any, norm: str, job: Job) -> Iterator[Line]:
+def segments(domain: Domain, subject: Subject, norm: str, job: Job) -> Iterator[Line]:
     """Each one-dimensional part itself, and some chords of each other part."""
     for polytope in inhabited(domain, job).parts:
         if line := line_of(polytope, job):
@@ -55,8 +55,8 @@ def segments(domain: Domain, subject: Any, norm: str, job: Job) -> Iterator[Line
                 yield line
 
 
-def _of_box(box: Polytope, subject: Any, job: Job) -> Iterator[tuple[Vector, Vector]]:
-    """(start, step) in the parameters: two diagonals and the axes, through the centre and through bends."""
+def _of_box(box: Polytope, subject: Subject, job: Job) -> Iterator[tuple[Vector, Vector]]:
+    """(start, step) in the parameters: two diagonals and the axes, through the centre and through outliers."""
     sides = [(low, high) for low, high in box.bounds if low is not None and high is not None]
     if len(sides) < box.dimension:
         raise InputError(UNBOUNDED)
@@ -68,15 +68,15 @@ def _of_box(box: Polytope, subject: Any, job: Job) -> Iterator[tuple[Vector, Vec
     ]
     yield from (([(low + high - s) / 2 for (low, high), s in zip(sides, step)], step) for step in steps)
 
-    def scout(random: np.random.Generator) -> Vector:
+    def draw(random: np.random.Generator) -> Vector:
         shares = random.integers(1, _STEPS, len(sides)).tolist()
         return [low + (high - low) * Fraction(n, _STEPS) for (low, high), n in zip(sides, shares)]
 
-    yield from ((point, step) for point in _bends(box, scout, subject, job) for step in steps)
+    yield from ((point, step) for point in _outliers(box, draw, subject, job) for step in steps)
 
 
-def _of_polytope(polytope: Polytope, subject: Any, job: Job) -> Iterator[tuple[Vector, Vector]]:
-    """Between vertices, and from them through an inner point and through bends."""
+def _of_polytope(polytope: Polytope, subject: Subject, job: Job) -> Iterator[tuple[Vector, Vector]]:
+    """Between vertices, and from them through an inner point and through outliers."""
     x = Signal.input(polytope.inputs)
     [plan] = plans(Network(x, x[0]), Domain((polytope,)), job)
     region = next(cells(plan, job))
@@ -84,30 +84,30 @@ def _of_polytope(polytope: Polytope, subject: Any, job: Job) -> Iterator[tuple[V
         raise InputError(UNBOUNDED)
     vertices = region.vertices
 
-    def scout(random: np.random.Generator) -> Vector:
+    def draw(random: np.random.Generator) -> Vector:
         chosen = random.permutation(len(vertices))[: polytope.dimension + 1]
         shares = np.diff([0, *sorted(random.integers(0, _STEPS, len(chosen) - 1)), _STEPS]).tolist()
         weighted = ([Fraction(n, _STEPS) * c for c in vertices[k]] for k, n in zip(chosen, shares))
         return [sum(column, Fraction(0)) for column in zip(*weighted)]
 
-    inside = [region.inner_point(), *_bends(polytope, scout, subject, job)]
+    inside = [region.inner_point(), *_outliers(polytope, draw, subject, job)]
     through = [(point, vertex) for point in inside for vertex in vertices[:_SEGMENTS]]
     for start, end in (*islice(combinations(vertices, 2), _SEGMENTS), *through):
         if any(step := [b - a for a, b in zip(start, end)]):
             yield list(start), step
 
 
-def _bends(
-    polytope: Polytope, scout: Callable[[np.random.Generator], Vector], subject: Any, job: Job
+def _outliers(
+    polytope: Polytope, draw: Callable[[np.random.Generator], Vector], subject: Subject, job: Job
 ) -> list[Vector]:
     """Of many points, those at which the function is furthest above and below the plane that fits it best."""
     if isinstance(subject, Network):
         cost, value = info(subject).connectivity, partial(_network_at, subject)
     else:
         cost, value = 0, partial(_formula_at, compile_expression(subject, input_symbols(polytope.inputs)))
-    count = min(_SCOUTS, _SCOUTING // (cost + 16 * polytope.inputs))
+    count = min(_SAMPLES, _MAX_WORK // (cost + 16 * polytope.inputs))
     random, points, values = np.random.default_rng(0), [], []
-    for point in (scout(random) for _ in range(count if count > 2 * polytope.dimension else 0)):
+    for point in (draw(random) for _ in range(count if count > 2 * polytope.dimension else 0)):
         job.check_time()
         with suppress(Undefined):
             values.append(value(polytope.to_inputs(point)))
@@ -123,5 +123,5 @@ def _network_at(network: Network, point: Point) -> float:
     return float(arb(values_at(network, point)[0]))
 
 
-def _formula_at(formula: Callable[[list[arb]], Any], point: Point) -> float:
+def _formula_at(formula: Compiled, point: Point) -> float:
     return float(formula([arb(to_fmpq(x)) for x in point]))

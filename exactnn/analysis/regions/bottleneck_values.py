@@ -4,18 +4,18 @@ import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cache, partial
-from operator import itemgetter
+from operator import itemgetter, mul, sub
 from typing import NamedTuple, cast
 
 from exactnn.analysis.regions.bottlenecks import (
     Part,
     Span,
     cells_on,
-    folded,
-    folded_on_line,
     image_of,
     links_of,
     mapped,
+    value_on_line,
+    values_by_interval,
 )
 from exactnn.engine import Chart, Plan, Region, cells, charts, plans
 from exactnn.expressions.combining import largest_of
@@ -88,14 +88,9 @@ def _arc(region: Region, side: int) -> _Arc:
     inner, span = region.inner_point(), Interval.closed(0)
     if (way := region.rising_direction(side)) is None:
         end = region.inner_point(region.highest_face(side)[1])
-        way, span = (
-            tuple(b - a for a, b in zip(inner, end)),
-            Interval(_ZERO, _ONE, True, region.includes(end)),
-        )
-    slope, to_inputs = (
-        sum((w * x for w, x in zip(region.map.weights[0], way)), _ZERO),
-        region.domain.to_inputs,
-    )
+        way = tuple(map(sub, end, inner))
+        span = Interval(_ZERO, _ONE, True, region.includes(end))
+    slope, to_inputs = sum(map(mul, region.map.weights[0], way), _ZERO), region.domain.to_inputs
     return _Arc(span, slope, region.map(inner)[0], to_inputs(inner), to_inputs(way, direction=True))
 
 
@@ -137,13 +132,14 @@ def steepest(
                 back = mapped(within, 1 / cell.slope[0], -cell.intercept[0] / cell.slope[0])
                 found.append(_Slope(powers[0] * power, output, back))
             else:
-                found.append(
-                    _Slope(sum(powers, _ZERO) if jointly else max(powers), powers.index(max(powers)), span)
-                )
+                power = sum(powers, _ZERO) if jointly else max(powers)
+                found.append(_Slope(power, powers.index(max(powers)), span))
         return max(found, key=itemgetter(0))
 
     images = [image_of(region) for _, region in heads]
-    rest = folded(links_of(network)[1:], {span for span in images if span[0] < span[1]}, step, job)
+    rest = values_by_interval(
+        links_of(network)[1:], {span for span in images if span[0] < span[1]}, step, job
+    )
     flat = _Slope(_ZERO, 0, (-math.inf, math.inf))
     pairs = [(own, region, rest.get(span, flat)) for (own, region), span in zip(heads, images)]
     own, region, best = max(pairs, key=lambda pair: pair[0] * pair[2].power)
@@ -196,7 +192,7 @@ def integrals(network: Network, chart: Chart, power: int, job: Job) -> list[Exte
         return point
 
     links, known = links_of(network), dict[tuple[int, Point], Point]()
-    return folded_on_line(network, chart, step, job.aside())
+    return value_on_line(network, chart, step, job.aside())
 
 
 def _integral(slope: Fraction, intercept: Fraction, span: Span, power: int) -> Extended:

@@ -53,7 +53,7 @@ Value = TypeVar("Value")
 Step = Callable[[list[Part], Sequence[Network], dict[Span, Value]], Value]
 
 
-class _Tally(NamedTuple):
+class _Counts(NamedTuple):
     """What the rest of the chain does on an open interval."""
 
     regions: int
@@ -68,10 +68,10 @@ def links_of(network: Network) -> list[Network]:
     narrow = sum(any(map(_looks_rank_one, node.weights.values())) for node in network.nodes[1:])
     if narrow < 3 or has_jumps(network):
         return []
-    gates = dict(_gates(network))
-    if len(gates) < 3:
+    factors = dict(_bottlenecks(network))
+    if len(factors) < 3:
         return []
-    links = _links(network, gates)
+    links = _links(network, factors)
     growth = sum(math.log(1 + sum(node.size for node in link.nodes[:-1])) for link in links[1:])
     return links if growth >= math.log(_WORTH_IT) else []
 
@@ -79,23 +79,21 @@ def links_of(network: Network) -> list[Network]:
 def count_regions(network: Network, chart: Chart, job: Job) -> int:
     first, *later = links_of(network)
     images = [image_of(region) for region in cells(Plan.of(first, chart), job)]
-    tallies = folded(later, {image for image in images if image[0] < image[1]}, _tally, job)
-    return sum(tallies[image].regions if image[0] < image[1] else 1 for image in images)
+    counts = values_by_interval(later, {image for image in images if image[0] < image[1]}, _counts, job)
+    return sum(counts[image].regions if image[0] < image[1] else 1 for image in images)
 
 
 def count_pieces(network: Network, chart: Chart, job: Job) -> int:
-    return folded_on_line(network, chart, _tally, job).pieces
+    return value_on_line(network, chart, _counts, job).pieces
 
 
-def _gates(network: Network) -> Iterator[tuple[str, tuple[Matrix, dict[str, Matrix]]]]:
+def _bottlenecks(network: Network) -> Iterator[tuple[str, tuple[Matrix, dict[str, Matrix]]]]:
     """The nodes that no edge skips and whose outgoing weights have rank 1: a row, times a column per child."""
     children = defaultdict[str, dict[str, Matrix]](dict)
     for node in network.nodes:
         for parent, weights in node.weights.items():
-            if weights.stored or (parent, node.name) != (
-                INPUT,
-                OUTPUT,
-            ):  # as left by subtracting a constant
+            is_idle = not weights.stored and (parent, node.name) == (INPUT, OUTPUT)  # left by a constant term
+            if not is_idle:
                 children[parent][node.name] = weights
     position = {node.name: index for index, node in enumerate(network.nodes)}
     reach = max(position[child] for child in children[INPUT])
@@ -114,9 +112,8 @@ def _rank_one(*matrices: Matrix) -> tuple[Matrix, list[Matrix]] | None:
     row = Matrix.selection(filled[0].rows[:1], filled[0].shape[0]) @ filled[0]
     _, pivot, value = next(row.entries())
     columns = [matrix @ Matrix.ordered((row.shape[1], 1), [(pivot, 0, 1 / value)]) for matrix in matrices]
-    return (
-        (row, columns) if all(column @ row == matrix for column, matrix in zip(columns, matrices)) else None
-    )
+    is_exact = all(column @ row == matrix for column, matrix in zip(columns, matrices))
+    return (row, columns) if is_exact else None
 
 
 def _looks_rank_one(matrix: Matrix) -> bool:
@@ -135,7 +132,7 @@ def _looks_rank_one(matrix: Matrix) -> bool:
     return bool(a * d == b * c)
 
 
-def _links(network: Network, gates: dict[str, tuple[Matrix, dict[str, Matrix]]]) -> list[Network]:
+def _links(network: Network, factors: dict[str, tuple[Matrix, dict[str, Matrix]]]) -> list[Network]:
     """Equal links are one object, so that their cells are listed once."""
     links: list[Network] = []
     made: dict[Hashable, Network] = {}
@@ -147,8 +144,8 @@ def _links(network: Network, gates: dict[str, tuple[Matrix, dict[str, Matrix]]])
             weights[INPUT] = columns[node.name]
         names[node.name] = OUTPUT if node.operation is None else str(len(nodes))
         nodes.append(node._replace(name=names[node.name], weights=weights))
-        if node.name in gates:
-            row, columns = gates[node.name]
+        if node.name in factors:
+            row, columns = factors[node.name]
             nodes.append(Node(OUTPUT, {names[node.name]: row}, Matrix.zeros(1, 1), None, 1))
         if nodes[-1].operation is None:
             key = tuple((*part.weights.items(), part.bias, part.operation) for part in nodes)
@@ -159,7 +156,9 @@ def _links(network: Network, gates: dict[str, tuple[Matrix, dict[str, Matrix]]])
     return links
 
 
-def folded(links: Sequence[Network], arriving: set[Span], step: Step[Value], job: Job) -> dict[Span, Value]:
+def values_by_interval(
+    links: Sequence[Network], arriving: set[Span], step: Step[Value], job: Job
+) -> dict[Span, Value]:
     """Forwards, find the intervals that reach each link; backwards, `step` gives a value for each of them."""
     levels: list[tuple[list[Cell], set[Span]]] = []
     listed = cache(partial(cells_on, job=job))
@@ -178,28 +177,30 @@ def folded(links: Sequence[Network], arriving: set[Span], step: Step[Value], job
     return values
 
 
-def folded_on_line(network: Network, chart: Chart, step: Step[Value], job: Job) -> Value:
+def value_on_line(network: Network, chart: Chart, step: Step[Value], job: Job) -> Value:
     """Along a chart of one dimension, the first link is like any other."""
     first, *later = links_of(network)
     head = _cells(Plan.of(first, chart), job)
     parts = parts_of(head, (head[0].low, head[-1].high))
-    return step(parts, later, folded(later, {part.image for part in parts if part.image}, step, job))
+    return step(
+        parts, later, values_by_interval(later, {part.image for part in parts if part.image}, step, job)
+    )
 
 
-def _tally(parts: list[Part], later: Sequence[Network], rest: dict[Span, _Tally]) -> _Tally:
+def _counts(parts: list[Part], later: Sequence[Network], rest: dict[Span, _Counts]) -> _Counts:
     """By the chain rule. The function is continuous, so neighbours merge exactly if their slopes agree."""
-    tallies = []
+    counts = []
     for cell, _, image in parts:
         if not later or image is None:
             slope = (Fraction(0),) * later[-1].outputs if later else cell.slope
-            tallies.append(_Tally(1, 1, slope, slope))
+            counts.append(_Counts(1, 1, slope, slope))
         else:
             regions, pieces, *slopes = rest[image]
             first, last = (tuple(cell.slope[0] * value for value in slope) for slope in slopes)
-            tallies.append(_Tally(regions, pieces, *((first, last) if cell.slope[0] > 0 else (last, first))))
-    merged = sum(left.last_slope == right.first_slope for left, right in pairwise(tallies))
-    regions, pieces = sum(own.regions for own in tallies), sum(own.pieces for own in tallies)
-    return _Tally(regions, pieces - merged, tallies[0].first_slope, tallies[-1].last_slope)
+            counts.append(_Counts(regions, pieces, *((first, last) if cell.slope[0] > 0 else (last, first))))
+    merged = sum(left.last_slope == right.first_slope for left, right in pairwise(counts))
+    regions, pieces = sum(own.regions for own in counts), sum(own.pieces for own in counts)
+    return _Counts(regions, pieces - merged, counts[0].first_slope, counts[-1].last_slope)
 
 
 def parts_of(link: list[Cell], span: Span) -> list[Part]:

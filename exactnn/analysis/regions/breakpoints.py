@@ -138,10 +138,8 @@ def _junctions(stream: Iterable[Intervals]) -> Iterator[tuple[Fraction, Line | N
 
 
 def _lines(cells: Intervals) -> Iterator[Line]:
-    return (
-        (*numbers, cells.denominator)
-        for numbers in np.concatenate([cells.slopes, cells.intercepts]).T.tolist()
-    )
+    table = np.concatenate([cells.slopes, cells.intercepts]).T.tolist()
+    return ((*numbers, cells.denominator) for numbers in table)
 
 
 def _same(left: Line, right: Line) -> bool:

@@ -46,12 +46,11 @@ class FractionList:
         for tops, bottoms in self._runs:
             if tops.dtype == object:
                 values = map(Fraction, tops, bottoms)
+                rows: Iterable[tuple[object, ...]]
                 rows = ((nearest_float(x), *map(exact_text, x.as_integer_ratio())) for x in values)
-                yield "".join(map(_CSV_ROW.__mod__, rows))
             else:
-                yield "".join(
-                    map(_CSV_ROW.__mod__, zip((tops / bottoms).tolist(), tops.tolist(), bottoms.tolist()))
-                )
+                rows = zip((tops / bottoms).tolist(), tops.tolist(), bottoms.tolist())
+            yield "".join(map(_CSV_ROW.__mod__, rows))
 
     def shown(self, exact: bool) -> Iterator[list[str]]:
         """Run by run, as `show` spells each."""

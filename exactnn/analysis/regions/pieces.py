@@ -137,11 +137,8 @@ def pieces(
 
 def _variable(parts: list[Chart], inputs: int) -> str:
     """The parts of a union may run along different inputs, and a single point runs along none."""
-    names = (
-        "t" if chart.polytope.corners else variable_names(inputs)((*chart.free, 0)[0])
-        for chart in [part for part in parts if part.dimension] or parts[:1]
-    )
-    return " or ".join(dict.fromkeys(names))
+    names = dict.fromkeys(name for chart in parts for name in chart.names)
+    return " or ".join(names) or ("t" if parts[0].polytope.corners else variable_names(inputs)(0))
 
 
 @analysis

@@ -43,17 +43,12 @@ class PiecewiseAffine:
     def __init__(self, arrays: RegionArrays) -> None:
         if arrays.wall_offsets is None or arrays.normals is None or arrays.limits is None:
             raise InputError("These arrays have no walls; make them with `walls=True`.")
-        self._arrays, self._offsets, self._normals, self._limits = (
-            arrays,
-            arrays.wall_offsets,
-            arrays.normals,
-            arrays.limits,
-        )
+        self._arrays, self._offsets = arrays, arrays.wall_offsets
+        self._normals, self._limits = arrays.normals, arrays.limits
+        walls = (slice(*ends) for ends in pairwise(self._offsets.tolist()))
         self.pieces: Sequence[AffinePiece] = [
-            AffinePiece(arrays.normals[start:stop], arrays.limits[start:stop], weights, bias)
-            for (start, stop), weights, bias in zip(
-                pairwise(arrays.wall_offsets.tolist()), arrays.weights, arrays.bias
-            )
+            AffinePiece(self._normals[own], self._limits[own], weights, bias)
+            for own, weights, bias in zip(walls, arrays.weights, arrays.bias)
         ]
 
     def __len__(self) -> int:
@@ -69,10 +64,8 @@ class PiecewiseAffine:
         rows, walled = table.reshape(-1, size), np.flatnonzero(np.diff(self._offsets))
         found = []
         for chunk in np.array_split(rows, 1 + len(rows) * len(self._limits) // _ENTRIES):
-            excess, violations = (
-                np.full((len(chunk), len(self)), -np.inf),
-                chunk @ self._normals.T - self._limits,
-            )
+            violations = chunk @ self._normals.T - self._limits
+            excess = np.full((len(chunk), len(self)), -np.inf)
             excess[:, walled] = np.maximum.reduceat(violations, self._offsets[walled], axis=1)
             found.append(excess.argmin(axis=1))
         return np.concatenate(found).reshape(table.shape[:-1])

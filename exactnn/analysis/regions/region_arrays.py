@@ -134,9 +134,7 @@ def region_arrays(
         arrays = replace(arrays, wall_offsets=offsets, normals=0.0 - forms[:, 1:], limits=forms[:, 0].copy())
     if input_maps:
         empty = np.zeros((0, network.outputs, network.inputs)), np.zeros((0, network.outputs))
-        weights, bias = zip(
-            empty, *(found for batch in batches for found in _input_maps(batch, network, job))
-        )
+        weights, bias = zip(empty, *(own for batch in batches for own in _input_maps(batch, network, job)))
         arrays = replace(arrays, input_weights=np.concatenate(weights), input_bias=np.concatenate(bias))
     return arrays
 
@@ -152,10 +150,8 @@ def _widened(table: Array, width: int) -> Array:
 
 def _geometry(batches: Sequence[Batch], width: int, job: Job) -> dict[str, Array]:
     none = np.zeros(0, np.int64)
-    tables, columns = (
-        [(np.zeros((0, width)), np.zeros(0), none.astype(bool))],
-        {-1: (none, none, np.zeros(0))},
-    )
+    tables = [(np.zeros((0, width)), np.zeros(0), none.astype(bool))]
+    columns = {-1: (none, none, np.zeros(0))}
     firsts, pairs = np.cumsum([0, *map(len, batches)]), dict[Plan, Array]()
     for corners in dict.fromkeys(batch.plan.chart.polytope.corners for batch in batches):
         own = [k for k, batch in enumerate(batches) if batch.plan.chart.polytope.corners == corners]

@@ -15,7 +15,7 @@ from exactnn.engine.lowering.chart import Chart, Form
 from exactnn.engine.lowering.exact_maps import Forms, generator
 from exactnn.engine.lowering.jacobians import exact_jacobians
 from exactnn.engine.lowering.plan import Plan
-from exactnn.engine.lowering.stages import CANDIDATE, Stage
+from exactnn.engine.lowering.stages import Stage
 from exactnn.geometry.inequalities import Inequality, variable_names
 from exactnn.geometry.polytope import Point, Polytope
 from exactnn.network.graph import INPUT
@@ -113,10 +113,8 @@ class Region:
         constant = form((Fraction(0),) * self.domain.dimension)
         ways = [form(ray) - constant for ray in self.rays]
         ways += [sign * (form(line) - constant) for line in self.lines for sign in (1, -1)]
-        values: list[Fraction | float] = [
-            *map(form, self.vertices),
-            *(math.inf if way > 0 else -math.inf for way in ways if way),
-        ]
+        values: list[Fraction | float] = [math.inf if way > 0 else -math.inf for way in ways if way]
+        values += map(form, self.vertices)
         return min(values), max(values)
 
     def rising_direction(self, output: int) -> Point | None:
@@ -125,9 +123,7 @@ class Region:
             return None
         lines = [generator(self._walls, *line) for line in self._lines]
         directions = [*self._vectors[self.vertex_count :], *lines, *(-line for line in lines)]
-        rising = (
-            direction for direction in directions if direction @ self._forms[-1].numerators[output, 0] > 0
-        )
+        rising = (way for way in directions if way @ self._forms[-1].numerators[output, 0] > 0)
         return next(map(self.chart.to_parameters, rising), None)
 
     @property
@@ -340,7 +336,7 @@ def patterns(plan: Plan, sides: Array) -> dict[str, Array]:
 def _pieces(stage: Stage, name: str, sides: Array) -> Array:
     """A unit's piece is the number of its breakpoints that it is past; a candidate counts by its position."""
     rows = stage.readout[name]
-    is_candidate = np.array([rule == CANDIDATE for rule in stage.rules])[stage.rule_of[rows.columns]]
+    is_candidate = stage.is_candidate[rows.columns]
     worth = np.where(is_candidate, np.arange(rows.nonzeros) - rows.row_starts[rows.rows], 1)
     return np.add.reduceat(worth * (sides[:, rows.columns] > 0), rows.row_starts[:-1], axis=1)
 

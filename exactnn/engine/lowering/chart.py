@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from exactnn.engine.lowering.stages import CARRIED, COMPARISON, Stage
-from exactnn.geometry.inequalities import Inequality
+from exactnn.geometry.inequalities import Inequality, variable_names
 from exactnn.geometry.polytope import Bounds, Point, Polytope
 from exactnn.numbers.integers import Integers
 from exactnn.numbers.matrix import Floats, Matrix
@@ -53,6 +53,13 @@ class Chart:
     @property
     def dimension(self) -> int:
         return len(self.free)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the free parameters, as results show them."""
+        if self.polytope.corners is None:
+            return [*map(variable_names(self.polytope.dimension), self.free)]
+        return ["t" if self.polytope.dimension == 1 else f"t{index}" for index in self.free]
 
     @cached_property
     def is_open(self) -> bool:

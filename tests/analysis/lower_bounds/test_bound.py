@@ -152,6 +152,15 @@ def test_out_of_time_it_gives_the_bound_reached(monkeypatch):
     assert result.out_of_time and result.verdict == "proved" and 8 < replay(result, lambda x: x**2) <= 62
 
 
+def test_it_refuses_a_checkpoint_that_it_would_never_write(tmp_path):
+    with pytest.raises(UnsupportedError, match="cannot resume"):
+        bound("x^2", (0, 1), "1e-3", checkpoint=tmp_path / "state")
+
+
+def test_a_norm_is_spelled_as_for_error_and_best():
+    assert bound("x^2", (0, 1), "1e-2", norm="L1").norm == "l1"
+
+
 def test_bad_input_and_timeouts():
     for arguments, options, words in [
         (("x^2", "0:inf", 1), {}, "unbounded"),

@@ -10,7 +10,7 @@ import sympy
 from samples import CONTINUOUS, TENT, WEIGHTS, random_network
 
 import exactnn
-from exactnn.analysis.approximation import maximisation
+from exactnn.analysis.approximation import line_errors, maximisation
 from exactnn.analysis.approximation.cell_errors import Comparison
 from exactnn.engine.enumeration.cells import Listing, batches
 from exactnn.engine.enumeration.planning import plans
@@ -133,6 +133,7 @@ def without_screens(monkeypatch):
 def test_screening_changes_no_error(inputs, text, monkeypatch):
     function = sympy.lambdify(input_symbols(inputs), as_target(text, inputs), "numpy")
     network = fitted(inputs, function, len(text))
+    monkeypatch.setattr(line_errors, "_FEW_CELLS", 0)
     screened = exactnn.error(network, text, (-1, 1), digits=5, workers=2).error
     without_screens(monkeypatch)
     plain = exactnn.error(network, text, (-1, 1), digits=5).error
@@ -148,9 +149,23 @@ def test_screening_changes_no_error_with_other_units_or_on_other_domains(seed, m
     def errors():
         return [exactnn.error(network, "9*x0*x2 - x0^2", domain, norm=n).exact for n in ("sup", "w1inf")]
 
+    monkeypatch.setattr(line_errors, "_FEW_CELLS", 0)
     screened = errors()
     without_screens(monkeypatch)
     assert screened == errors()
+
+
+@pytest.mark.parametrize("text", ["x^3 - x", "1/(1 + x^2)", "sqrt(abs(x))", "x^2 if x < 1/3 else 0"])
+@pytest.mark.parametrize("where", ["-1 <= x <= 2", "-1 < x < 1", "x > 1/4"])
+def test_a_few_cells_on_a_line_are_solved_without_screening(text, where, monkeypatch):
+    network, domain = random_network(len(text), "thirds", 1, (3, 2)), exactnn.domain(inputs=1, where=where)
+    with monkeypatch.context() as patch:
+        patch.delattr(line_errors, "candidate_regions")
+        plain = exactnn.error(network, text, domain).error
+    monkeypatch.setattr(line_errors, "_FEW_CELLS", 0)
+    screened = exactnn.error(network, text, domain).error
+    assert (plain.exact, plain.attained) == (screened.exact, screened.attained)
+    assert plain.lower <= screened.upper and screened.lower <= plain.upper
 
 
 @pytest.mark.filterwarnings("error")
@@ -188,5 +203,6 @@ def test_a_line_out_of_time_still_shows_its_most_promising_cell(monkeypatch):
         raise OutOfTime
 
     monkeypatch.setattr(error_filter, "candidates", interrupted)
+    monkeypatch.setattr(line_errors, "_FEW_CELLS", 0)
     found = exactnn.error(TENT, "x^2/4", (0, 1)).error
     assert (found.lower, found.upper) == (F(15, 16), math.inf)
