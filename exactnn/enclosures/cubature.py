@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 from flint import arb, fmpq, fmpq_mpoly
 
 from exactnn.enclosures.bisection import Integrator
-from exactnn.enclosures.sign_changes import across_a_sheet
+from exactnn.enclosures.sign_changes import across_sign_change
 from exactnn.enclosures.simplex_maximum import Function, SimplexBounds, box_of, taylor, value_near
 from exactnn.geometry.simplex import Simplex, affine, lattice, mean
 from exactnn.numbers.balls import Ball, Undefined, bits_for, ends, integer_power
@@ -46,7 +46,7 @@ class Cubature(Integrator[tuple[Own, Simplex]]):
         if self.power % 2 == 0:
             return _integral(_raised(function, self.power), simplex, self.tolerance / 4)
         if (polynomial := function.polynomial) is not None:
-            estimate = across_a_sheet(polynomial, self.power, simplex, bits_for(self.digits))
+            estimate = across_sign_change(polynomial, self.power, simplex, bits_for(self.digits))
             if estimate is not None:
                 return estimate
         return _absolute_integral(function, self.power, simplex, self.tolerance / 4)

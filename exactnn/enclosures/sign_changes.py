@@ -1,4 +1,4 @@
-"""The integral of |p|^n over a simplex through which the zeros of a polynomial p pass as one sheet; n is odd.
+"""The integral of |p|^n over a simplex in which the zeros of a polynomial p form a graph; n is odd.
 
 Join the face of the corners where p < 0 to that of the others: a point is (1 − s)·a + s·b, with a in the one and
 b in the other. If the faces have the dimensions k and l, then s has the density w = d!/(k! l!)·(1 − s)^k·s^l.
@@ -29,8 +29,8 @@ _BISECTIONS = 36  # to each root
 Coefficients = dict[Powers, fmpq]  # in the Bernstein basis
 
 
-def across_a_sheet(polynomial: fmpq_mpoly, power: int, simplex: Simplex, bits: int) -> arb | None:
-    """None if the Bernstein coefficients do not show such a sheet. They are rounded to about so many bits."""
+def across_sign_change(polynomial: fmpq_mpoly, power: int, simplex: Simplex, bits: int) -> arb | None:
+    """None if the Bernstein coefficients do not show such a graph. They are rounded to about so many bits."""
     degree, dimension = int(polynomial.total_degree()), len(simplex.corners) - 1
     if dimension not in _FOLLOWER_DEGREES or not 0 < degree * power <= _MAX_DEGREE:
         return None

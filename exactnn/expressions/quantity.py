@@ -17,9 +17,8 @@ from exactnn.expressions.evaluator import compile_expression
 from exactnn.geometry.polytope import Point
 from exactnn.numbers.algebraic import Algebraic, Real, to_sympy
 from exactnn.numbers.balls import ball, bits_for, ends, precision
-from exactnn.numbers.rational import exact_text, nearest_float, plain_number, show
+from exactnn.numbers.rational import exact_text, is_infinite, is_symbolic, nearest_float, plain_number, show
 from exactnn.runtime.job import Job
-from exactnn.runtime.turns import turn
 from exactnn.typing import Number
 
 if TYPE_CHECKING:
@@ -97,11 +96,11 @@ class Quantity:
         )
         return cls(exact, lower, upper, **place)
 
-    def compare(self, bound: Fraction) -> int | None:
+    def compare(self, bound: Extended) -> int | None:
         """The sign of value − bound, or None if the enclosure leaves it open. A formula is refined."""
         if self.lower == self.upper or not self.lower <= bound <= self.upper:
             return (self.lower > bound) - (self.upper < bound)
-        if self.exact is not None:
+        if self.exact is not None and not isinstance(bound, float):
             formula = compile_expression(self.exact, [])
             for factor in (1, 8, 64):
                 with precision(factor * (256 + bound.denominator.bit_length())):
@@ -138,8 +137,21 @@ class Quantity:
     def __ge__(self, bound: Number) -> bool:
         return self._sign_against(bound) >= 0
 
-    def _sign_against(self, bound: Any) -> int:
-        if (sign := self.compare(plain_number(bound))) is None:
+    def __eq__(self, other: object) -> bool:
+        """A number is compared with the value. Another quantity must have the same enclosure and place too."""
+        if isinstance(other, Quantity):
+            return vars(self) == vars(other)
+        try:
+            bound = _as_bound(other)
+        except InputError:
+            return is_symbolic(other) and self.exact == other
+        return self._sign_against(bound) == 0
+
+    def __hash__(self) -> int:
+        return hash(self.lower if self.lower == self.upper else (self.lower, self.upper))
+
+    def _sign_against(self, bound: Number) -> int:
+        if (sign := self.compare(_as_bound(bound))) is None:
             raise InputError(f"A value {self.text()} cannot be told from {bound}; ask for more digits.")
         return sign
 
@@ -219,7 +231,7 @@ class Quantity:
         if lower != upper and self.exact is not None:
             formula = compile_expression(self.exact, [])
             for factor in (1, 8, 64):  # its terms may cancel
-                with turn.taken(), precision(factor * (bits + 64)):
+                with precision(factor * (bits + 64)):
                     value = formula([])
                     lower, upper = max(lower, ends(value)[0]), min(upper, ends(value)[1])
                 if value.rel_accuracy_bits() > bits + 8:
@@ -233,9 +245,8 @@ class Quantity:
         lead = ", approached but not attained" if self.attained is False else ""
         if self.ray is not None:
             lead = "" if isinstance(self.exact, float) else lead
-            return (
-                f"{lead} along the ray from {_place(self.at, exact)} in direction {_place(self.ray, exact)}"
-            )
+            start, direction = _place(self.at, exact), _place(self.ray, exact)
+            return f"{lead} along the ray from {start} in direction {direction}"
         # Where only an enclosure is known, the place reaches its inner end, and may miss the extremum itself.
         return f"{lead} {'near' if self.exact is None else 'at'} x = {_place(self.at, exact)}"
 
@@ -262,6 +273,10 @@ def near_text(point: Sequence[Real]) -> str:
     rationals = (ends(x.ball())[0] if isinstance(x, Algebraic) else x for x in point[:8])
     shown = ", ".join([f"{nearest_float(round(x, 15)):.9g}" for x in rationals] + ["…"] * (len(point) > 8))
     return f" near x = {shown if len(point) == 1 else f'({shown})'}"
+
+
+def _as_bound(value: object) -> Extended:
+    return float(cast(float, value)) if is_infinite(value) else plain_number(value)
 
 
 def _place(point: tuple[Fraction | Quantity, ...], exact: bool) -> str:

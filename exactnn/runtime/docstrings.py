@@ -27,7 +27,7 @@ _SHARED = {
     "the answer is a `ParametricResult`, which holds for all values that meet them.",
     "timeout": "In seconds. After that the result has what was reached, such as an enclosure or the verdict "
     '"unknown"; where there is no such result, `OutOfTime` is raised.',
-    "workers": "How many processes may work at once; by default one for each core.",
+    "workers": "How many threads or processes may work at once; by default one for each core.",
     "progress": "Is given a line of text now and then. By default a long call shows these in a terminal or a "
     "notebook; None shows nothing.",
     "checkpoint": "A file in which a long search saves its state, and from which the same call resumes.",

@@ -1,4 +1,4 @@
-"""Integrals across a sheet of zeros, against closed forms and against cutting at the zeros exactly."""
+"""Integrals across a change of sign, against closed forms and against cutting at the zeros exactly."""
 
 import random
 
@@ -6,7 +6,7 @@ import pytest
 from flint import arb, fmpq
 
 import exactnn
-from exactnn.enclosures.sign_changes import across_a_sheet
+from exactnn.enclosures.sign_changes import across_sign_change
 from exactnn.geometry.simplex import Simplex, affine, ring
 from exactnn.numbers.balls import ball, precision
 
@@ -24,7 +24,7 @@ def test_a_product_with_an_affine_factor(dimension, power):
         wall = affine(x[0] * 0 + fmpq(1, 3), numbers(dimension), x)
         polynomial = wall * affine(x[0] * 0 + draw.choice([-40, 15]), numbers(dimension), x)
         with precision(200):
-            if (found := across_a_sheet(polynomial, power, simplex, 100)) is not None:
+            if (found := across_sign_change(polynomial, power, simplex, 100)) is not None:
                 parts = simplex.cut(tuple(wall(*corner) for corner in simplex.corners))
                 assert found.contains(sum(abs(part.integral(polynomial**power)) for part, _ in parts))
                 tried += 1
@@ -38,7 +38,9 @@ def test_a_circle_of_zeros_gets_all_digits():
     assert error.upper - error.lower < 1e-11
 
 
-def test_a_sheet_that_folds_is_declined():
+def test_a_zero_set_that_folds_is_declined():
     x, y = ring(2).gens()
     simplex = Simplex.with_volume(tuple((fmpq(a), fmpq(b)) for a, b in ((0, 0), (1, 0), (0, 1))))
-    assert across_a_sheet((x + y) ** 3 * 32 - (x + y) ** 2 * 48 + (x + y) * 22 - 3, 1, simplex, 100) is None
+    assert (
+        across_sign_change((x + y) ** 3 * 32 - (x + y) ** 2 * 48 + (x + y) * 22 - 3, 1, simplex, 100) is None
+    )

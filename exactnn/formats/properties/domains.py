@@ -17,7 +17,7 @@ import numpy as np
 from flint import fmpq_mat
 
 from exactnn.errors import InputError
-from exactnn.formats.files import extension, naming, read_bytes
+from exactnn.formats.files import PathLike, extension, naming, read_bytes
 from exactnn.formats.limits import check_shape, check_weights
 from exactnn.formats.models.nnet import require_units
 from exactnn.formats.properties.affine_forms import TRUE, connected
@@ -26,6 +26,7 @@ from exactnn.geometry.polytope import Bounds, Domain, Point, Polytope
 from exactnn.geometry.unions import convex_parts
 from exactnn.network.graph import Network
 from exactnn.network.points import flattened
+from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import Matrix, Rationals, as_fmpq, rationals
 from exactnn.numbers.rational import is_infinite, plain_number, show, to_fraction
 from exactnn.typing import DomainLike, PointLike
@@ -165,19 +166,16 @@ def read_batch(source: Any, inputs: int) -> Sequence[Any] | None:
     """The points of a text such as "1,2; 3,4", or of an array or .npy file with one in each row; else None."""
     if isinstance(source, str | os.PathLike):
         if extension(source) != ".npy":
-            return (
-                [*map(read_point, str(source).strip().removesuffix(";").split(";"))]
-                if ";" in str(source)
-                else None
-            )
+            text = str(source).strip()
+            return [*map(read_point, text.removesuffix(";").split(";"))] if ";" in text else None
         source = read_array(source)
     if _is_array(source):
         is_batch = source.ndim > 1 and len(source) > 1 and math.prod(source.shape[1:]) == inputs
         return [*map(_coordinates, flattened(source).reshape(-1, inputs))] if is_batch else None
-    is_nested = isinstance(source, list | tuple) and all(
-        _is_array(row) or isinstance(row, list | tuple) for row in source
-    )
-    is_batch = is_nested and len(source) > 1 and flattened(source[0]).size == inputs
+    if not isinstance(source, list | tuple) or len(source) < 2:
+        return None
+    is_nested = all(_is_array(row) or isinstance(row, list | tuple) for row in source)
+    is_batch = is_nested and flattened(source[0]).size == inputs
     return [*map(read_point, source)] if is_batch else None
 
 
@@ -227,7 +225,7 @@ def _unbracketed(text: str) -> str:
     return text
 
 
-def _number(value: Any) -> Fraction:
+def _number(value: object) -> Fraction:
     """As text it may also be a sum or a product, such as 1/3 + 10^-9."""
     try:
         return plain_number(value)
@@ -241,14 +239,12 @@ def _number(value: Any) -> Fraction:
         raise
 
 
-def read_array(path: Any) -> Any:
+def read_array(path: PathLike) -> Array:
     file, npy = io.BytesIO(read_bytes(path)), np.lib.format
     with naming(repr(str(path))):
         try:
-            read_header = (
-                npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-            )
-            shape, _, dtype = read_header(file)
+            is_first = npy.read_magic(file) == (1, 0)
+            shape, _, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(file)
         except Exception:  # NumPy passes on whatever Python's tokenizer makes of a damaged header
             raise InputError("This is not a NumPy array; write it with numpy.save.") from None
         check_shape(shape)
@@ -276,7 +272,7 @@ def _affine_rank(table: Rationals) -> int:
     return fmpq_mat(len(table), table.shape[1], (exact - exact[:, :1]).ravel().tolist()).rank()
 
 
-def _is_array(value: Any) -> bool:
+def _is_array(value: object) -> bool:
     return hasattr(value, "__array__") and getattr(value, "ndim", 0) > 0
 
 
@@ -362,7 +358,7 @@ def _box(ends: Sequence[Sequence[Any]]) -> Polytope:
     return box
 
 
-def _fixed(value: Any) -> Bounds:
+def _fixed(value: object) -> Bounds:
     number = None if value is None else _number(value)
     if isinstance(value, str) and (dashed := _DASHED.fullmatch(value.strip())) and _ascend(*dashed.groups()):
         raise InputError(
@@ -378,7 +374,7 @@ def _ascend(first: str, second: str) -> bool:
     return False
 
 
-def _end(value: Any, side: int) -> Fraction | None:
+def _end(value: object, side: int) -> Fraction | None:
     return _number(value) if is_bound(value, side) else None
 
 
@@ -397,7 +393,7 @@ def is_bound(value: Any, side: int) -> bool:
     return value is not None
 
 
-def _input_constraints(path: Any, inputs: int | Network) -> Domain:
+def _input_constraints(path: PathLike, inputs: int | Network) -> Domain:
     from exactnn.formats.properties.vnnlib import read_vnnlib
 
     specification = read_vnnlib(path)

@@ -32,9 +32,7 @@ def without_lets(terms: list[Term]) -> list[Term]:
                 return scope[term]
             case str():
                 return _Written(term, 0, 1)
-            case ["let", list(pairs), body] if all(map(_is_binding, pairs)) and len(dict(pairs)) == len(
-                pairs
-            ):
+            case ["let", list(pairs), body] if _are_bindings(pairs):
                 return written(body, scope | {name: written(value, scope) for name, value in pairs})
             case ["let", *_]:
                 raise InputError(
@@ -47,5 +45,6 @@ def without_lets(terms: list[Term]) -> list[Term]:
     return [written(term, {}).term for term in terms]
 
 
-def _is_binding(pair: Term) -> bool:
-    return isinstance(pair, list) and len(pair) == 2 and isinstance(pair[0], str)
+def _are_bindings(pairs: list[Term]) -> bool:
+    are_pairs = all(isinstance(pair, list) and len(pair) == 2 and isinstance(pair[0], str) for pair in pairs)
+    return are_pairs and len(dict(pairs)) == len(pairs)

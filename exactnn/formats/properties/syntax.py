@@ -1,20 +1,22 @@
 """The one grammar of typed claims and targets. Text becomes a tree; it is never executed."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 from itertools import pairwise, product
-from typing import Any
+from typing import Any, TypeVar
 
 import lark
 
 from exactnn.errors import InputError, LimitError
-from exactnn.formats.files import printable
+from exactnn.formats.files import naming, printable
 from exactnn.formats.limits import check_nesting
 from exactnn.runtime.supervision import warm_up
 
 MAX_CHARACTERS = 2_000_000
 
 Tree = Any  # lark's: the rule's name is `data`, and `children` are trees and words
+Meaning = TypeVar("Meaning")
 
 _GRAMMAR = r"""
 ?choice: either | either "if" either "else" choice
@@ -84,6 +86,13 @@ def parse(text: str) -> Tree:
         ) from None
     _check(tree, plain)
     return tree
+
+
+def read(text: str, reader: Callable[[Tree], Meaning]) -> Meaning:
+    """What the reader makes of the text's tree. Its errors quote the text."""
+    tree = parse(text)
+    with naming(f"In {quoted(text)}"):
+        return reader(tree)
 
 
 def inputs_named(text: str) -> int:

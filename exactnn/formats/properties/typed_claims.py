@@ -8,10 +8,9 @@ from functools import reduce
 from typing import NamedTuple
 
 from exactnn.errors import InputError, LimitError, UnsupportedError
-from exactnn.formats.files import naming
 from exactnn.formats.properties import affine_forms
 from exactnn.formats.properties.affine_forms import ONE, Linear, connected
-from exactnn.formats.properties.syntax import Tree, parse, quoted, variable_number
+from exactnn.formats.properties.syntax import Tree, parse, read, variable_number
 from exactnn.geometry.inequalities import And, Formula, Or
 from exactnn.numbers.rational import parse_number, power
 
@@ -45,9 +44,7 @@ def parse_claim(text: str, inputs: int, outputs: int, terms: Terms | None = None
     """Variable i < inputs is x_i, and variable inputs + k is y_k. There are others only if `terms` collects them."""
     if not isinstance(text, str):
         raise InputError(f'A claim is text such as "y0 < 1", not a {type(text).__name__}; quote it.')
-    tree = parse(text)
-    with naming(f"In {quoted(text)}"):
-        return _Reader(inputs, outputs, terms).formula(tree)
+    return read(text, _Reader(inputs, outputs, terms).formula)
 
 
 def parse_constant(text: str) -> Fraction:
@@ -71,15 +68,16 @@ class _Reader:
                 return self.formula(part)
             case "constant", [word] if word.lower() in ("true", "false"):
                 return affine_forms.TRUE if word.lower() == "true" else affine_forms.FALSE
-            case "comparison", [left, "=" | "==" | "!=" as sign, right] if self._vector(left) or self._vector(
-                right
-            ):
+            case "comparison", [left, "=" | "==" | "!=" as sign, right] if self._has_vector(left, right):
                 equal = self._equal_vectors(left, right)
                 return ~equal if sign == "!=" else equal
             case "comparison", chain:
                 sides = [self.value(side) for side in chain[::2]]
                 return connected(And, map(_compared, sides, chain[1::2], sides[1:]))
         raise InputError("A comparison is missing; write one like `y0 < 1`.")
+
+    def _has_vector(self, *sides: Tree) -> bool:
+        return any(map(self._vector, sides))
 
     def _equal_vectors(self, left: Tree, right: Tree) -> Formula:
         """A side that is no vector is compared with each entry."""
@@ -105,9 +103,7 @@ class _Reader:
                 return self.value(part)
             case "sum" | "signed", terms:
                 terms = ["+", *terms] if tree.data == "sum" else terms
-                return self._sum(
-                    [_signed(sign, self.value(term)) for sign, term in zip(terms[::2], terms[1::2])]
-                )
+                return self._sum([*map(_signed, terms[::2], map(self.value, terms[1::2]))])
             case "product" | "adjacent", _:
                 return reduce(self._product, self._factors(tree))
             case "power", [base, exponent]:
@@ -162,9 +158,7 @@ class _Reader:
         if tree.data == "adjacent":
             return map(self.value, tree.children)
         factors = zip(["*", *tree.children[1::2]], map(self.value, tree.children[::2]))
-        return (
-            factor if sign == "*" else affine_forms.reciprocal(_linear(factor)) for sign, factor in factors
-        )
+        return (f if sign == "*" else affine_forms.reciprocal(_linear(f)) for sign, f in factors)
 
 
 def _linear(value: Value) -> Linear:

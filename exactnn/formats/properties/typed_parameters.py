@@ -11,10 +11,9 @@ from sympy.logic.boolalg import Boolean
 from sympy.printing.str import StrPrinter
 
 from exactnn.errors import InputError
-from exactnn.formats.files import naming
 from exactnn.formats.limits import file_number
 from exactnn.formats.properties.domains import is_bound
-from exactnn.formats.properties.syntax import Tree, parse, quoted
+from exactnn.formats.properties.syntax import Tree, parse, read
 from exactnn.formats.properties.typed_targets import FUNCTIONS, Reader
 from exactnn.network.symbolic_matrix import formulas_of, substituted, weight
 from exactnn.numbers.algebraic import Algebraic, to_sympy
@@ -54,9 +53,7 @@ def symbols_in(condition: object) -> list[sympy.Symbol]:
 def as_term(given: Any, reader: Reader) -> Expr:
     """From text, a number or a SymPy expression."""
     if isinstance(given, str):
-        tree = parse(given)
-        with naming(f"In {quoted(given)}"):
-            return reader.value(tree)
+        return read(given, reader.value)
     if isinstance(given, Expr | sympy.Poly):
         return _adopted(given.as_expr(), reader)
     if callable(given):
@@ -66,9 +63,7 @@ def as_term(given: Any, reader: Reader) -> Expr:
 
 def as_condition(given: object, reader: Reader) -> Boolean:
     if isinstance(given, str):
-        tree = parse(given)
-        with naming(f"In {quoted(given)}"):
-            return reader.condition(tree)
+        return read(given, reader.condition)
     if isinstance(given, bool):
         raise InputError(
             f"The condition is just {given}, as Python makes of == and != between SymPy expressions; "

@@ -15,14 +15,15 @@ from typing import Any, TypeGuard
 import sympy
 from sympy import Expr
 from sympy.core.function import AppliedUndef
+from sympy.logic.boolalg import Boolean, BooleanFunction
 
 from exactnn.errors import InputError, LimitError, UnsupportedError
 from exactnn.expressions import functions
 from exactnn.expressions.evaluator import requirements
-from exactnn.formats.files import extension, naming
+from exactnn.formats.files import extension
 from exactnn.formats.limits import bounded, check_nesting
 from exactnn.formats.properties.domains import as_domain
-from exactnn.formats.properties.syntax import Tree, inputs_named, parse, quoted, variable_number
+from exactnn.formats.properties.syntax import Tree, inputs_named, read, variable_number
 from exactnn.geometry.polytope import Domain
 from exactnn.numbers.algebraic import real_roots, to_sympy
 from exactnn.numbers.rational import parse_number, plain_number, power, to_fraction
@@ -60,9 +61,7 @@ def as_target(target: Any, inputs: int, domain: Any = None) -> Expr:
     What a symbol is declared to be must hold on the domain.
     """
     if isinstance(target, str):
-        tree = parse(target)
-        with naming(f"In {quoted(target)}"):
-            return Reader(inputs).value(tree)
+        return read(target, Reader(inputs).value)
     if isinstance(target, sympy.Poly):
         target = target.as_expr()
     if isinstance(target, Expr) and not isinstance(target, sympy.Lambda):
@@ -81,8 +80,8 @@ def _require_ranges(symbols: dict[int, sympy.Symbol], domain: Domain) -> None:
             require_range(symbol, *bounds)
 
 
-def _symbol(index: int) -> sympy.Symbol:
-    return sympy.Symbol(f"x{index}", real=True)
+def _symbol(index: int, letter: str = "x") -> sympy.Symbol:
+    return sympy.Symbol(f"{letter}{index}", real=True)
 
 
 def _number(value: Fraction) -> Expr:
@@ -97,7 +96,7 @@ def _is_polynomial(expression: Expr) -> bool:
     return expression.is_Symbol or expression.is_Rational
 
 
-def _combined(kind: Any, *operands: Expr) -> Expr:
+def _combined(kind: type[sympy.Add | sympy.Mul], *operands: Expr) -> Expr:
     """A sum or a product. Its numbers are merged here, where their length is watched."""
     merge = Fraction.__add__ if kind is sympy.Add else Fraction.__mul__
     parts = [part for operand in operands for part in kind.make_args(operand)]
@@ -131,19 +130,19 @@ def _power(base: Expr, exponent: Expr) -> Expr:
     return result
 
 
-def _size(constant: Expr) -> Any:
+def _size(constant: Expr) -> sympy.Float | int:
     """Roughly its absolute value; 0 if it varies or is undefined. This decides refusals, never results."""
     size = abs(constant.evalf(5)) if constant.is_number else sympy.S.Zero
     return size if size.is_Float else 0
 
 
-def _degree(expression: sympy.Expr) -> Any:
+def _degree(expression: Expr) -> sympy.Float | int:
     if expression.is_Pow:
         return _degree(expression.base) * max(1, _size(expression.exp))
     return max(map(_degree, expression.args), default=1)
 
 
-def _function(function: Any, *arguments: Expr) -> Expr:
+def _function(function: Callable[..., Expr], *arguments: Expr) -> Expr:
     if function in (sympy.exp, sympy.sinh, sympy.cosh) and _size(arguments[0]) > MAX_EXPONENT:
         raise LimitError(f"A constant under {function} is past {MAX_EXPONENT:,}; use a smaller one.")
     return function(*arguments, evaluate=False)
@@ -158,7 +157,7 @@ def _one_plus_exp(value: Expr) -> Expr:
     return _sum(sympy.S.One, _function(sympy.exp, value))
 
 
-def _extremum(function: Any, *arguments: Expr) -> Expr:
+def _extremum(function: Callable[..., Expr], *arguments: Expr) -> Expr:
     return arguments[0] if len(set(arguments)) == 1 else _function(function, *arguments)
 
 
@@ -241,16 +240,14 @@ class Reader:
         if not self.inputs:
             raise InputError(f"{name[:40]} is no parameter; use only parameters and numbers here.")
         number = variable_number(name, self.inputs, self.outputs)
-        return (
-            _symbol(number) if number < self.inputs else sympy.Symbol(f"y{number - self.inputs}", real=True)
-        )
+        return _symbol(number) if number < self.inputs else _symbol(number - self.inputs, "y")
 
-    def _case(self, tree: Tree) -> tuple[Expr, Any]:
+    def _case(self, tree: Tree) -> tuple[Expr, Boolean]:
         if tree.data != "group" or len(tree.children) != 2:
             raise InputError("A case is not a pair; write piecewise((0, x < 0), (x^2, true)).")
         return self.value(tree.children[0]), self.condition(tree.children[1])
 
-    def condition(self, tree: Tree) -> Any:
+    def condition(self, tree: Tree) -> Boolean:
         match tree.data, tree.children:
             case "either" | "both", parts:
                 return (sympy.Or if tree.data == "either" else sympy.And)(*map(self.condition, parts))
@@ -278,7 +275,7 @@ def _real_root(polynomial: Expr, index: Expr) -> Expr:
     raise InputError("This is no real root of a small squarefree polynomial; write CRootOf(x^3 - x - 1, 0).")
 
 
-def _comparison(left: Expr, right: Expr, sign: str) -> Any:
+def _comparison(left: Expr, right: Expr, sign: str) -> Boolean:
     """When SymPy rebuilds cases, it fails on a comparison of constants that has a rational on the left."""
     inner = (part for side in (left, right) for cases in side.atoms(sympy.Piecewise) for part in cases.args)
     if any(any(requirements(part)) for part in inner):  # SymPy would simplify them, and cancel their poles
@@ -289,11 +286,13 @@ def _comparison(left: Expr, right: Expr, sign: str) -> Any:
     return relation.reversed if left.is_Rational and right.is_number and relation.args else relation
 
 
-def _cases(cases: list[tuple[Expr, Any]]) -> Expr:
+def _cases(cases: list[tuple[Expr, Boolean]]) -> Expr:
     return sympy.Piecewise(*cases, evaluate=False)
 
 
-def _adopted(expression: sympy.Expr, inputs: int, symbols: dict[int, sympy.Symbol], depth: int) -> Any:
+def _adopted(
+    expression: sympy.Expr, inputs: int, symbols: dict[int, sympy.Symbol], depth: int
+) -> sympy.Basic:
     """A user's expression, in our symbols and with exact numbers. `symbols` gathers theirs, by input."""
     check_nesting(depth)
     if expression.is_Symbol:
@@ -310,12 +309,12 @@ def _adopted(expression: sympy.Expr, inputs: int, symbols: dict[int, sympy.Symbo
     if not expression.args or isinstance(expression, sympy.CRootOf):
         return expression
     parts = [_adopted(part, inputs, symbols, depth + 1) for part in expression.args]
-    builders: dict[Any, Any] = {sympy.Add: _sum, sympy.Mul: _product, sympy.Pow: _power}
+    builders: dict[type, Callable[..., Expr]] = {sympy.Add: _sum, sympy.Mul: _product, sympy.Pow: _power}
     if expression.func in builders:
         return builders[expression.func](*parts)
     if isinstance(expression, (sympy.Tuple, sympy.And, sympy.Or)):
         return expression.func(*parts)
-    known = (sympy.Function, sympy.Max, sympy.Min, sympy.Rel, sympy.logic.boolalg.BooleanFunction)
+    known = (sympy.Function, sympy.Max, sympy.Min, sympy.Rel, BooleanFunction)
     if isinstance(expression, AppliedUndef) or not isinstance(expression, known):
         raise UnsupportedError(f"{expression.func.__name__} has no known values; write the target out.")
     return _function(expression.func, *parts)

@@ -366,9 +366,8 @@ class _Reader:
                 return affine_forms.negated(self.value(part))
             case ["+" | "-" as sign, first, *others]:
                 rest = affine_forms.total(map(self.value, others))
-                return affine_forms.total(
-                    [self.value(first), rest if sign == "+" else affine_forms.negated(rest)]
-                )
+                rest = rest if sign == "+" else affine_forms.negated(rest)
+                return affine_forms.total([self.value(first), rest])
             case ["*", *factors] if factors:
                 return reduce(affine_forms.product, map(self.value, factors))
             case ["/", first, *divisors] if divisors:
