@@ -15,7 +15,7 @@ from exactnn.errors import InputError, LimitError, UnsupportedError
 from exactnn.formats.files import printable
 from exactnn.formats.limits import MAX_DEGREE, MAX_VALUES, file_number
 from exactnn.network import operations
-from exactnn.numbers.algebraic import Algebraic, Finite, real_roots
+from exactnn.numbers.algebraic import Algebraic, Finite, Real, real_roots
 from exactnn.numbers.rational import exact_text
 from exactnn.piecewise.piecewise import Piece, Piecewise
 
@@ -58,7 +58,7 @@ def fractions(numbers: list[Number]) -> tuple[Fraction, ...]:
 
 
 def spelled(values: Iterable[Fraction | int]) -> list[Number]:
-    return [int(v) if v.denominator == 1 and abs(v) < 2**53 else exact_text(v) for v in values]
+    return [int(v) if v.denominator == 1 and abs(v.numerator) < 2**53 else exact_text(v) for v in values]
 
 
 Coefficients = Annotated[list[Number], Meta(min_length=1, max_length=MAX_DEGREE + 1)]
@@ -84,10 +84,10 @@ class _Root(Strict):
     root: Place
 
 
-def _stored_real(value: Finite | None) -> _Root | Number:
+def _stored_real(value: Real | None) -> _Root | Number:
     if isinstance(value, Algebraic):
         return _Root(spelled(value.coefficients), value.index)
-    return None if value is None else spelled([value])[0]
+    return None if value is None else spelled([Fraction(value)])[0]
 
 
 def _real(stored: object) -> Finite:
