@@ -1,4 +1,4 @@
-"""Tells Numba about the kernel's functions, as parts of one library. This alone uses Numba's internals.
+"""Tells Numba about the kernel's functions, as parts of one library. This rests on Numba's internals.
 
 Left to itself, Numba optimises and assembles each function together with all that it calls, so a deep kernel is
 compiled many times over. Here the functions are only collected, and are optimised once, with their entry.

@@ -48,8 +48,18 @@ def _dispatcher(signature: tuple[object], code: CodeCache | None) -> Dispatcher:
         dispatcher = numba.njit(_entry, cache=code is not None, nogil=True, **_OPTIONS)
     finally:
         numba.config.CACHE_DIR = usual
+    _spare_registries(dispatcher)
     dispatcher.compile(signature)
     return dispatcher
+
+
+def _spare_registries(dispatcher: Dispatcher) -> None:
+    """Before it reads its cache, Numba imports all that it can compile. Finished code needs only its runtime."""
+    with suppress(AttributeError, ImportError, TypeError):  # whatever has changed inside Numba
+        from numba.core.runtime import rtsys
+
+        rtsys.initialize(dispatcher.targetctx)
+        dispatcher._cache.load_overload = dispatcher._cache._load_overload
 
 
 def _compiled(signature: tuple[object], code: CodeCache | None) -> Dispatcher:

@@ -71,6 +71,21 @@ def test_the_quick_way_to_compile_works_with_this_numba():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_all_modes_load_from_the_cache_without_numbas_compiler():
+    script = """
+import sys, exactnn
+from exactnn.engine.jit.compiler import KERNELS
+network = exactnn.constructions.product(3)
+assert exactnn.regions(network, (-1, 1), workers=1).count > 1
+exactnn.output_range(network, (-1, 1), workers=1)
+exactnn.error(network, "x0 * x1", (0, 1), workers=1)
+print(all(kernel._loaded for kernel in KERNELS.values()), "numba.np.linalg" in sys.modules)
+"""
+    line, settings = [sys.executable, "-c", script], os.environ | {"EXACTNN_COMPILE": "always"}
+    runs = (subprocess.check_output(line, env=settings, text=True) for _ in range(2))
+    assert "True False\n" in runs  # the first run may have to fill the cache
+
+
 def test_a_compiler_that_fails_says_why_and_the_job_goes_on(tmp_path, monkeypatch):
     monkeypatch.setenv("EXACTNN_COMPILE", "")
     monkeypatch.setenv("EXACTNN_CACHE", str(tmp_path))
