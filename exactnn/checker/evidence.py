@@ -44,11 +44,9 @@ class Evidence:
         stored = [fields(s, embedded=None, digest=None, file=None, units=None)[0] for s in items(sources)]
         if None in stored:
             raise Unsupported("The file only names a network; check it with exactnn, which reads that.")
-        self.networks, self._rows, self._terms = (
-            [*map(read_network, stored)],
-            [*map(read_row, items(rows))],
-            0,
-        )
+        self.networks = [*map(read_network, stored)]
+        self._rows = [*map(read_row, items(rows))]
+        self._terms = 0
         self.domain = [*map(self._part, items(parts))]
         sizes = {len(part.corners[0]) if part.corners else part.dimension for part in self.domain}
         well_formed(len(sizes) == 1, "The domain's parts differ")

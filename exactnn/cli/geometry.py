@@ -1,6 +1,5 @@
 """Commands on the cells of a network: `pieces`, `regions`, `preimage` and `range`."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,16 +7,11 @@ import click
 
 import exactnn
 from exactnn.cli import options
+from exactnn.cli.evidence import evidence_option, expect_certificate, show_with_evidence
 from exactnn.cli.options import Models, Place
 from exactnn.cli.running import Run, Status
-from exactnn.cli.verdicts import evidence_option, expect_evidence, show_with_evidence
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.formats.outputs import BREAKPOINTS, PREIMAGE, REGIONS, Output
-
-
-def _expect_certificate(path: str | None) -> None:
-    if expect_evidence(path) not in (None, ".json"):
-        raise UnsupportedError("The certificate of a value has only one form; save it as .json.")
 
 
 def _array_options(command: Callable[..., Status]) -> Callable[..., Status]:
@@ -29,9 +23,7 @@ def _array_options(command: Callable[..., Status]) -> Callable[..., Status]:
 def _expect_files(out: str | None, kind: Output, evidence: str | None, arrays: dict[str, bool]) -> None:
     if (out is None or options.spare(out, kind) != ".npz") and any(arrays.values()):
         raise InputError("--walls and --input-maps add arrays; give --out FILE.npz.")
-    if out is not None and evidence is not None and os.path.realpath(evidence) == os.path.realpath(out):
-        raise InputError("--out and --evidence name the same file; give each its own.")
-    _expect_certificate(evidence)
+    expect_certificate(evidence)
 
 
 @click.command()
@@ -158,7 +150,7 @@ def output_range(
     Example:
       exactnn range examples/spirals.onnx --domain -1:1 --where "x0 + x1 <= 1"
     """
-    _expect_certificate(evidence)
+    expect_certificate(evidence)
     network = models.load(net)
     result = exactnn.output_range(network, place.on(network), output=output, digits=digits, **run.options)
     return show_with_evidence(result, evidence, run)

@@ -1,26 +1,22 @@
 """Commands on what any approximation can achieve: `bound` and `best`."""
 
-import os
 from typing import Any
 
 import click
 
 import exactnn
 from exactnn.cli import options
+from exactnn.cli.evidence import evidence_option, expect_certificate, show_with_evidence
 from exactnn.cli.options import Models, Place
 from exactnn.cli.running import Run, Status
-from exactnn.cli.verdicts import evidence_option, expect_evidence, show_with_evidence
-from exactnn.errors import InputError, UnsupportedError
 from exactnn.formats.outputs import NETWORK
 
-_target = click.option("--target", metavar="EXPR", help='A function, such as "x^2" or "max(x0, x1)".')
-_against = click.option("--against", metavar="NET", help="A network, in place of a target.")
 _norm = click.option("--norm", type=click.Choice(["sup", "l1"], False), default="sup", show_default=True)
 
 
 @click.command()
-@_target
-@_against
+@options.target
+@options.against
 @options.placed
 @click.option("--error", "tolerance", required=True, metavar="E", help="The error to come within.")
 @_norm
@@ -50,15 +46,15 @@ def bound(
     Example:
       exactnn bound --target "x^2" --domain 0:1 --error 1e-6 --width 10 --depth 3
     """
-    _expect_certificate(evidence)
+    expect_certificate(evidence)
     subject, domain = subject_of(target, against, place, models)
     result = exactnn.bound(subject, domain, tolerance, **question, **run.options)
     return show_with_evidence(result, evidence, run)
 
 
 @click.command()
-@_target
-@_against
+@options.target
+@options.against
 @options.placed
 @click.option("--pieces", type=int, metavar="K", help="Find the least error with so many pieces.")
 @click.option("--error", metavar="E", help="Find the fewest pieces within this error.")
@@ -89,11 +85,9 @@ def best(
     Example:
       exactnn best --target "log(x)" --domain 1:32 --error 0.01 -o log.json
     """
-    _expect_certificate(evidence)
+    expect_certificate(evidence)
     if file is not None:
         options.spare(file, NETWORK)
-        if evidence is not None and os.path.realpath(evidence) == os.path.realpath(file):
-            raise InputError("The network and the evidence have one name; give each its own file.")
     result = exactnn.best(*subject_of(target, against, place, models), **question, **run.options)
     if file is not None:
         exactnn.save(result.network, file, round=may_round)
@@ -101,18 +95,9 @@ def best(
         return show_with_evidence(result, evidence, run)
 
 
-def _expect_certificate(path: str | None) -> None:
-    if expect_evidence(path) not in (None, ".json"):
-        raise UnsupportedError(
-            "A bound on pieces has a certificate and no other evidence; save this as .json."
-        )
-
-
 def subject_of(target: str | None, against: str | None, place: Place, models: Models) -> tuple[Any, Any]:
     """The target or network that the options name, with its domain."""
-    if (target is None) == (against is None):
-        raise InputError("Give either --target EXPR or --against NET.")
-    subject = models.load(against) if against is not None else models.target(target or "")
+    subject = models.reference(target, against)
     if not isinstance(subject, str):
         return subject, place.on(subject)
     from exactnn.analysis.lower_bounds.questions import inputs_of

@@ -88,6 +88,12 @@ class Models:
 
         return self.load(text) if is_model(text) else text
 
+    def reference(self, target: str | None, against: str | None) -> Network | str:
+        """What --target or --against names."""
+        if (target is None) == (against is None):
+            raise InputError("Give either --target EXPR or --against NET.")
+        return self.target(target or "") if against is None else self.load(against)
+
 
 @dataclass
 class Place:
@@ -138,7 +144,7 @@ def spare(path: str, kind: Output) -> str:
     values = click.get_current_context().params.values()
     words = [word for value in values for word in (value if isinstance(value, tuple) else [value])]
     if sum(isinstance(word, str) and _is_same_file(word, path) for word in words) > 1:
-        raise InputError(f"{path!r} is an input of this command; choose another name for the output.")
+        raise InputError(f"{path!r} is an input of this command, or two outputs; choose another name.")
     return kind.require(path)
 
 
@@ -150,7 +156,7 @@ def beside(path: str | None) -> AbstractContextManager[object]:
 def _is_same_file(first: str, second: str) -> bool:
     if os.path.exists(first) and os.path.exists(second):
         return os.path.samefile(first, second)
-    return os.path.normpath(first) == os.path.normpath(second)
+    return os.path.realpath(first) == os.path.realpath(second)
 
 
 def _seconds(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
@@ -211,5 +217,7 @@ placed_with_parameters = bundle(
 )
 
 net = click.argument("net")
+target = click.option("--target", metavar="EXPR", help='A function, such as "x^2" or "max(x0, x1)".')
+against = click.option("--against", metavar="NET", help="A network, in place of a target.")
 output = click.option("--output", type=int, metavar="K", help="Only this output, from 0.")
 digits = click.option("--digits", default=12, show_default=True, help="Significant digits of an enclosure.")

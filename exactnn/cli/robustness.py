@@ -6,19 +6,12 @@ import click
 
 import exactnn
 from exactnn.cli import options
+from exactnn.cli.evidence import evidence_option, expect_certificate, show_with_evidence
 from exactnn.cli.options import Models, Place
 from exactnn.cli.running import Run, Status
-from exactnn.cli.verdicts import evidence_option, expect_evidence, show_with_evidence
-from exactnn.errors import UnsupportedError
 from exactnn.runtime.job import Options
 
 _SEARCH_SHARE = 0.9  # of a time limit; the rest is for writing what the search has recorded
-
-
-def _needs_certificate(evidence: str | None) -> bool:
-    if (ending := expect_evidence(evidence)) not in (None, ".json"):
-        raise UnsupportedError("The certificate of a value has only one form; save it as .json.")
-    return ending is not None
 
 
 def _leaving_time(run: Run, certify: bool) -> Options:
@@ -54,7 +47,7 @@ def radius(
     Example:
       exactnn radius examples/spirals.onnx --at 0.5,0.5 --norm 2
     """
-    certify, network = _needs_certificate(evidence), models.load(net)
+    certify, network = expect_certificate(evidence), models.load(net)
     domain, own = place.on(network), _leaving_time(run, certify)
     result = exactnn.radius(network, at, domain, norm=norm, label=label, certify=certify, **own)
     return show_with_evidence(result, evidence, run)
@@ -84,7 +77,7 @@ def lipschitz(
     Example:
       exactnn lipschitz examples/spirals.onnx --domain -1:1 --norm 2
     """
-    certify, network = _needs_certificate(evidence), models.load(net)
+    certify, network = expect_certificate(evidence), models.load(net)
     domain, own = place.on(network), _leaving_time(run, certify)
     result = exactnn.lipschitz(network, domain, certify=certify, **question, **own)
     return show_with_evidence(result, evidence, run)

@@ -5,8 +5,9 @@ from itertools import accumulate, pairwise
 from exactnn.constructions.opaque import Placeholder, Scaled
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.network.activations import relu
-from exactnn.network.graph import INPUT, Network, Node, require_network
+from exactnn.network.graph import INPUT, Network, require_network
 from exactnn.network.operations import Operation
+from exactnn.network.rectifier import is_relu
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Matrix
 
@@ -132,13 +133,9 @@ def affine_maps(network: Network) -> list[tuple[Matrix, Matrix]]:
     """The weights and bias of each layer of a strictly layered ReLU network."""
     parents = [INPUT, *(node.name for node in network.nodes)]
     for parent, node in zip(parents, network.nodes):
-        if list(node.weights) != [parent] or not _is_relu(node):
+        if list(node.weights) != [parent] or (node.operation and not is_relu(node.operation)):
             raise UnsupportedError(f"Node {node.name!r} is not the next ReLU layer; use `exactnn.pair`.")
     return [(node.weights[parent], node.bias) for parent, node in zip(parents, network.nodes)]
-
-
-def _is_relu(node: Node) -> bool:
-    return node.operation is None or set(getattr(node.operation, "functions", ())) == set(relu.functions)
 
 
 def _deepened(

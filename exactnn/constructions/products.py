@@ -164,11 +164,11 @@ def sums_of_products(factors: Signal, sums: Sequence[Terms], steps: int) -> Sign
     total = _weighted(products, places, sums) + [terms.get((), 0) for terms in sums]
     for chains, waiting in _stages(sums, steps):
         begun = any(matrix.nonzeros for matrix in (total.bias, *total.weights.values()))
-        luggage = [(factors + 1)[[held[i] for i in waiting]] if waiting else NOTHING]
-        luggage.append(total + lifts if begun else NOTHING)
+        carried = [(factors + 1)[[held[i] for i in waiting]] if waiting else NOTHING]
+        carried.append(total + lifts if begun else NOTHING)
         left, right = products[[places[c[:-1]] for c in chains]], factors[[held[c[-1]] for c in chains]]
-        products, arrived = multiply(left, right, steps, Signal.concatenate(luggage))
-        factors, total = split(arrived, *map(len, luggage))
+        products, arrived = multiply(left, right, steps, Signal.concatenate(carried))
+        factors, total = split(arrived, *map(len, carried))
         factors = factors - 1 if waiting else NOTHING
         held = {index: place for place, index in enumerate(waiting)}
         places = {chain: place for place, chain in enumerate(chains)}

@@ -120,9 +120,9 @@ def _inverse(
     check_size(depth=rounds * (steps + 1) + 1)
     total, power = Signal.constant(least), 1 - q
     for _ in range(rounds):
-        both, luggage = Signal.concatenate([total, power]), Signal.concatenate([total, carried])
-        products, luggage = multiply(both, power[[0, 0]], steps, luggage)
-        total, carried = split(luggage, 1, len(carried))
+        both, kept = Signal.concatenate([total, power]), Signal.concatenate([total, carried])
+        products, kept = multiply(both, power[[0, 0]], steps, kept)
+        total, carried = split(kept, 1, len(carried))
         total, power = total + products[0], products[1]
     return total, carried
 

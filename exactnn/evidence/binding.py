@@ -132,7 +132,7 @@ def quoted(name: str) -> str:
     return name if re.fullmatch(r"[\w./\\+@-]+", name) else f"`{printable(name).replace('`', ' ')}`"
 
 
-def _is_vnnlib(given: Any) -> bool:
+def _is_vnnlib(given: object) -> bool:
     return isinstance(given, str | os.PathLike) and extension(given) == ".vnnlib"
 
 

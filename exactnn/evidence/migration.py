@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from exactnn.branching import point_in
 from exactnn.checker.domain import Part, Row
 from exactnn.checker.evidence import VERSION, Evidence
 from exactnn.checker.reading import Json, Unsupported
-from exactnn.evidence.records import module_named, neutral, spelled
+from exactnn.evidence.records import module_named, neutral, points_in, spelled
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Polytope
 from exactnn.network.graph import Network
@@ -19,9 +18,8 @@ def migrated(data: Json, networks: Sequence[Network], job: Job) -> Json:
     """The envelope only gains `inside`. Each kind's `migrated` returns the other fields that change."""
     data = data | {"version": VERSION, "networks": [{"embedded": neutral(f)} for f in networks]}
     evidence = Evidence(data)
-    module = (
-        module_named("version_1", str(evidence.claim.get("kind"))) if type(evidence.claim) is dict else None
-    )
+    kind = evidence.claim.get("kind") if type(evidence.claim) is dict else None
+    module = module_named("version_1", str(kind))
     if module is None:
         raise Unsupported("Version 1 has no claim of this kind; save the evidence again.")
     data |= module.migrated(data, networks, job)
@@ -29,8 +27,7 @@ def migrated(data: Json, networks: Sequence[Network], job: Job) -> Json:
 
 
 def point_among(parts: Iterable[Part], job: Job) -> Json:
-    found = (p.to_inputs(t) for p in map(polytope_of, parts) if (t := point_in(p, job)) is not None)
-    return next(map(spelled, found), None)
+    return next(map(spelled, points_in(map(polytope_of, parts), job)), None)
 
 
 def polytope_of(part: Part) -> Polytope:

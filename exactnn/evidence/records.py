@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from abc import ABC, abstractmethod
@@ -29,10 +30,15 @@ from exactnn.geometry.inequalities import And, Formula, Inequality
 from exactnn.geometry.polytope import Domain, Point, Polytope
 from exactnn.network.digest import digest
 from exactnn.network.graph import Network
-from exactnn.numbers.rational import to_fmpq
+from exactnn.numbers.rational import to_fmpq, to_fraction
 from exactnn.runtime.job import Job, Options
 
 MAX_EMBEDDED_WEIGHTS = 100_000  # of a network that also has a file
+NO_SCRIPT = "A script replays a counterexample, and this result has none; save it as .json."
+NO_SMTLIB = (
+    "Only a linear claim, or one bound against a network, can be written as SMT-LIB; save this as .json."
+)
+NO_VNNCOMP = "A VNN-COMP result file holds a verdict of `verify`; save this result as .json."
 
 
 class Replay(NamedTuple):
@@ -75,8 +81,7 @@ class Record(ABC):
         return self.domain.parts
 
     def inside(self) -> Point | None:
-        job = Job(**self.options)
-        return next((p.to_inputs(t) for p in self.inhabited() if (t := point_in(p, job)) is not None), None)
+        return next(points_in(self.inhabited(), Job(**self.options)), None)
 
     def evidence(self, folder: Path | None = None) -> Json:
         """For a file in this folder, where a large network is only named. Otherwise it is self-contained."""
@@ -106,6 +111,11 @@ class Record(ABC):
     def _part(self, part: Polytope) -> Json:
         corners = {} if part.corners is None else {"corners": [*map(spelled, part.corners.T.tolist())]}
         return {"dimension": part.dimension, "rows": self.rows(part.constraints), **corners}
+
+
+def points_in(parts: Iterable[Polytope], job: Job) -> Iterator[Point]:
+    """An input in each that has one."""
+    return (part.to_inputs(t) for part in parts if (t := point_in(part, job)) is not None)
 
 
 def module_named(package: str, name: str) -> ModuleType | None:
@@ -150,6 +160,11 @@ def require_accepted(data: Json) -> None:
 def spelled(values: Iterable[Fraction | int]) -> list[Json]:
     """As the checker reads numbers: an integer, or text such as "-1/3"."""
     return [int(v.p) if v.q == 1 and abs(v) < 2**53 else str(v) for v in map(to_fmpq, values)]
+
+
+def spelled_number(value: Fraction | int | float) -> Json:
+    """The only float is the infinite end of an enclosure."""
+    return "oo" if value == math.inf else spelled([to_fraction(value)])[0]
 
 
 def neutral(network: Network) -> Json:

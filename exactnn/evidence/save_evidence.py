@@ -12,7 +12,15 @@ from exactnn.errors import InputError, UnsupportedError
 from exactnn.evidence import vnncomp
 from exactnn.evidence.binding import names_of
 from exactnn.evidence.check import confirmed
-from exactnn.evidence.records import Record, record_of, require_accepted, translated
+from exactnn.evidence.records import (
+    NO_SCRIPT,
+    NO_SMTLIB,
+    NO_VNNCOMP,
+    Record,
+    record_of,
+    require_accepted,
+    translated,
+)
 from exactnn.evidence.restated import Restated
 from exactnn.evidence.script import script
 from exactnn.evidence.smtlib import smtlib
@@ -24,12 +32,6 @@ from exactnn.network.digest import digest
 from exactnn.network.wiring import wired
 from exactnn.runtime.job import Options
 from exactnn.runtime.supervision import analysis
-
-_NO_SCRIPT = "A script replays a counterexample, and this result has none; save it as .json."
-_NO_SMTLIB = (
-    "Only a linear claim, or one bound against a network, can be written as SMT-LIB; save this as .json."
-)
-_NO_VNNCOMP = "A VNN-COMP result file holds a verdict of `verify`; save this result as .json."
 
 
 @analysis
@@ -90,20 +92,20 @@ def _words(record: Record) -> str:
 
 def _as_script(record: Record) -> str:
     if record.point is None or (replay := record.replay()) is None:
-        raise UnsupportedError(_NO_SCRIPT)
+        raise UnsupportedError(NO_SCRIPT)
     _confirm_point(record)
     return script(replay, tuple(record.point), _words(record))
 
 
 def _as_smtlib(record: Record) -> str:
     if (replay := record.replay()) is None or replay.target is not None or record.is_two_sided:
-        raise UnsupportedError(_NO_SMTLIB)
+        raise UnsupportedError(NO_SMTLIB)
     return smtlib(replay, _words(record))
 
 
 def _as_vnncomp(record: Record) -> str:
     if not isinstance(record, verification.Writer):
-        raise UnsupportedError(_NO_VNNCOMP)
+        raise UnsupportedError(NO_VNNCOMP)
     specification, verdict = record.question.specification, getattr(record.result, "verdict", "refuted")
     if record.point is not None:
         network = wired(record.networks, record.wiring)

@@ -15,6 +15,7 @@ from exactnn.geometry.polytope import Point
 from exactnn.network.graph import INPUT, Network, Node
 from exactnn.network.operations import Activation, Maximum, Smooth, Softmax
 from exactnn.numbers.rational import to_fraction
+from exactnn.piecewise.piecewise import Piecewise
 from exactnn.verification.cases import located
 
 _DECIMAL_BITS = 2000  # Python reads longer integers only in hexadecimal
@@ -103,7 +104,7 @@ def _operation(node: Node) -> Any:
     return ["none" if node.operation is None else node.operation.kind]
 
 
-def _function(function: Any) -> Any:
+def _function(function: Piecewise | Smooth) -> Any:
     if isinstance(function, Smooth):
         from sympy import Symbol
 

@@ -1,7 +1,7 @@
 """Whether a statement is the very property that a VNN-LIB file describes."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from fractions import Fraction
 from itertools import accumulate
 from typing import Any
@@ -62,8 +62,8 @@ def _formula(formula: formulas.Formula) -> Formula:
     return (And if formula[0] == "and" else Or)(tuple(map(_formula, formula[1:])))
 
 
-def _normal_form(formula: Formula) -> set[frozenset[Any]]:
-    def scaled(row: Inequality) -> Any:
+def _normal_form(formula: Formula) -> set[frozenset[Hashable]]:
+    def scaled(row: Inequality) -> Hashable:
         scale = abs(row.terms[0][1]) if row.terms else 1
         return tuple((k, c / scale) for k, c in row.terms), row.constant / scale, row.strict
 

@@ -83,8 +83,6 @@ def _instance(general: Network, x: Signal, values: Values) -> Signal:
         return operation.family.of(signal, _number(operation.count, values), **given)
 
     first = general.nodes[0].operation
-    if isinstance(first, Parallel) or (
-        isinstance(first, Repeat) and first.family.carry
-    ):  # it has no fixed shape
+    if isinstance(first, Parallel) or (isinstance(first, Repeat) and first.family.carry):  # no fixed shape
         return apply(x, first, "")
     return general.of(x, apply)

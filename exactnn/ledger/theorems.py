@@ -186,10 +186,8 @@ class Members:
             f"{kind} {_names(s)}" for kind, s in (("integer", integers), ("real", symbols - integers)) if s
         ]
         condition = "" if hypotheses == sympy.true else f" with {_text(hypotheses)}"
-        outcome, detail = (
-            _Outcome(f"For all {' and '.join(kinds)}{condition}: {words}" if kinds else words),
-            "",
-        )
+        outcome = _Outcome(f"For all {' and '.join(kinds)}{condition}: {words}" if kinds else words)
+        detail = ""
         try:
             yield outcome
             if (values := witness(hypotheses, symbols)) is None:

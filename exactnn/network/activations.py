@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from exactnn.errors import InputError
-from exactnn.network.operations import Activation, Smooth
+from exactnn.network.operations import RELU, Activation, Smooth
 from exactnn.numbers.rational import to_fraction
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.typing import Function, Number, Numbers
@@ -51,7 +51,7 @@ def piecewise(function: Function, name: str = "piecewise") -> Activation:
     return Activation(name, (Piecewise.of(function),))
 
 
-relu = piecewise(Piecewise.linear([0], [(0, 0), (1, 0)]), "relu")
+relu = piecewise(RELU, "relu")
 absolute = piecewise(Piecewise.linear([0], [(-1, 0), (1, 0)]), "abs")
 threshold = piecewise(Piecewise.linear([0], [(0, 0), (0, 1)]), "threshold")  # 1 from 0 on
 sign = piecewise(Piecewise.linear([0], [(0, -1), (0, 1)], [0]), "sign")

@@ -4,13 +4,12 @@ import hashlib
 from contextlib import suppress
 from dataclasses import astuple, fields, is_dataclass
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
 from exactnn.errors import LimitError
 from exactnn.network.graph import INPUT, Network
-from exactnn.network.operations import Activation
+from exactnn.network.operations import Activation, Operation
 from exactnn.numbers.convolution import Convolution
 from exactnn.numbers.matrix import Matrix, Rationals, by_runs, rationals
 from exactnn.numbers.rational import exact_text
@@ -70,7 +69,7 @@ def _entries(shape: tuple[int, ...], places: bytes, given: Rationals) -> bytes:
     return head + places + f"{' '.join(words)}\n".encode()
 
 
-def _operation(operation: Any) -> str:
+def _operation(operation: Operation | None) -> str:
     if not isinstance(operation, Activation):
         return _spelled(operation)
     spellings = {key: _spelled(f) for key, f in {id(f): f for f in operation.functions}.items()}
@@ -78,7 +77,7 @@ def _operation(operation: Any) -> str:
     return ";".join(each if len(set(each)) > 1 else each[:1])
 
 
-def _spelled(value: Any) -> str:
+def _spelled(value: object) -> str:
     if isinstance(value, Fraction | int):
         return exact_text(value)
     if isinstance(value, tuple):

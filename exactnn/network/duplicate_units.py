@@ -86,10 +86,8 @@ def without_duplicate_layers(network: Network) -> Network:
 @np.errstate(all="ignore")
 def _may_have_twins(network: Network) -> bool:
     """False only if no two arguments are the same: at one of two places, each is enclosed apart from the rest."""
-    random, sizes = (
-        np.random.default_rng(0),
-        {INPUT: network.inputs} | {n.name: n.size for n in network.nodes},
-    )
+    random = np.random.default_rng(0)
+    sizes = {INPUT: network.inputs} | {n.name: n.size for n in network.nodes}
     places = {name: random.normal(size=(2, size)) for name, size in sizes.items()}
     ends = [np.zeros((2, 2, 0))]
     for node in network.nodes[:-1]:

@@ -11,9 +11,7 @@ from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import counted
 from exactnn.results import attribute_table
 
-_WRITTEN = (
-    2_000_000  # multiplications, up to which a product or a sum of maps is written out to count its weights
-)
+_WRITTEN = 2_000_000  # multiplications, up to which a product or a sum is written out to count its weights
 _BY_PARTS = "A product or sum of maps is too large to write out, so the weights of its parts are counted."
 
 

@@ -16,7 +16,7 @@ from exactnn.errors import InputError, UnsupportedError
 from exactnn.numbers.rational import power
 from exactnn.piecewise.piecewise import Piecewise
 
-_RELU = Piecewise.linear([0], [(0, 0), (1, 0)])
+RELU = Piecewise.linear([0], [(0, 0), (1, 0)])
 
 
 class Irrational(UnsupportedError):
@@ -108,7 +108,7 @@ class Activation(Operation):
 
     @cached_property
     def is_relu(self) -> bool:
-        return {function for function, _ in self.sharing} == {_RELU}
+        return {function for function, _ in self.sharing} == {RELU}
 
 
 @dataclass(frozen=True)

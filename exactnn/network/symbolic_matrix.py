@@ -66,10 +66,9 @@ class SymbolicMatrix(Matrix):
         return SymbolicMatrix(self.shape, [(i, j, -value) for i, j, value in self.formulas])
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, SymbolicMatrix) and (self.shape, self.formulas) == (
-            other.shape,
-            other.formulas,
-        )
+        if not isinstance(other, SymbolicMatrix):
+            return False
+        return (self.shape, self.formulas) == (other.shape, other.formulas)
 
     def __hash__(self) -> int:
         return hash((self.shape, self.nonzeros))

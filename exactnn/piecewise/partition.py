@@ -34,10 +34,8 @@ class Partition:
     values: tuple[Finite | None, ...]
 
     def __post_init__(self) -> None:
-        given, heights = (
-            [_exact(x) for x in self.breakpoints],
-            [None if y is None else _exact(y) for y in self.values],
-        )
+        given = [_exact(x) for x in self.breakpoints]
+        heights = [None if y is None else _exact(y) for y in self.values]
         if not len(self.pieces) - 1 == len(given) == len(heights) or any(a >= b for a, b in pairwise(given)):
             raise InputError(
                 "Give ascending breakpoints, a value at each, and one more piece than breakpoints."

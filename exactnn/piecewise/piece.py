@@ -98,11 +98,8 @@ class Piece:
     @property
     def line(self) -> tuple[Fraction, Fraction] | None:
         """(slope, intercept), if the piece is affine."""
-        return (
-            (self.numerator[1], self.numerator[0])
-            if len(self.numerator) == 2 and self.is_polynomial
-            else None
-        )
+        is_affine = len(self.numerator) == 2 and self.is_polynomial
+        return (self.numerator[1], self.numerator[0]) if is_affine else None
 
     def at(self, x: Real) -> Finite | None:
         """The value, or None at a pole."""

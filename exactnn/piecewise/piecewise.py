@@ -202,9 +202,8 @@ class Piecewise(Partition):
     def _stepped(self, level: Any, below: int, at: int, above: int) -> Piecewise:
         if isinstance(level, Piecewise) or (is_symbolic(level) and level.free_symbols):
             return (self - level)._stepped(0, below, at, above)
-        return Piecewise((as_real(level),), (Piece.constant(below), Piece.constant(above)), (Fraction(at),))(
-            self
-        )
+        step = Piecewise((as_real(level),), (Piece.constant(below), Piece.constant(above)), (Fraction(at),))
+        return step(self)
 
     def choose(self, where_one: Function, where_zero: Function) -> Piecewise:
         """For a function that is 0 or 1: one of two others. What is not chosen may be undefined."""

@@ -177,7 +177,7 @@ def test_the_command(tmp_path, capsys):
 
 def test_the_answer_stands_if_the_command_is_stopped_in_the_check(tmp_path, monkeypatch):
     exactnn.save(SCORES, net := str(tmp_path / "net.json"))
-    monkeypatch.setattr("exactnn.cli.verdicts.hand_in", (fallbacks := []).append)
+    monkeypatch.setattr("exactnn.cli.evidence.hand_in", (fallbacks := []).append)
     assert run(["radius", net, "--at", "1,1", "--json", "--check", "--timeout", "600"]) == 0
     printed = json.loads(fallbacks[0].word)
     assert (printed["radius"]["exact"], printed["checked"]) == ("1", False)

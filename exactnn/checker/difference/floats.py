@@ -60,10 +60,8 @@ class Rounding:
         size = np.zeros((len(parents[0][0]), 1)) + np.abs(self.affine[k].bias)
         ceiling = np.maximum(size, 1)
         for p, block in self.affine[k].blocks.items():
-            size, ceiling = (
-                size + block.magnitude_times(parents[p][0]),
-                ceiling + self.raised[k][p](parents[p][1]),
-            )
+            size = size + block.magnitude_times(parents[p][0])
+            ceiling = ceiling + self.raised[k][p](parents[p][1])
         return size * _UP, ceiling * _UP
 
     def of_sum(self, k: int, paths: Paths) -> Array:

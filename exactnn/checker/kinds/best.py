@@ -46,12 +46,10 @@ class Claim(evidence.Claim):
             "strict",
             target=None,
         )
-        self.part, self.relative, self.most, self.upper = (
-            given.domain[0],
-            flag(relative),
-            integer(most, 1),
-            number(upper),
-        )
+        self.part = given.domain[0]
+        self.relative = flag(relative)
+        self.most = integer(most, 1)
+        self.upper = number(upper)
         is_interval = given.inputs == len(given.domain) == 1 and self.part.corners is None
         low, high = self.part.bounds()[0] if is_interval else (None, None)
         well_formed(low is not None and high is not None and low < high, "The domain is no bounded interval")

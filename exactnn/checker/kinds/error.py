@@ -32,11 +32,9 @@ class Claim(evidence.Claim):
             at_least=None,
             reached_at=None,
         )
-        self.difference, self.bound, self.strict = (
-            Difference(given, target, output),
-            number(bound),
-            flag(strict),
-        )
+        self.difference = Difference(given, target, output)
+        self.bound = number(bound)
+        self.strict = flag(strict)
         self.least = None if least is None else number(least)
         self.reached = None if reached is None else numbers(reached, given.inputs)
         self.method = given.proof.get("kind") if type(given.proof) is dict else None

@@ -38,10 +38,8 @@ class Claim(evidence.Claim):
         self.lower, self.upper = (None if end == "oo" else number(end) for end in ends)
         self.network, self.jointly = sole_network(evidence, self.output), flag(jointly)
         self.square = None if square is None else fmpq_poly(numbers(square))
-        self.power, finite = (
-            2 if self.norm == "2" else 1,
-            [end for end in (self.lower, self.upper) if end is not None],
-        )
+        self.power = 2 if self.norm == "2" else 1
+        finite = [end for end in (self.lower, self.upper) if end is not None]
         is_ordered = self.upper is None or (self.lower is not None and self.lower <= self.upper)
         fits = square is None or self.power == len(finite) == 2
         well_formed(self.norm in ("inf", "1", "2") and is_ordered and fits, "The claim does not fit together")

@@ -36,11 +36,9 @@ class Claim(evidence.Claim):
         self.size, self.units, self.layers = "", 0, 0
         if size is not None:
             width, depth = (integer(each, 1) for each in items(size, 2))
-            self.size, self.units, self.layers = (
-                f"width {width:,} and depth {depth:,}",
-                width * (depth - 1),
-                depth - 1,
-            )
+            self.size = f"width {width:,} and depth {depth:,}"
+            self.units = width * (depth - 1)
+            self.layers = depth - 1
         if neurons is not None:
             self.units, depth = integer(items(neurons, 2)[0], 1), neurons[1]
             self.layers = self.units if depth is None else min(self.units, integer(depth, 1) - 1)

@@ -46,10 +46,8 @@ class Claim(evidence.Claim):
 
     def obligations(self) -> Iterable[evidence.Obligation]:
         fields(self.evidence.proof)
-        self.charts, self.alternatives = (
-            [*charts(self.evidence.domain)],
-            alternatives(self.formula, self.evidence),
-        )
+        self.charts = [*charts(self.evidence.domain)]
+        self.alternatives = alternatives(self.formula, self.evidence)
         require(
             all(chart.inputs == self.charts[0].inputs for chart in self.charts),
             "The parts are not in one flat.",

@@ -79,10 +79,8 @@ class Adjoints:
             own = signs[:, None, layer.units]
             low, high = self._settled(ends, layer.units, (own == 0) & refined & bool(chords), chords)
             least, most = np.minimum(low, 0 * self.one), np.maximum(high, 0 * self.one)
-            up, fixed = (
-                most / np.where(most > least, most - least, self.one),
-                (own > 0).astype(int) * self.one,
-            )
+            up = most / np.where(most > least, most - least, self.one)
+            fixed = (own > 0).astype(int) * self.one
             lines = (up, fixed), (1 - up, fixed), (np.maximum(-up * least, (1 - up) * most), 0)
             above, below, offset = (np.where(own == 0, a, b)[:, :, None] for a, b in lines)
             chords.insert(0, (layer, table, above, below, offset))
@@ -94,10 +92,8 @@ class Adjoints:
         if self.norm == "1":
             return low, high, np.maximum(-low, high).max(axis=-1)
         left, right = (end * end if self.norm == "2" else abs(end) for end in (low, high))
-        plain, slopes = (
-            np.maximum(left, right).sum(axis=-1),
-            (right - left) / np.where(high > low, high - low, self.one),
-        )
+        plain = np.maximum(left, right).sum(axis=-1)
+        slopes = (right - left) / np.where(high > low, high - low, self.one)
         rows = self._ceilings(slopes[:, :, None], self.free, chords)[..., 0]
         rows = rows + np.maximum(left - slopes * low, right - slopes * high).sum(axis=-1)
         rows = rows if self.exact else rows + self.rounding * plain

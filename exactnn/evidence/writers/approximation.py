@@ -16,7 +16,7 @@ from exactnn.evidence.cases import cases
 from exactnn.evidence.chains import chain_norm
 from exactnn.evidence.differences import spelled_difference
 from exactnn.evidence.norms import certified_value, confirm, exhaustive, shortfall
-from exactnn.evidence.records import Record, Replay, spelled
+from exactnn.evidence.records import NO_SCRIPT, NO_SMTLIB, NO_VNNCOMP, Record, Replay, spelled, spelled_number
 from exactnn.evidence.targets import stored
 from exactnn.formats.outputs import VNNCOMP_ENDINGS
 from exactnn.geometry.inequalities import Formula, Inequality, Or
@@ -28,23 +28,17 @@ from exactnn.verification.decision import decision
 from exactnn.verification.questions import question_of
 
 _MAX_PIECES = 1_000_000  # of a network that was measured without listing them
-_NO_SCRIPT = "A script replays a counterexample, and this result has none; save it as .json."
-_NO_SMTLIB = (
-    "Only a linear claim, or one bound against a network, can be written as SMT-LIB; save this as .json."
-)
 
 
 def foresee_error(ending: str, network: Network, target: Network | str, norm: str, bounds: int) -> None:
     """Refuse, before the search, a form in which no verdict on so many `bounds` would have evidence."""
     if ending in VNNCOMP_ENDINGS:
-        raise UnsupportedError(
-            "A VNN-COMP result file holds a verdict of `verify`; save this result as .json."
-        )
+        raise UnsupportedError(NO_VNNCOMP)
     if ending == ".py" and (norm != "sup" or not bounds):
-        raise UnsupportedError(_NO_SCRIPT)
+        raise UnsupportedError(NO_SCRIPT)
     if ending == ".smt2":
         if not isinstance(target, Network) or bounds > 1 or norm != "sup":
-            raise UnsupportedError(_NO_SMTLIB)
+            raise UnsupportedError(NO_SMTLIB)
         network.require_piecewise_linear()
         target.require_piecewise_linear()
 
@@ -66,11 +60,9 @@ class Writer(Record):
     def __init__(self, result: Approximation, options: Options) -> None:
         super().__init__(result, options)
         against = isinstance(result.target, Network)
-        self.result, self.networks, self.domain = (
-            result,
-            [f for f in (result.network, result.target) if isinstance(f, Network)],
-            result.domain,
-        )
+        self.result = result
+        self.networks = [f for f in (result.network, result.target) if isinstance(f, Network)]
+        self.domain = result.domain
         self.target = None if against else stored(result.target)
         self.is_linear = type(self.target) is not list and all(f.is_piecewise_linear for f in self.networks)
         self.claim, self.bound, self.strict = {}, result.error.upper, False
@@ -99,7 +91,7 @@ class Writer(Record):
             self.claim |= {} if reached is None else {"reached_at": spelled(reached)}
 
     def _about(self, kind: str, **bounds: Fraction | float | None) -> Json:
-        known = {name: spelled([bound])[0] for name, bound in bounds.items() if isinstance(bound, Fraction)}
+        known = {name: spelled_number(bound) for name, bound in bounds.items() if isinstance(bound, Fraction)}
         output = None if self.result.output is None else int(self.result.output)
         named = {"kind": kind, "target": self.target, "output": output}
         return {name: value for name, value in named.items() if value is not None} | known
@@ -183,7 +175,7 @@ class Writer(Record):
         if self.result.verdict is None:
             self.claim = self._about("error", bound=max(proved, value.upper))
             if value.at:
-                self.claim |= {"at_least": spelled([to_fraction(value.lower)])[0]}
+                self.claim |= {"at_least": spelled_number(value.lower)}
                 self.claim |= {"reached_at": spelled(self._rounded_place())}
             self.caveat = f"only that the value is at most {show(proved)}" * (proved > value.upper)
         elif proved > self.bound or self.strict:

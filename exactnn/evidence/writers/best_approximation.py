@@ -8,7 +8,7 @@ from exactnn.analysis.approximation.error import error
 from exactnn.analysis.lower_bounds.best import BestApproximation
 from exactnn.checker.reading import Json
 from exactnn.errors import UnsupportedError
-from exactnn.evidence.records import spelled
+from exactnn.evidence.records import spelled, spelled_number
 from exactnn.evidence.targets import stored
 from exactnn.evidence.writers.lower_bound import Confirmed, witnesses
 from exactnn.expressions.quantity import Quantity
@@ -23,11 +23,9 @@ class Writer(Confirmed):
     def __init__(self, result: BestApproximation, options: Options) -> None:
         super().__init__(result, options)
         against = isinstance(result.target, Network)
-        self.result, self.networks, self.domain = (
-            result,
-            [f for f in (result.network, result.target) if isinstance(f, Network)],
-            result.domain,
-        )
+        self.result = result
+        self.networks = [f for f in (result.network, result.target) if isinstance(f, Network)]
+        self.domain = result.domain
         lower = upper = result.tolerance or Fraction(0)
         if result.optimum is not None:
             lower, upper = self._loosened(
@@ -39,9 +37,9 @@ class Writer(Confirmed):
             "relative": bool(result.relative),
             "continuous": result.continuous,
             "pieces": result.pieces,
-            "error": spelled([upper])[0],
+            "error": spelled_number(upper),
             "min_pieces": result.min_pieces or (result.budget or 0) + 1,
-            "min_error": spelled([lower])[0],
+            "min_error": spelled_number(lower),
             "strict": result.optimum is None,
         } | ({} if against else {"target": stored(result.target)})
 
@@ -50,7 +48,7 @@ class Writer(Confirmed):
         if (optimum := self.result.optimum) is not None and optimum.exact is not None:
             with suppress(UnsupportedError):
                 return super().evidence(folder)
-            [self.claim["min_error"]] = spelled(self._loosened(optimum, False)[:1])
+            self.claim["min_error"] = spelled_number(self._loosened(optimum, False)[0])
         return super().evidence(folder)
 
     def _loosened(self, value: Quantity, is_exact: bool, digits: int = 2) -> tuple[Fraction, Fraction]:

@@ -2,7 +2,7 @@
 
 from exactnn.checker.reading import Json
 from exactnn.evidence.differences import spelled_difference
-from exactnn.evidence.records import spelled
+from exactnn.evidence.records import spelled_number
 from exactnn.evidence.writers import verification
 from exactnn.runtime.job import Options
 from exactnn.verification.deployment.equivalence import Equivalence
@@ -11,7 +11,7 @@ from exactnn.verification.deployment.equivalence import Equivalence
 class Writer(verification.Writer):
     def __init__(self, result: Equivalence, options: Options) -> None:
         super().__init__(result, options)
-        self.claim = {"kind": "error", "bound": spelled([result.tolerance])[0]}
+        self.claim = {"kind": "error", "bound": spelled_number(result.tolerance)}
         self._difference = result.difference
 
     def proof(self) -> Json:

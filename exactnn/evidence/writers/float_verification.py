@@ -6,10 +6,9 @@ from exactnn.checker.reading import Json
 from exactnn.errors import UnsupportedError
 from exactnn.evidence.cases import cases
 from exactnn.evidence.differences import spelled_trees
-from exactnn.evidence.records import Record, Replay, spelled
+from exactnn.evidence.records import Record, Replay, spelled, spelled_number
 from exactnn.evidence.writers import verification
 from exactnn.geometry.polytope import Polytope
-from exactnn.numbers.rational import to_fraction
 from exactnn.runtime.job import Options
 from exactnn.verification.deployment.floats import FloatVerification
 from exactnn.verification.deployment.violations import FloatCounterexample
@@ -31,7 +30,7 @@ class Writer(Record):
             return {"kind": "counterexample", "input": spelled(witness.input), "order": witness.order}
         if result.with_margin is None or result.difference is None:
             raise UnsupportedError("The verdict is unknown, so there is no evidence.")
-        [rounding] = spelled([to_fraction(result.rounding.upper)])
+        rounding = spelled_number(result.rounding.upper)
         over_the_reals = cases(self, result.with_margin, self._linear.wiring)
         return {"rounding": rounding, **spelled_trees(self, result.difference), "cases": over_the_reals}
 

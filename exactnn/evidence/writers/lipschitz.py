@@ -12,7 +12,7 @@ from exactnn.branching import Proof, decide
 from exactnn.checker.reading import Json
 from exactnn.engine import Case
 from exactnn.evidence.cases import cases
-from exactnn.evidence.records import Record, spelled
+from exactnn.evidence.records import Record, spelled, spelled_number
 from exactnn.geometry.polytope import Point, Polytope
 from exactnn.numbers.algebraic import Algebraic
 from exactnn.results import Method, Verdict
@@ -27,9 +27,7 @@ class Writer(Record):
         self.searched = result.network.output(result.chosen)
         self.jointly = result.output_norm != "inf" and self.searched.outputs > 1
         value, power = result.lipschitz, result.power
-        lower, upper = (
-            "oo" if isinstance(end, float) else spelled([end])[0] for end in (value.lower, value.upper)
-        )
+        lower, upper = spelled_number(value.lower), spelled_number(value.upper)
         self.claim = {"kind": "lipschitz", "norm": result.norm, "jointly": result.output_norm == result.norm}
         self.claim |= {"output": result.chosen, "lower": lower, "upper": upper}
         if value.exact is not None and value.lower != value.upper:
@@ -75,6 +73,5 @@ class Writer(Record):
     def _cases(self, part: Polytope, trees: int, proof: Proof | None) -> Json:
         proved = Decision(Verdict.PROVED, (Case(part, ((),) * trees),), "", (proof,))
         stored = cases(self, proved, None, self.searched)
-        return stored | {
-            "cases": [case | {"part": 0} for case in stored["cases"]]
-        }  # the checker takes it alone
+        alone = [case | {"part": 0} for case in stored["cases"]]  # as the checker takes the part
+        return stored | {"cases": alone}

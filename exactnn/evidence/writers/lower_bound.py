@@ -7,7 +7,7 @@ from exactnn.analysis.lower_bounds.bound import LowerBound
 from exactnn.analysis.lower_bounds.masses import Grid
 from exactnn.checker.reading import Json
 from exactnn.errors import UnsupportedError
-from exactnn.evidence.records import Record, neutral, require_accepted, spelled
+from exactnn.evidence.records import Record, neutral, require_accepted, spelled, spelled_number
 from exactnn.evidence.targets import stored
 from exactnn.geometry.polytope import Point
 from exactnn.runtime.job import Options
@@ -33,12 +33,10 @@ def witnesses(origin: Point, direction: Point, points: Sequence[Point], grid: Gr
 class Writer(Confirmed):
     def __init__(self, result: LowerBound, options: Options) -> None:
         super().__init__(result, options)
-        self.result, self.networks, self.domain = (
-            result,
-            [result.against] if result.against else [],
-            result.domain,
-        )
-        [error] = spelled([result.error])
+        self.result = result
+        self.networks = [result.against] if result.against else []
+        self.domain = result.domain
+        error = spelled_number(result.error)
         self.claim = {"kind": "pieces", "pieces": result.min_pieces, "error": error, "norm": result.norm}
         self.claim |= {"output": int(result.output)} if result.against else {"target": stored(result.target)}
         self.claim |= {"continuous": True} if result.continuous else {}

@@ -4,7 +4,7 @@ from copy import copy
 
 from exactnn.checker.reading import Json
 from exactnn.evidence.cases import cases
-from exactnn.evidence.records import Record, spelled
+from exactnn.evidence.records import Record, spelled, spelled_number
 from exactnn.geometry.inequalities import Or
 from exactnn.geometry.polytope import Point
 from exactnn.runtime.job import Job, Options
@@ -18,11 +18,8 @@ class Writer(Record):
         self.result, self.networks, self.domain = result, [result.network], result.domain
         setting, bracket = result.setting, result.bracket
         self.logits = setting.network is not result.network
-        lower, upper = (
-            "oo" if isinstance(e, float) else spelled([e])[0] for e in (bracket.lower, bracket.upper)
-        )
         self.claim = {"kind": "radius", "centre": spelled(result.point), "norm": result.norm}
-        self.claim |= {"lower": lower, "upper": upper}
+        self.claim |= {"lower": spelled_number(bracket.lower), "upper": spelled_number(bracket.upper)}
         self.claim["within"] = {
             "kind": "linear",
             "bad": self.formula(Or(setting.rows)),

@@ -1,19 +1,18 @@
 """The evidence of a range: a place for each end, and a proof that nothing lies beyond."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from typing import cast
 
 from exactnn.analysis.extrema.interval_bounds import box_around
 from exactnn.analysis.extrema.output_range import Range
-from exactnn.branching import point_in
 from exactnn.checker.domain import Part
 from exactnn.checker.reading import Json
 from exactnn.engine import plans, strata
 from exactnn.errors import UnsupportedError
 from exactnn.evidence.cases import cases
-from exactnn.evidence.records import Record, spelled
+from exactnn.evidence.records import Record, points_in, spelled
 from exactnn.expressions.combining import negated
 from exactnn.expressions.quantity import Extended, Quantity
 from exactnn.geometry.inequalities import Inequality, Or
@@ -77,13 +76,11 @@ class Writer(Record):
             raise UnsupportedError(
                 "With curved units, a range has a certificate only on a bounded domain, and once it is found."
             )
-        envelope, claims, proofs = self.envelope(None, next(_points(self.domain.parts, job))), [], []
+        envelope, claims, proofs = self.envelope(None, next(points_in(self.domain.parts, job))), [], []
         for output, sign, end in ends:
             stated = {"kind": "norm", "norm": "max" if sign > 0 else "-min", "target": 0, "output": output}
-            value, at = (
-                end if sign > 0 else negated(end),
-                [x if isinstance(x, Fraction) else Fraction(x.lower) for x in end.at or ()],
-            )
+            value = end if sign > 0 else negated(end)
+            at = [x if isinstance(x, Fraction) else Fraction(x.lower) for x in end.at or ()]
             about = value, self.result.digits, Method.ROOTS in self.result.method, at.copy
             claim, proof = certified_value(envelope, stated, *about)
             claims.append(claim)
@@ -106,7 +103,7 @@ class Writer(Record):
                 )
             return {"at": spelled(at)}
         if not at:  # only the outer bound is known, which every point reaches
-            return {"at": spelled(next(_points(self.domain.parts, job)))}
+            return {"at": spelled(next(points_in(self.domain.parts, job)))}
         for point in self._beside(at, output, inner, job):
             return {"at": spelled(at), "way": spelled(x - start for x, start in zip(point, at))}
         raise AssertionError("No point of the domain is beside an end of the range.")
@@ -116,7 +113,7 @@ class Writer(Record):
         network = self.result.network[output]
         parts = [part for part in self.domain.parts if _touches(part, at)]
         if not has_jumps(network):
-            yield from _points(parts, job)
+            yield from points_in(parts, job)
             return
         for region in (r for plan in plans(network, Domain(tuple(parts)), job) for r in strata(plan, job)):
             t = _parameters(region.domain, at)
@@ -137,10 +134,6 @@ def _parameters(part: Polytope, at: Point) -> Point | None:
     corners = None if part.corners is None else tuple(tuple(map(to_fmpq, c)) for c in part.corners.T.tolist())
     t = Part(part.dimension, (), corners).parameters([*map(to_fmpq, at)])
     return None if t is None else tuple(map(to_fraction, t))
-
-
-def _points(parts: Iterable[Polytope], job: Job) -> Iterator[Point]:
-    return (part.to_inputs(t) for part in parts if (t := point_in(part, job)) is not None)
 
 
 def _end(end: Quantity) -> Json:

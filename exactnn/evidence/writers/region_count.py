@@ -3,7 +3,7 @@
 from exactnn.analysis.regions.pieces import Pieces
 from exactnn.analysis.regions.regions import RegionCount
 from exactnn.checker.reading import Json
-from exactnn.evidence.records import Record, spelled
+from exactnn.evidence.records import Record, spelled, spelled_number
 from exactnn.runtime.job import Options
 
 
@@ -12,7 +12,7 @@ class Writer(Record):
         super().__init__(result, options)
         self.result, self.networks, self.domain = result, [result.network], result.domain
         if isinstance(result, Pieces):
-            self.claim = {"kind": "count", "pieces": spelled([result.count])[0]}
+            self.claim = {"kind": "count", "pieces": spelled_number(result.count)}
         else:
             self.claim = {"kind": "count", "activation_regions": spelled(result.activation_regions)}
             if result.linear_regions is not None:
