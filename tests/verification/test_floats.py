@@ -151,6 +151,15 @@ def test_a_claim_that_holds_only_over_the_reals(tmp_path, capsys):
     assert "by an execution in float32" in exactnn.check(proof, path, workers=1).text()
 
 
+def test_a_counterexample_on_its_own_is_about_floats(tmp_path):
+    witness = verify(chain(*HIDDEN["shift"]), "y <= x + 1/100000", (0, 1)).counterexample
+    assert "refutes, by an execution in float32" in exactnn.check(witness, workers=1).text()
+    for name in ("a.txt", "a.py", "a.smt2"):
+        with pytest.raises(exactnn.UnsupportedError):
+            exactnn.save_evidence(witness, tmp_path / name)
+    assert not [*tmp_path.iterdir()]
+
+
 def test_evidence_is_tied_to_the_stored_operators(tmp_path):
     path, proof = tmp_path / "model.onnx", tmp_path / "proof.json"
     onnx.save(chain(*HIDDEN["shift"]), path)

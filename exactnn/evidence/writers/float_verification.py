@@ -17,17 +17,20 @@ from exactnn.verification.deployment.violations import FloatCounterexample
 class Writer(Record):
     """It is no `verification.Writer`, since a VNN-COMP result would be read as one over the reals."""
 
-    def __init__(self, result: FloatVerification, options: Options) -> None:
+    def __init__(self, result: FloatVerification | FloatCounterexample, options: Options) -> None:
         super().__init__(result, options)
         self.result, self._linear = result, (linear := verification.Writer(result, options))
-        self.networks, self.domain, self.point = linear.networks, linear.domain, linear.point
+        self.networks = result.executed if isinstance(result, FloatCounterexample) else linear.networks
+        self.domain, self.point = linear.domain, linear.point
         self.claim = {"kind": "arithmetic", "type": result.arithmetic, "within": linear.claim}
         self._numbers = linear._numbers
 
     def proof(self) -> Json:
+        if isinstance(self.result, FloatCounterexample):
+            return _execution(self.result)
         result = self.result.certified()
-        if isinstance(witness := result.counterexample, FloatCounterexample):
-            return {"kind": "counterexample", "input": spelled(witness.input), "order": witness.order}
+        if isinstance(result.counterexample, FloatCounterexample):
+            return _execution(result.counterexample)
         if result.with_margin is None or result.difference is None:
             raise UnsupportedError("The verdict is unknown, so there is no evidence.")
         rounding = spelled_number(result.rounding.upper)
@@ -35,8 +38,12 @@ class Writer(Record):
         return {"rounding": rounding, **spelled_trees(self, result.difference), "cases": over_the_reals}
 
     def inhabited(self) -> Iterable[Polytope]:
-        reals = self.result.with_margin
+        reals = self.result.with_margin if isinstance(self.result, FloatVerification) else None
         return self.domain.parts if reals is None else verification.Writer(reals, self.options).inhabited()
 
     def replay(self) -> Replay:
         raise UnsupportedError("Scripts and SMT-LIB speak of the reals; save a claim on floats as .json.")
+
+
+def _execution(witness: FloatCounterexample) -> Json:
+    return {"kind": "counterexample", "input": spelled(witness.input), "order": witness.order}

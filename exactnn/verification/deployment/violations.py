@@ -35,6 +35,7 @@ class FloatCounterexample(Counterexample):
 
     arithmetic: str
     order: str
+    executed: Sequence[Network]  # the question's networks, with their operators apart
 
     def lines(self, exact: bool = False) -> list[str]:
         x, y = point_text(self.input, exact), self._output_text(exact)
@@ -79,7 +80,9 @@ class Violations:
                 [computed] = self._outputs(np.array([[*map(nearest_float, x)]]), order)
                 y = tuple(map(Fraction, computed)) if np.isfinite(computed).all() else None
                 if y and self.question.bad.holds(x + y):
-                    yield FloatCounterexample(x, y, self._told, self.arithmetic, order)
+                    yield FloatCounterexample(
+                        x, y, self._told, self.arithmetic, order, self.question.networks
+                    )
                     break
 
     def _outputs(self, points: Floats, order: str) -> Floats:
