@@ -144,7 +144,7 @@ def spare(path: str, kind: Output) -> str:
     values = click.get_current_context().params.values()
     words = [word for value in values for word in (value if isinstance(value, tuple) else [value])]
     if sum(isinstance(word, str) and _is_same_file(word, path) for word in words) > 1:
-        raise InputError(f"{path!r} is an input of this command, or two outputs; choose another name.")
+        raise InputError(f"{path!r} is an input of this command, or another output; choose another name.")
     return kind.require(path)
 
 

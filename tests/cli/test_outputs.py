@@ -90,6 +90,12 @@ def test_a_dash_is_standard_output_and_holds_nothing_else(kind, capsys):
     assert printed.err and os.listdir() == ["tent.json"]
 
 
+@pytest.mark.parametrize("line", ["regions tent.json --out", "best --target x^2 --domain 0:1 --pieces 2 -o"])
+def test_two_outputs_do_not_share_a_file(line, tmp_path):
+    assert status(line, "new.json", "--evidence", str(tmp_path / "new.json")) == 2
+    assert not Path("new.json").exists()
+
+
 def test_regions_have_json_and_words():
     regions = exactnn.regions(TENT, (0, 1))
     assert regions.to_json()["activation_regions"] == 2 and "2 activation regions" in regions.text()
