@@ -11,7 +11,7 @@ from exactnn.cli.options import Models, Place
 from exactnn.cli.running import Run, Status
 from exactnn.formats.outputs import NETWORK
 
-_norm = click.option("--norm", type=click.Choice(["sup", "l1"], False), default="sup", show_default=True)
+_norm = click.option("--norm", metavar="sup|l1", default="sup", show_default=True)
 
 
 @click.command()

@@ -23,9 +23,7 @@ def _leaving_time(run: Run, certify: bool) -> Options:
 @click.command()
 @options.net
 @click.option("--at", required=True, metavar="P", help="The point: a comma list or a .npy file.")
-@click.option(
-    "--norm", type=click.Choice(["inf", "1", "2"]), default="inf", show_default=True, help="Of the distance."
-)
+@click.option("--norm", metavar="inf|1|2", default="inf", show_default=True, help="Of the distance.")
 @click.option("--label", metavar="CLASS", help="The class that is meant.  [default: the one that wins at P]")
 @options.placed
 @evidence_option
@@ -56,12 +54,10 @@ def radius(
 @click.command()
 @options.net
 @options.placed
-@click.option(
-    "--norm", type=click.Choice(["inf", "1", "2"]), default="inf", show_default=True, help="Of the inputs."
-)
+@click.option("--norm", metavar="inf|1|2", default="inf", show_default=True, help="Of the inputs.")
 @click.option(
     "--output-norm",
-    type=click.Choice(["inf", "1", "2"]),
+    metavar="inf|1|2",
     help="Of the outputs; by default that of the inputs. With inf, the largest over single outputs.",
 )
 @options.output

@@ -21,6 +21,7 @@ from exactnn.formats.models.loading import load
 from exactnn.formats.properties.typed_parameters import as_term, for_sympy
 from exactnn.formats.properties.typed_targets import is_model
 from exactnn.network.graph import Network
+from exactnn.numbers.norm_names import function_norm
 from exactnn.parametric.decide import decide
 from exactnn.parametric.polynomials import ZERO, Polynomial, Sample, Value
 from exactnn.parametric.setting import Setting
@@ -206,7 +207,7 @@ def error(
     **options: Unpack[Options],
 ) -> ParametricError:
     """An upper bound on the sup error is a claim about every input. All else needs the formula."""
-    network, job, norm = load(network), Job(**options), str(norm).lower()
+    network, job, norm = load(network), Job(**options), function_norm(norm)
     if not re.fullmatch("sup|l[1-9][0-9]?", norm):
         raise UnsupportedError(f"With parameters there is no norm {norm!r:.20}; choose sup, l1, l2, l3, ...")
     target = load(target) if is_model(target) else target

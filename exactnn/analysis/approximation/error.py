@@ -18,6 +18,7 @@ from exactnn.formats.models.loading import load
 from exactnn.formats.properties.domains import as_domain
 from exactnn.geometry.polytope import Domain
 from exactnn.network.graph import Network
+from exactnn.numbers.norm_names import function_norm
 from exactnn.numbers.rational import plain_number
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.results import Method, Verdict, methods_text
@@ -74,7 +75,7 @@ def error(
         from exactnn.analysis.extrema.error_ceilings import error_ceiling
         from exactnn.formats.properties.typed_targets import as_target
     check_digits(digits)
-    if (norm := str(norm).lower()) not in NORMS:
+    if (norm := function_norm(norm)) not in NORMS:
         raise InputError(f"There is no norm {norm!r}; choose sup, w1inf, or l1, l2, … l{MAX_POWER}.")
     at_most, at_least = (None if bound is None else plain_number(bound) for bound in (at_most, at_least))
     region = as_domain(domain, network)

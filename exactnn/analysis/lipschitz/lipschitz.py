@@ -28,6 +28,7 @@ from exactnn.geometry.polytope import Domain, Point, Polytope
 from exactnn.network.graph import Network
 from exactnn.network.rectifier import has_jumps, without_maxima
 from exactnn.numbers.algebraic import Real, square_root
+from exactnn.numbers.norm_names import vector_norm
 from exactnn.numbers.rational import to_fraction
 from exactnn.results import Method, Result
 from exactnn.runtime.job import Job, Options
@@ -165,10 +166,10 @@ def lipschitz(
     Fraction(60, 1)
     """
     network = load(network)
-    job, domain, norm = Job(**options), as_domain(domain, network), str(norm).lower()
+    job, domain, norm = Job(**options), as_domain(domain, network), vector_norm(norm)
     if norm not in ("inf", "1", "2"):
         raise InputError(f"There is no norm {norm!r} for a Lipschitz constant; choose inf, 1 or 2.")
-    of_outputs = norm if output_norm is None else str(output_norm).lower()
+    of_outputs = norm if output_norm is None else vector_norm(output_norm)
     if of_outputs not in (norm, "inf"):
         raise InputError(
             f"The outputs cannot have the norm {of_outputs!r} here; choose that of the inputs, or inf."

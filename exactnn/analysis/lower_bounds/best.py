@@ -24,6 +24,7 @@ from exactnn.geometry.polytope import Domain, Point
 from exactnn.network.graph import Network
 from exactnn.network.info import info
 from exactnn.numbers.balls import precision
+from exactnn.numbers.norm_names import function_norm
 from exactnn.numbers.rational import counted, exact_text, plain_number, show, to_fmpq, to_fraction
 from exactnn.piecewise.line import Line
 from exactnn.piecewise.piecewise import Piecewise
@@ -179,7 +180,7 @@ def best(
     >>> exactnn.best("x^2", (0, 1), pieces=4).optimum
     1/128
     """
-    job, norm = Job(**options), str(norm).lower()
+    job, norm = Job(**options), function_norm(norm)
     job.refuse_checkpoint()
     tolerance = None if error is None else plain_number(error)
     _check_arguments(pieces, tolerance, norm, digits)

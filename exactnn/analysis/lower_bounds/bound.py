@@ -18,6 +18,7 @@ from exactnn.analysis.regions.region_bounds import max_pieces
 from exactnn.errors import InputError, OutOfTime
 from exactnn.geometry.polytope import Point, point_text
 from exactnn.network.graph import Network
+from exactnn.numbers.norm_names import function_norm
 from exactnn.numbers.rational import counted, exact_text, plain_number, power, show, to_fmpq, to_fraction
 from exactnn.piecewise.line import Line
 from exactnn.piecewise.piecewise import Piecewise
@@ -211,7 +212,7 @@ def bound(
     """
     job, tolerance, size = Job(**options), plain_number(error), Size(width, depth, neurons)
     job.refuse_checkpoint()
-    check_question(tolerance, norm := str(norm).lower())
+    check_question(tolerance, norm := function_norm(norm))
     _check_size(size)
     subject, region = read_subject(target, domain)
     against = subject if isinstance(subject, Network) else None

@@ -16,6 +16,7 @@ from exactnn.network.graph import Network
 from exactnn.network.logits import without_final_squashing
 from exactnn.numbers.algebraic import square_root
 from exactnn.numbers.balls import ball, ends, precision
+from exactnn.numbers.norm_names import vector_norm
 from exactnn.numbers.rational import exact_text
 from exactnn.results import Result
 from exactnn.runtime.job import Job, Options
@@ -127,7 +128,7 @@ def radius(
     >>> [str(exactnn.radius(scores, [1, 1], norm=norm).exact) for norm in ("inf", 1, 2)]
     ['1', '7/4', '7/5']
     """
-    network, job, norm = load(network), Job(**options), str(norm).lower()
+    network, job, norm = load(network), Job(**options), vector_norm(norm)
     job.refuse_checkpoint()
     if norm not in ("inf", "1", "2"):
         raise InputError(f"There is no norm {norm!r} for a radius; choose inf, 1 or 2.")
