@@ -55,7 +55,8 @@ from exactnn.runtime.job import Job
 _MAX_ROOT_DEGREE = 200  # FLINT isolates more roots too slowly
 _MAX_DENOMINATORS = 128  # their degree in one layer of the network, for the same reason
 _MAX_FILTERED = 32  # pieces of a Piecewise; each is filtered apart
-_FEW_CELLS = 32  # up to which solving them all costs less than the filter
+_FEW_CELLS, _LOW_DEGREE = 32, 8  # up to which solving all cells costs less than the filter
+_RADICAL_DEGREE = 32  # about that of the resultants for a formula with roots
 
 Parts = Iterator[tuple[Interval, Part]]
 
@@ -98,6 +99,8 @@ def rational_target(target: Target, graph: Graph, needs_roots: bool) -> Piecewis
 
 class _LineSolver(ABC):
     """Out of time, an answer is the enclosure that was reached; OutOfTime is raised only before there is any."""
+
+    degree: int  # of the equations that it solves on each cell
 
     def __init__(self, graph: Graph, target: Target, digits: int, job: Job) -> None:
         self.network, self.chart, self.line, self.function = graph
@@ -143,8 +146,9 @@ class _LineSolver(ABC):
     def _is_worth_filtering(self) -> bool:
         if isinstance(self.target, Piecewise) and self.target.count > _MAX_FILTERED:
             return False
-        is_small = sum(node.size for node in self.network.nodes) <= _FEW_CELLS
-        return not is_small or bounds(self.network, 1)["product"] > _FEW_CELLS
+        few = _FEW_CELLS * _LOW_DEGREE // max(_LOW_DEGREE, self.degree)
+        is_small = sum(node.size for node in self.network.nodes) <= few
+        return not is_small or bounds(self.network, 1)["product"] > few
 
     def cell(self, cells: Intervals, index: int, closed: bool = True) -> tuple[Interval, Piece]:
         low, high, within = end_of(cells, index), end_of(cells, index + 1), self.line.interval
@@ -159,7 +163,7 @@ class ExactLineSolver(_LineSolver):
 
     def __init__(self, graph: Graph, target: Target, aim: Piecewise, digits: int, job: Job) -> None:
         super().__init__(graph, target, digits, job)
-        self.aim = aim
+        self.aim, self.degree = aim, max(piece.top.degree() + piece.bottom.degree() for piece in aim.pieces)
 
     def largest(self, signs: Signs, derivatives: bool) -> Quantity:
         found = Supremum(signs)
@@ -241,11 +245,13 @@ class EnclosedLineSolver(_LineSolver):
         super().__init__(graph, target, digits, job)
         expression = along(target, input_symbols(self.network.inputs), self.line)
         parts = branches(expression, self.line, job)
-        self.branches, self._formulas = Partition(parts), [formula for _, formula in parts]
+        self.branches = Partition(parts)
+        self._is_algebraic = all(radicals.is_algebraic(formula.expression) for _, formula in parts)
+        self.degree = _RADICAL_DEGREE if self._is_algebraic else 0
 
     def largest(self, signs: Signs, derivatives: bool) -> Quantity:
         spans = self._all_spans + self._slopes() if derivatives else self._spans(self.candidate_parts(signs))
-        if all(radicals.is_algebraic(formula.expression) for formula in self._formulas):
+        if self._is_algebraic:
             spans = list(spans)
             if exact := radicals.supremum(spans, signs, self.line, self.digits, self.job):
                 self.method = Method.ROOTS

@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import reduce
 from itertools import cycle
 from operator import add
-from typing import Any
+from typing import TypeGuard
 
 from flint import fmpq_mpoly
 
@@ -16,6 +16,7 @@ from exactnn.network.duplicate_units import without_duplicate_layers
 from exactnn.network.graph import INPUT, OUTPUT, Network
 from exactnn.network.operations import Activation, Operation, Product
 from exactnn.network.signal import Signal
+from exactnn.numbers.floats import Array
 from exactnn.piecewise.piecewise import Piecewise
 
 
@@ -49,7 +50,7 @@ def polynomial_outputs(head: Network, arguments: Sequence[fmpq_mpoly]) -> list[f
     """Raises NotPolynomial unless all layers are products and polynomial units."""
     zero = arguments[0].context().constant(0)
 
-    def operate(operation: Operation, totals: Any) -> list[fmpq_mpoly]:
+    def operate(operation: Operation, totals: Array) -> list[fmpq_mpoly]:
         values = [zero + total for total in totals]
         if isinstance(operation, Product):
             return list(map(product, values, values[len(values) // 2 :]))
@@ -62,14 +63,14 @@ def polynomial_outputs(head: Network, arguments: Sequence[fmpq_mpoly]) -> list[f
     return [zero + output for output in head.propagate(arguments, operate)]
 
 
-def _polynomial_unit(function: Any, value: fmpq_mpoly) -> fmpq_mpoly:
+def _polynomial_unit(function: object, value: fmpq_mpoly) -> fmpq_mpoly:
     if not _is_spline(function) or function.breakpoints:
         raise NotPolynomial
     coefficients = function.pieces[0].top.coeffs()
     return reduce(lambda total, c: product(total, value) + c, reversed(coefficients), 0 * value)
 
 
-def _is_spline(function: Any) -> bool:
+def _is_spline(function: object) -> TypeGuard[Piecewise]:
     return (
         isinstance(function, Piecewise)
         and all(piece.is_defined and piece.is_polynomial for piece in function.pieces)
@@ -85,12 +86,9 @@ def _with_clips(network: Network) -> Network:
 
     def apply(signal: Signal, operation: Operation, name: str) -> Signal:
         functions = operation.functions if isinstance(operation, Activation) else ()
-        spline: Any = functions[0] if len(functions) == 1 and _is_spline(functions[0]) else None
-        if (
-            not (spline and spline.breakpoints)
-            or spline.is_linear
-            or not Network(x, signal).is_piecewise_linear
-        ):
+        spline = functions[0] if len(functions) == 1 and _is_spline(functions[0]) else None
+        is_curved = spline is not None and spline.breakpoints and not spline.is_linear
+        if not (spline and is_curved and Network(x, signal).is_piecewise_linear):
             return signal.apply(operation, name)
         terms = []
         for low, high, piece in spline.spans():

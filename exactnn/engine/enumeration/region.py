@@ -219,9 +219,8 @@ class Region:
     @cached_property
     def pattern(self) -> dict[str, tuple[int, ...]]:
         """For each hidden node, the piece that each unit is on, from 0; for a maximum, the winning argument."""
-        return {
-            name: tuple(table[0].tolist()) for name, table in patterns(self._plan, self._sides[None]).items()
-        }
+        tables = patterns(self._plan, self._sides[None])
+        return {name: tuple(table[0].tolist()) for name, table in tables.items()}
 
     @cached_property
     def volume(self) -> Fraction | float:

@@ -160,6 +160,7 @@ def test_screening_changes_no_error_with_other_units_or_on_other_domains(seed, m
 def test_a_few_cells_on_a_line_are_solved_without_screening(text, where, monkeypatch):
     network, domain = random_network(len(text), "thirds", 1, (3, 2)), exactnn.domain(inputs=1, where=where)
     with monkeypatch.context() as patch:
+        patch.setattr(line_errors, "_LOW_DEGREE", 99)
         patch.delattr(line_errors, "candidate_regions")
         plain = exactnn.error(network, text, domain).error
     monkeypatch.setattr(line_errors, "_FEW_CELLS", 0)
