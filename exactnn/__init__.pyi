@@ -73,9 +73,7 @@ from .plotting.plot_errors import plot_errors as plot_errors
 from .plotting.plot_graph import plot_graph as plot_graph
 from .results import Result as Result
 from .results import Verdict as Verdict
-from .verification.convex import convex as convex
 from .verification.counterexamples import Counterexample as Counterexample
-from .verification.injective import injective as injective
 from .verification.preimage.preimage import Preimage as Preimage
 from .verification.preimage.preimage import preimage as preimage
 from .verification.properties import equivalent as equivalent
@@ -84,6 +82,8 @@ from .verification.properties import robust as robust
 from .verification.questions import ReadyMade as ReadyMade
 from .verification.radius.radius import Radius as Radius
 from .verification.radius.radius import radius as radius
+from .verification.shapes.convex import convex as convex
+from .verification.shapes.injective import injective as injective
 from .verification.verify import Verification as Verification
 from .verification.verify_instances import Instance as Instance
 from .verification.verify_instances import Instances as Instances

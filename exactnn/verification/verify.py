@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, Unpack
 
 from exactnn.analysis.extrema.long_loops import TooManyRegions, listed, listing_budget
-from exactnn.branching import decide
-from exactnn.branching.curves import TooClose, on_parameters
+from exactnn.branching.curves import TooClose
 from exactnn.engine import Case, suits_cells, suits_listing
 from exactnn.errors import OutOfTime
 from exactnn.formats.files import PathLike
@@ -19,9 +18,9 @@ from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis, fall_back_on
 from exactnn.typing import Claim, DomainLike, Model
 from exactnn.verification.balls import within_ball
-from exactnn.verification.cases import cases_of
 from exactnn.verification.counterexamples import Counterexample, counterexample_near
 from exactnn.verification.decision import CaseProof, Decision, decision
+from exactnn.verification.flats import curved_decision
 from exactnn.verification.polynomials import SimplexProof, Undecidable, by_simplices
 from exactnn.verification.properties import Equivalent
 from exactnn.verification.questions import Question, ShapeProof, question_of
@@ -205,42 +204,17 @@ def _regions_to_list(question: Question, job: Job) -> float:
 
 
 def answer(question: Question, certify: bool, job: Job) -> Verification:
-    has_corners = all(part.corners is not None for part in question.domain.parts)
     try:
         if question.ball:
             decided = within_ball(question, question.ball, certify, job)
-        elif has_corners and not question.network.is_piecewise_linear:
-            decided = _in_parameters(question, certify, job)
+        elif not question.network.is_piecewise_linear:
+            decided = curved_decision(question, certify, job)
         else:
             decided = decision(question, certify, job)
     except TooClose:
         unknown = _verification(question, Decision(Verdict.UNKNOWN, (), Method.BRANCH_AND_BOUND), job.seconds)
         return replace(unknown, obstacle=_TOO_CLOSE)
     return _verification(question, decided, job.seconds)
-
-
-def _in_parameters(question: Question, certify: bool, job: Job) -> Decision:
-    """Curved units on a segment or a triangle. Its parameters go in front of the claim's variables."""
-    method, proofs = Method.BRANCH_AND_BOUND, list[CaseProof]()
-    try:
-        cases = cases_of(question, job)
-        for number, (part, alternatives) in enumerate(cases):
-            assert part.corners is not None
-            shifted = [
-                [replace(row, terms=tuple((part.dimension + k, c) for k, c in row.terms)) for row in rows]
-                for rows in alternatives
-            ]
-            network, own = (
-                on_parameters(question.network, part.corners),
-                job.beside(f".{number}" * bool(number)),
-            )
-            point, proof = decide(network, replace(part, corners=None), shifted, own, certify)
-            if point is not None:
-                return Decision(Verdict.REFUTED, cases, method, point=part.to_inputs(point))
-            proofs.append(proof)
-    except OutOfTime:
-        return Decision(Verdict.UNKNOWN, (), method)
-    return Decision(Verdict.PROVED, cases, method, tuple(proofs) if certify else None)
 
 
 def _verification(question: Question, decided: Decision, seconds: float) -> Verification:

@@ -185,3 +185,21 @@ def test_a_proof_on_a_segment_holds_for_no_other():
     evidence["inside"] = ["-1", "-1"]
     with pytest.raises(Invalid, match="does not"):
         run_checker(evidence)
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "x0 + 3*x1 + 7*x2 == 1",
+        "x0 + 3*x1 + 7*x2 == 1 and x0 - 3*x1 == 1/7",
+        "x0 + 3*x1 + 7*x2 == 1 and x0 - 3*x1 == 1/7 and x1 == x2",
+        "x0 + 3*x1 + 7*x2 == 1 and x0 > x1 or 11*x0 + 7*x1 <= 1/10 and x2 >= 9/10",
+    ],
+)
+def test_a_domain_with_equations_has_its_counterexamples(where):
+    network = exactnn.dense([([[1, 2, 0], [0, 1, -1]], [0, 1]), ([[1, -1]], None)], "tanh")
+    domain = exactnn.domain((0, 1), inputs=3, where=where)
+    top = exactnn.output_range(network, domain, digits=3).outputs[0].max
+    for level, verdict in ((float(top.lower) - 0.01, "refuted"), (float(top.upper) + 0.01, "proved")):
+        result = exactnn.verify(network, f"y <= {level:.4f}", domain)
+        assert result.verdict == verdict and exactnn.check(result).verdict == verdict

@@ -21,7 +21,7 @@ from exactnn.numbers.rational import nearest_float
 from exactnn.results import Method
 from exactnn.runtime.job import Job
 from exactnn.verification.questions import Question, ReadyMade, ShapeProof, Witness
-from exactnn.verification.shapes import inner_point, regions_of, subject_of, twice
+from exactnn.verification.shapes.subjects import inner_point, regions_of, subject_of, twice
 
 _FIRST_REGIONS = 16  # that are compared; then twice as many each time, so that a counterexample comes early
 _BLOCK = 1 << 20  # pairs of a map and a generator

@@ -18,7 +18,7 @@ from exactnn.numbers.rational import nearest_float, to_fmpq, to_fraction
 from exactnn.results import Method
 from exactnn.runtime.job import Job
 from exactnn.verification.questions import Question, ReadyMade, ShapeProof, Witness
-from exactnn.verification.shapes import inner_point, regions_of, subject_of, twice
+from exactnn.verification.shapes.subjects import inner_point, regions_of, subject_of, twice
 
 _CORRECTIONS = 500  # of the matrix that should make the network monotone
 _MORE_REGIONS = 50  # times those of the domain, that are worth listing on the whole space

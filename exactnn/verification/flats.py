@@ -1,0 +1,74 @@
+"""Curved units on flat domains. Floats seldom meet an equation, so those are searched in their parameters."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+from exactnn.branching import decide
+from exactnn.branching.curves import on_parameters
+from exactnn.engine import Case, chart_of, has_box
+from exactnn.errors import OutOfTime
+from exactnn.geometry.inequalities import Inequality
+from exactnn.geometry.polytope import Polytope
+from exactnn.numbers.matrix import Matrix
+from exactnn.results import Method, Verdict
+from exactnn.runtime.job import Job
+from exactnn.verification.cases import cases_of
+from exactnn.verification.decision import Decision, decision, method_for
+from exactnn.verification.questions import Question
+
+
+def curved_decision(question: Question, record: bool, job: Job) -> Decision:
+    """A certificate speaks of the parameters of a segment or a triangle, and otherwise of the inputs."""
+    try:
+        cases = cases_of(question, job)
+        solved = tuple(Case(_solved(part, job), alternatives) for part, alternatives in cases)
+        if any(case.polytope.corners is not None for case in solved):
+            found = _in_parameters(question, solved, record and solved == cases, job)
+            if found.verdict == Verdict.REFUTED or not record or solved == cases:
+                return found._replace(cases=cases)
+            job = job.beside(".inputs")
+        if any(case.polytope.corners is not None for case in cases):
+            return _in_parameters(question, cases, record, job)
+    except OutOfTime:
+        return Decision(Verdict.UNKNOWN, (), Method.BRANCH_AND_BOUND)
+    return decision(question, record, job)
+
+
+def _solved(part: Polytope, job: Job) -> Polytope:
+    """If a bounded part has equations between inputs, the same set with its free inputs as the parameters."""
+    if part.corners is not None or all(len(row.terms) <= 1 for row in part.constraints) or not has_box(part):
+        return part
+    chart = chart_of(part, job)
+    if chart is None or chart.solved.keys() <= set(part.fixed):
+        return part
+    origin = dict.fromkeys(chart.free, Fraction(0))
+    points = [origin, *([origin | {k: Fraction(1)} for k in chart.free] or [origin])]
+    points = [point | {k: form.slack(point) for k, form in chart.solved.items()} for point in points]
+    corners = Matrix.of([[point[k] for point in points] for k in range(part.dimension)])
+    box = Polytope.box([part.bounds[k] for k in chart.free] or [(Fraction(0), Fraction(1))])
+    rows = (_renumbered(row, {k: chart.free.index(k) for k, _ in row.terms}) for row in chart.constraints)
+    return Polytope(box.dimension, (*box.constraints, *rows), corners)
+
+
+def _in_parameters(question: Question, cases: Sequence[Case], record: bool, job: Job) -> Decision:
+    """The parameters go in front of the claim's variables."""
+    method, proofs = Method.BRANCH_AND_BOUND, []
+    for number, (part, alternatives) in enumerate(cases):
+        network = question.network
+        if part.corners is None:
+            method_for(network, cases[number])  # which refuses an unbounded part
+        else:
+            shift = range(part.dimension, part.dimension + network.inputs + network.outputs)
+            alternatives = tuple(tuple(_renumbered(row, shift) for row in rows) for rows in alternatives)
+            network = on_parameters(network, part.corners)
+        own = job.beside(f".{number}" * bool(number))
+        point, proof = decide(network, replace(part, corners=None), alternatives, own, record)
+        if point is not None:
+            return Decision(Verdict.REFUTED, tuple(cases), method, point=part.to_inputs(point))
+        proofs.append(proof)
+    return Decision(Verdict.PROVED, tuple(cases), method, tuple(proofs) if record else None)
+
+
+def _renumbered(row: Inequality, numbers: Sequence[int] | dict[int, int]) -> Inequality:
+    return replace(row, terms=tuple((numbers[k], factor) for k, factor in row.terms))

@@ -1,0 +1,1 @@
+"""Claims about the shape of a whole function: convexity and injectivity."""
