@@ -42,10 +42,16 @@ def _solved(part: Polytope, job: Job) -> Polytope:
     chart = chart_of(part, job)
     if chart is None or chart.solved.keys() <= set(part.fixed):
         return part
-    origin = dict.fromkeys(chart.free, Fraction(0))
-    points = [origin, *([origin | {k: Fraction(1)} for k in chart.free] or [origin])]
-    points = [point | {k: form.slack(point) for k, form in chart.solved.items()} for point in points]
-    corners = Matrix.of([[point[k] for point in points] for k in range(part.dimension)])
+    # The origin and the unit vectors of the free inputs. A single point gets a parameter that moves nothing.
+    points = [
+        [Fraction(k == axis) for k in range(part.dimension)] for axis in (None, *(chart.free or [None]))
+    ]
+    corners = Matrix.of(
+        [
+            [chart.solved[k].slack(x) if k in chart.solved else x[k] for x in points]
+            for k in range(part.dimension)
+        ]
+    )
     box = Polytope.box([part.bounds[k] for k in chart.free] or [(Fraction(0), Fraction(1))])
     rows = (_renumbered(row, {k: chart.free.index(k) for k, _ in row.terms}) for row in chart.constraints)
     return Polytope(box.dimension, (*box.constraints, *rows), corners)
