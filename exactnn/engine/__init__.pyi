@@ -25,6 +25,7 @@ from .enumeration.planning import free_inputs as free_inputs
 from .enumeration.planning import has_plain_interior as has_plain_interior
 from .enumeration.planning import plan_of as plan_of
 from .enumeration.planning import plans as plans
+from .enumeration.planning import stated_chart as stated_chart
 from .enumeration.region import Face as Face
 from .enumeration.region import Region as Region
 from .enumeration.region import patterns as patterns

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 Extended = Fraction | float  # the float is only ever ±inf
 
 DIGITS = 12  # significant digits of an enclosure, unless more are asked for
+_COMPARED_BITS = 1024  # of the enclosure of a formula that a value is compared with
 _GUARD_DIGITS = 4
 _FLOAT_DIGITS = 6  # on which the ends of an enclosure must agree, for it to pass as a float
 _LONG_BITS = 4_000
@@ -144,8 +145,20 @@ class Quantity:
         try:
             bound = _as_bound(other)
         except InputError:
-            return is_symbolic(other) and self.exact == other
+            return is_symbolic(other) and self._equals(cast("Expr", other))
         return self._sign_against(bound) == 0
+
+    def _equals(self, formula: Expr) -> bool:
+        """Formulas that differ may have one value, so only enclosures tell two numbers apart."""
+        if self.exact == formula or not (formula.is_number and formula.is_real):
+            return self.exact == formula
+        if self.exact is not None and (formula - self.exact).expand() == 0:
+            return True
+        with precision(_COMPARED_BITS):
+            lower, upper = ends(compile_expression(formula, [])([]))
+        if self.compare(lower) == -1 or self.compare(upper) == 1:
+            return False
+        raise InputError(f"A value {self.text()} cannot be told from {formula}; compare `.exact` in SymPy.")
 
     def __hash__(self) -> int:
         return hash(self.lower if self.lower == self.upper else (self.lower, self.upper))

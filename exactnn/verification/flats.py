@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from exactnn.branching import decide
+from exactnn.branching import contradiction, decide
 from exactnn.branching.curves import on_parameters
-from exactnn.engine import Case, chart_of, has_box
+from exactnn.engine import Case, chart_of, free_inputs, has_box, stated_chart
 from exactnn.errors import OutOfTime
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Polytope
@@ -16,6 +16,9 @@ from exactnn.runtime.job import Job
 from exactnn.verification.cases import cases_of
 from exactnn.verification.decision import Decision, decision, method_for
 from exactnn.verification.questions import Question
+
+_FEW_INPUTS = 6  # up to which vertices are listed, to find the equations that inequalities imply
+_MAX_ENTRIES = 2**16  # of the dense map from the parameters to the inputs
 
 
 def curved_decision(question: Question, record: bool, job: Job) -> Decision:
@@ -39,7 +42,9 @@ def _solved(part: Polytope, job: Job) -> Polytope:
     """If a bounded part has equations between inputs, the same set with its free inputs as the parameters."""
     if part.corners is not None or all(len(row.terms) <= 1 for row in part.constraints) or not has_box(part):
         return part
-    chart = chart_of(part, job)
+    if (free := free_inputs(part)) * part.dimension > _MAX_ENTRIES:
+        return part
+    chart = chart_of(part, job) if free <= _FEW_INPUTS else stated_chart(part)
     if chart is None or chart.solved.keys() <= set(part.fixed):
         return part
     # The origin and the unit vectors of the free inputs. A single point gets a parameter that moves nothing.
@@ -62,6 +67,10 @@ def _in_parameters(question: Question, cases: Sequence[Case], record: bool, job:
     method, proofs = Method.BRANCH_AND_BOUND, []
     for number, (part, alternatives) in enumerate(cases):
         network = question.network
+        if not record:  # no splitting refutes y < 1 and y > 1
+            alternatives = tuple(rows for rows in alternatives if not contradiction(tuple(rows), job))
+            if not alternatives:
+                continue
         if part.corners is None:
             method_for(network, cases[number])  # which refuses an unbounded part
         else:

@@ -29,3 +29,11 @@ def test_an_infinity_is_a_bound_like_any_other():
 def test_equality_that_the_enclosure_leaves_open_is_refused(bound):
     with pytest.raises(InputError, match="cannot be told"):
         assert Quantity.enclosed(F(0), math.inf) != bound
+
+
+def test_equality_with_a_formula_is_that_of_the_value():
+    root, two = Quantity.of(square_root(F(2))), sympy.sqrt(2)
+    assert root == (1 + two) ** 2 / 2 - sympy.Rational(3, 2)
+    assert root not in (two + sympy.Rational(1, 10**80), sympy.pi, sympy.I, sympy.Symbol("x"))
+    with pytest.raises(InputError, match="cannot be told"):
+        assert Quantity.enclosed(F(3), F(4)) != sympy.pi

@@ -203,3 +203,20 @@ def test_a_domain_with_equations_has_its_counterexamples(where):
     for level, verdict in ((float(top.lower) - 0.01, "refuted"), (float(top.upper) + 0.01, "proved")):
         result = exactnn.verify(network, f"y <= {level:.4f}", domain)
         assert result.verdict == verdict and exactnn.check(result).verdict == verdict
+
+
+@pytest.mark.parametrize("where", ["x0 + x1 + x2 <= 1", "x0 + 3*x1 + 7*x2 == 1"])
+def test_a_constraint_among_many_inputs_needs_no_vertices(where):
+    network = exactnn.dense([([[1, 1, 1, *["1/1000"] * 37]], None), ([[1]], None)], "tanh")
+    domain = exactnn.domain((0, 1), inputs=40, where=where)
+    for claim, verdict in (("y <= 0.5", "refuted"), ("y <= 1.5", "proved")):
+        result = exactnn.verify(network, claim, domain)
+        assert result.verdict == verdict and exactnn.check(result).verdict == verdict
+
+
+def test_a_tautology_holds_on_a_domain_with_equations():
+    network = exactnn.dense([([[1, 2]], None), ([[1]], None)], "tanh")
+    result = exactnn.verify(
+        network, "y <= 0.5 or y >= 0.5", exactnn.domain((0, 1), inputs=2, where="x0 == x1")
+    )
+    assert result.verdict == "proved" and exactnn.check(result).verdict == "proved"

@@ -1,5 +1,7 @@
 """From a network and a polytope to a plan. This finds out whether the polytope is flat or empty."""
 
+from collections.abc import Callable
+
 from exactnn.engine.enumeration.driver import Walk
 from exactnn.engine.kernel.state import CULPRIT, DONE
 from exactnn.engine.lowering.chart import Chart, Form, substituted
@@ -43,23 +45,35 @@ def chart_of(polytope: Polytope, job: Job) -> Chart | None:
     """Solve for one parameter after another until the rest has an interior. None if the polytope is empty."""
     if polytope.is_plainly_empty:
         return None
-    solved = {
-        i: Form((), low) for i, (low, high) in enumerate(polytope.bounds) if low is not None and low == high
-    }
-    if _is_too_wide(polytope, solved):
+    if _is_too_wide(polytope):
         if not has_point(polytope, job):
             return None
         raise LimitError(
             f"The domain has {free_inputs(polytope):,} free inputs, and cells are listed for a box of at most "
             f"{MAX_BOUNDED}; fix some inputs, or take a segment or a triangle."
         )
+    is_plain = has_plain_interior(polytope)
+    return _eliminated(polytope, lambda chart: None if is_plain else _hidden_equality(chart, job))
+
+
+def stated_chart(polytope: Polytope) -> Chart | None:
+    """Solves only the equations that are written as such, and so lists no vertices. The rest may be flat or empty."""
+
+    def equation(chart: Chart) -> Inequality | None:
+        closed = dict.fromkeys(row for row in chart.constraints if not row.strict)
+        return next((row for row in closed if row.as_equality()[1] in closed), None)
+
+    return _eliminated(polytope, equation)
+
+
+def _eliminated(polytope: Polytope, equality_in: Callable[[Chart], Inequality | None]) -> Chart | None:
+    solved = {index: Form((), value) for index, value in polytope.fixed.items()}
     while True:
         constraints = [substituted(constraint, solved) for constraint in polytope.constraints]
         if not all(constraint.holds(()) for constraint in constraints if not constraint.terms):
             return None
         chart = Chart(polytope, solved, tuple(dict.fromkeys(c for c in constraints if c.terms)))
-        equality = None if has_plain_interior(polytope) else _hidden_equality(chart, job)
-        if equality is None:
+        if (equality := equality_in(chart)) is None:
             return chart
         *others, (index, coefficient) = equality.terms
         terms = tuple((other, -factor / coefficient) for other, factor in others)
@@ -81,8 +95,8 @@ def has_point(polytope: Polytope, job: Job) -> bool:
     return point_in(polytope, job) is not None
 
 
-def _is_too_wide(polytope: Polytope, solved: dict[int, Form]) -> bool:
-    bounded = sum(low is not None and high is not None for low, high in polytope.bounds) - len(solved)
+def _is_too_wide(polytope: Polytope) -> bool:
+    bounded = sum(low is not None and high is not None for low, high in polytope.bounds) - len(polytope.fixed)
     return bounded > MAX_BOUNDED or free_inputs(polytope) > MAX_FREE
 
 
