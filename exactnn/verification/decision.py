@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from exactnn.branching import Proof, Rival, contradiction, decide
+from exactnn.branching.curves import TooClose
 from exactnn.branching.proof import Leaf, trees_of
 from exactnn.engine import Case, find_point, free_inputs, has_box, suits_cells
 from exactnn.errors import OutOfTime, UnsupportedError
@@ -23,6 +24,7 @@ from exactnn.verification.joined_cases import MANY_CASES, joined
 from exactnn.verification.questions import Question, ShapeProof
 
 _FIRST_ROUNDS = 4  # of the attack, one for each case, before any search
+_LAST_ROUNDS = 8  # on each case, before a claim is too close to call
 _RACED_INPUTS, _RACED_BOUNDED = 16, 10  # free inputs, and those with two bounds, up to which both methods run
 _MAX_RACES = 16  # cases; more are better served by one search through all their cells
 _NO_HEAD_START, _HEAD_START = 7, 0.5  # free inputs; seconds
@@ -86,7 +88,9 @@ def decision(question: Question, record: bool, job: Job) -> Decision:
         searches = [] if attack.is_done else _searches(network, cases, methods, job)
         for count, (search, numbers) in enumerate(searches):
             own = job.beside(f".{numbers[0]}") if count else job
-            method, point, found = search(network, [cases[k] for k in numbers], own, record, attack)
+            method, point, found = _searched(
+                search, network, [cases[k] for k in numbers], own, record, attack
+            )
             if point is not None:
                 return Decision(Verdict.REFUTED, apart, method, point=point)
             proofs |= zip(numbers, found, strict=True)
@@ -99,6 +103,20 @@ def decision(question: Question, record: bool, job: Job) -> Decision:
     return Decision(
         Verdict.PROVED, cases, methods_text(used or [Method.CELL_SEARCH]), ordered if record else None
     )
+
+
+def _searched(
+    search: Search, network: Network, cases: list[Case], job: Job, record: bool, attack: Attack
+) -> Found:
+    """With curved units no linear program yields a point on a slanted wall, so the attack has the last word."""
+    try:
+        return search(network, cases, job, record, attack)
+    except TooClose:
+        for _ in range(_LAST_ROUNDS * min(len(attack.cases), _LAST_ROUNDS)):
+            attack.step()
+            if attack.point is not None:
+                return Method.ATTACK, attack.point, []
+        raise
 
 
 def _with_tautologies_apart(

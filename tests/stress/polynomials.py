@@ -1,6 +1,7 @@
 """Polynomial claims, against z3 on each piece; and claims on a tanh of an output, against its range."""
 
 import math
+from unittest import mock
 
 from stress import analyses
 from stress.switches import by_cells
@@ -22,7 +23,8 @@ class Polynomial(analyses.Ball):
     def ask(self, case):
         """Branch and bound needs a margin, and is only switched on here. Simplices must decide what it leaves."""
         try:
-            return super().ask(case)
+            with mock.patch.dict(analyses.SERIAL, timeout=2):  # on a tight claim it may never end
+                return super().ask(case)
         except exactnn.UnsupportedError as refusal:
             assert "verdict is unknown" in str(refusal)
         with by_cells():
