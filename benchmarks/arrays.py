@@ -51,7 +51,7 @@ def main(folder):
     if not (wide := DATA / "regions" / "random-2-128x4-1.onnx").exists():
         exactnn.save(gaussian("2-128x4-1"), wide := folder / "gaussian-2-128x4-1.onnx")
     answer, seconds = command("regions", wide, "--out", folder / "r.npz")
-    peer = regioncam(exactnn.load(wide), runs=1)
+    peer = regioncam(exactnn.load(wide), runs=3)
     row(
         f"`regions --out r.npz`, {wide.stem}, command",
         f"{answer['activation_regions']:,} regions",

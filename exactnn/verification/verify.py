@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, Unpack
 
+from exactnn.analysis.extrema.interval_bounds import box_around, value_bounds
 from exactnn.analysis.extrema.long_loops import TooManyRegions, listed, listing_budget
 from exactnn.branching.curves import TooClose
 from exactnn.engine import Case, suits_cells, suits_listing
 from exactnn.errors import OutOfTime
 from exactnn.formats.files import PathLike
+from exactnn.geometry.inequalities import And, Formula, Inequality
 from exactnn.network.rectifier import has_jumps
 from exactnn.results import Method, Result, Verdict, methods_text
 from exactnn.runtime.job import Job, Options
@@ -198,9 +200,24 @@ def _on_simplices(question: Question, job: Job) -> Verification | None:
 def _regions_to_list(question: Question, job: Job) -> float:
     network, domain = question.plain, question.domain
     if not question.products:
-        return listing_budget(network, domain, job)
+        budget = listing_budget(network, domain, job)
+        return budget if budget and _is_in_reach(question) else 0
     is_few = all(map(suits_cells, domain.parts))
     return math.inf if is_few and network.is_piecewise_linear and not has_jumps(network) else 0
+
+
+def _is_in_reach(question: Question) -> bool:
+    """Whether the bad set may meet the intervals of the variables. If not, a search is far quicker than a listing."""
+    box = [*(box_around(question.domain) or ()), *value_bounds(question.network, question.domain)]
+    if any(isinstance(end, float) for ends in box for end in ends):
+        return True
+
+    def may_hold(formula: Formula) -> bool:
+        if isinstance(formula, Inequality):
+            return formula.constant + sum(c * box[k][c > 0] for k, c in formula.terms) >= 0
+        return (all if isinstance(formula, And) else any)(map(may_hold, formula.parts))
+
+    return may_hold(question.bad)
 
 
 def answer(question: Question, certify: bool, job: Job) -> Verification:

@@ -155,3 +155,12 @@ def test_a_loop_whose_state_bypasses_the_units_grows_with_its_steps():
         state = step(state)
     assert exactnn.iterate(step, 40)((1, -2)) == state
     assert exactnn.info(exactnn.iterate(step, 40)).connectivity < 40 * 12
+
+
+def test_a_deep_network_is_listed_only_if_intervals_leave_the_claim_open():
+    deep = exactnn.iterate(exactnn.dense([([[1, 1], [1, -1]], 1), ([["1/2", 0], [0, "1/4"]], 0)]), 30)
+    results = [exactnn.verify(deep, claim, (0, 1)) for claim in ("y0 <= 100", "y0 - y1 <= 1.0001")]
+    assert [(r.verdict, r.method) for r in results] == [
+        ("proved", "cell search"),
+        ("proved", "cell enumeration"),
+    ]
