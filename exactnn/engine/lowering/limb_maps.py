@@ -21,6 +21,7 @@ from exactnn.numbers.structured import Structured
 _MAX_TABLE = 2**18  # entries of a stage's weights, written out
 _MAX_WEIGHT_BITS = 256  # of a stage's denominators
 _SHORT_BITS = 62  # of all denominators together, up to which machine integers serve
+_NARROW = 4  # rows, up to which a product with a stage does not repay the conversions
 _CARRIES = 3  # limbs, for such a sum and its sign
 
 
@@ -43,7 +44,8 @@ def suits_limbs(stages: Sequence[Stage]) -> bool:
     rules = [line for stage in stages for rule in stage.rules for line in rule.lines]
     bits = [stage.integer_weights.denominator.bit_length() - 1 for stage in stages]
     is_plain = all(slope in (-1, 0, 1) and not offset for slope, offset in rules)
-    return is_plain and max(bits) <= _MAX_WEIGHT_BITS and sum(bits) > _SHORT_BITS
+    in_products = sum(own for own, stage in zip(bits, stages) if stage.width > _NARROW)
+    return is_plain and max(bits) <= _MAX_WEIGHT_BITS and in_products > _SHORT_BITS
 
 
 class LimbForms(NamedTuple):
