@@ -69,3 +69,12 @@ def test_only_the_command_line_speaks_of_its_flags():
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
     )
     assert not [(name, text) for name, text in texts if re.search(r"(^|[ (`])--[a-z]", text)]
+
+
+def test_cached_properties_take_no_lock():
+    locking = [
+        name
+        for name, path in SOURCES.items()
+        if re.search("functools import .*cached_property", path.read_text("utf-8"))
+    ]
+    assert {name.split(".")[0] for name in locking if name != "runtime.caching"} <= {"checker"}

@@ -5,7 +5,7 @@ and a column for each point or function of a batch.
 """
 
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from exactnn.network.graph import INPUT, Network
 from exactnn.network.rectifier import is_relu, rectified
 from exactnn.numbers.matrix import Floats, Matrix
 from exactnn.numbers.structured import Structured
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job
 
 Table = Any  # a dense array or a SciPy sparse array

@@ -7,7 +7,6 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
 from flint import arb
@@ -20,6 +19,7 @@ from exactnn.expressions.quantity import Extended
 from exactnn.numbers.balls import Undefined, ball, ends, precision
 from exactnn.numbers.rational import to_fraction
 from exactnn.piecewise.piecewise import Piecewise
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job
 from exactnn.typing import Formula
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from typing import NamedTuple
 
 import sympy
@@ -19,6 +18,7 @@ from exactnn.numbers.algebraic import Real, between, enclose, to_sympy
 from exactnn.numbers.balls import Ball, Undefined, coefficients, head, variable
 from exactnn.piecewise.piece import Part, Piece
 from exactnn.piecewise.symbolic import piece_to_sympy
+from exactnn.runtime.caching import cached_property
 
 ZERO = Piece.constant(0)
 

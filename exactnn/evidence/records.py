@@ -9,7 +9,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
-from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -31,6 +30,7 @@ from exactnn.geometry.polytope import Domain, Point, Polytope
 from exactnn.network.digest import digest
 from exactnn.network.graph import Network
 from exactnn.numbers.rational import to_fmpq, to_fraction
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job, Options
 
 MAX_EMBEDDED_WEIGHTS = 100_000  # of a network that also has a file

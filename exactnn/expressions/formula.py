@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import sympy
@@ -16,6 +16,7 @@ from exactnn.expressions import derivatives
 from exactnn.expressions.evaluator import Compiled, compile_expression
 from exactnn.geometry.simplex import ring
 from exactnn.numbers.rational import to_fmpq
+from exactnn.runtime.caching import cached_property
 
 X, OUTPUT = sympy.symbols("x y", real=True)  # the parameter of a line, and a network's output
 

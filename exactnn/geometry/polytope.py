@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from exactnn.geometry.inequalities import Inequality, variable_names
 from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import nearest_float, show, to_fmpq, to_fraction
+from exactnn.runtime.caching import cached_property
 
 Point = tuple[Fraction, ...]
 Bounds = tuple[Fraction | None, Fraction | None]  # None where there is no bound

@@ -6,7 +6,6 @@ import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
@@ -22,6 +21,7 @@ from exactnn.network.signal import Layer, Signal
 from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import plain_number, to_fmpq, to_fraction
 from exactnn.numbers.structured import Structured
+from exactnn.runtime.caching import cached_property
 from exactnn.typing import Numbers, RealLike, Table
 
 if TYPE_CHECKING:

@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from itertools import accumulate, cycle, pairwise
 
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from exactnn.errors import InputError, UnsupportedError
 from exactnn.numbers.rational import power
 from exactnn.piecewise.piecewise import Piecewise
+from exactnn.runtime.caching import cached_property
 
 RELU = Piecewise.linear([0], [(0, 0), (1, 0)])
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +23,7 @@ from exactnn.numbers.matrix import (
 )
 from exactnn.numbers.structured import Structured, check_written
 from exactnn.numbers.windows import Convolver, Windows
+from exactnn.runtime.caching import cached_property
 
 
 class Convolution(Structured):

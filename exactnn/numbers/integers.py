@@ -3,7 +3,6 @@
 import math
 import random
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from exactnn.numbers.limbs import binary_parts
 from exactnn.numbers.matrix import Floats, Matrix
+from exactnn.runtime.caching import cached_property
 
 Integers = NDArray[Any]  # of Python ints
 

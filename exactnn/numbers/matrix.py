@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from exactnn.numbers.floats import Array
 from exactnn.numbers.limbs import BITS, MAX_LIMBS, MAX_TERMS, binary_parts, limb_count, limb_product, limbs_of
 from exactnn.numbers.multipliers import Multiplier, Upward, multiplier_of, relative_error
 from exactnn.numbers.rational import nearest_float, to_fmpq, to_fraction
+from exactnn.runtime.caching import cached_property
 from exactnn.typing import Number, Table
 
 Indices = NDArray[np.int64]

@@ -6,13 +6,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from exactnn.numbers.floats import SAFETY, TINY, Array
+from exactnn.runtime.caching import cached_property
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

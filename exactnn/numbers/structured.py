@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from exactnn.numbers.matrix import (
     scaled_sum,
 )
 from exactnn.numbers.multipliers import Added, Chained, Multiplier, Upward
+from exactnn.runtime.caching import cached_property
 
 MAX_WRITTEN = 20_000_000  # entries, in a structured matrix that is written out
 MAX_PARTS = 64  # convolutions and plain matrices in one formula; a longer one is written out

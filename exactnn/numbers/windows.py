@@ -6,13 +6,13 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from exactnn.numbers.floats import Array
 from exactnn.numbers.multipliers import Multiplier
+from exactnn.runtime.caching import cached_property
 
 Shape = tuple[int, ...]
 Slices = tuple[Any, ...]  # NumPy's stubs take no unpacked tuple of slices

@@ -8,7 +8,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Any, Self, cast
 
@@ -17,6 +16,7 @@ from exactnn.geometry.interval import Interval, as_real, is_finite
 from exactnn.numbers.algebraic import Algebraic, Finite, Real, real_roots
 from exactnn.numbers.rational import to_fraction
 from exactnn.piecewise.piece import UNDEFINED, Part, Piece
+from exactnn.runtime.caching import cached_property
 from exactnn.typing import RealLike
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
 from flint import fmpq_poly
@@ -15,6 +14,7 @@ from exactnn.numbers.algebraic import Algebraic, Finite, Real, real_roots
 from exactnn.numbers.balls import Ball, reciprocal
 from exactnn.numbers.horner import polynomial
 from exactnn.numbers.rational import to_fmpq, to_fraction
+from exactnn.runtime.caching import cached_property
 from exactnn.typing import Number
 
 MAX_DEGREE = 10_000

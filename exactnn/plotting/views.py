@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from exactnn.errors import InputError, LimitError
 from exactnn.geometry.polytope import Bounds, Domain, Polytope
 from exactnn.network.graph import Network
 from exactnn.numbers.floats import Array
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job
 
 MAX_CELLS = 2**21

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any, cast
 
@@ -21,6 +21,7 @@ from exactnn.geometry.simplest_points import is_float32, short_witness
 from exactnn.network.graph import Network
 from exactnn.network.operations import Activation, Smooth
 from exactnn.numbers.rational import exact_text, nearest_float
+from exactnn.runtime.caching import cached_property
 from exactnn.verification.cases import located
 from exactnn.verification.questions import Question
 

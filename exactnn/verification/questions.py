@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -27,6 +26,7 @@ from exactnn.network.signal import Signal
 from exactnn.network.wiring import consecutive, wired
 from exactnn.numbers.matrix import Matrix
 from exactnn.results import Method
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job
 from exactnn.typing import DomainLike
 from exactnn.verification.squashing import in_logits

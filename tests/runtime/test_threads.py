@@ -1,6 +1,7 @@
 """Calls from several threads give the serial results, and leave FLINT's precision as they found it."""
 
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -10,6 +11,7 @@ from samples import TENT
 
 import exactnn
 from exactnn import activations
+from exactnn.geometry.polytope import Polytope
 
 
 @pytest.mark.parametrize("timeout", [None, 600])
@@ -33,3 +35,24 @@ def test_calls_with_different_digits(timeout):
             assert (ctx.prec, ctx.cap) == (77, 10)
     finally:
         sys.setswitchinterval(usual)
+
+
+def test_a_fork_does_not_inherit_the_lock_of_a_cached_property():
+    """Another thread is in the middle of one, on an instance of its own."""
+    inside, done = threading.Event(), threading.Event()
+
+    class Slow(Polytope):
+        @property
+        def bounds(self):
+            inside.set()
+            done.wait(60)
+            return []
+
+    thread = threading.Thread(target=lambda: Slow(1, ()).fixed)
+    thread.start()
+    inside.wait(60)
+    try:
+        assert exactnn.pieces(exactnn.constructions.square(2), (0, 1), timeout=20).count == 4
+    finally:
+        done.set()
+        thread.join()

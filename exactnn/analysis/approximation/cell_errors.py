@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, TypeAlias
 
 from flint import fmpq, fmpq_mat, fmpq_mpoly
@@ -28,6 +27,7 @@ from exactnn.network.rectifier import has_jumps
 from exactnn.numbers.balls import Ball
 from exactnn.numbers.rational import to_fmpq, to_fraction
 from exactnn.piecewise.piecewise import Piecewise
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job
 
 Target: TypeAlias = Expr | Piecewise

@@ -6,7 +6,7 @@ that is 0 or 1. On each cell of the features' network the switches are constant 
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cached_property, reduce
+from functools import reduce
 from operator import add
 
 import sympy
@@ -19,6 +19,7 @@ from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
 from exactnn.numbers.rational import to_fraction
 from exactnn.piecewise.piecewise import Piecewise
+from exactnn.runtime.caching import cached_property
 
 
 class Features:

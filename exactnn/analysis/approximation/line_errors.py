@@ -8,7 +8,6 @@ import math
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from itertools import chain, pairwise
 from operator import itemgetter
 from typing import NamedTuple, cast
@@ -50,6 +49,7 @@ from exactnn.piecewise.piece import Part, Piece, value_of
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.piecewise.supremum import Supremum
 from exactnn.results import Method
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job
 
 _MAX_ROOT_DEGREE = 200  # FLINT isolates more roots too slowly

@@ -3,7 +3,6 @@
 import math
 import random
 from fractions import Fraction
-from functools import cached_property
 from typing import NoReturn
 
 from flint import arb, fmpq, fmpq_mpoly
@@ -19,6 +18,7 @@ from exactnn.numbers.algebraic import Algebraic, Real
 from exactnn.numbers.balls import ends
 from exactnn.numbers.incumbent import BOTH, Incumbent
 from exactnn.numbers.rational import to_fmpq
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job
 
 _BERNSTEIN_SPLITS = 24  # for each dimension past the first, before a face's equations are solved

@@ -2,7 +2,6 @@
 
 import math
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from exactnn.engine import Chart, Forms
 from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY, Array
 from exactnn.numbers.integers import Integers
 from exactnn.numbers.rational import nearest_float
+from exactnn.runtime.caching import cached_property
 
 
 class Frame:

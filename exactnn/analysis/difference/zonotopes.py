@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from exactnn.network.graph import Node
 from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY
 from exactnn.numbers.matrix import Floats, Indices
+from exactnn.runtime.caching import cached_property
 
 Ends = tuple[Floats, Floats]
 _NEGLIGIBLE = 2.0**-36  # of a value's size; a smaller radius is not worth a symbol

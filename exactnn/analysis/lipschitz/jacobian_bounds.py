@@ -5,7 +5,6 @@ one passes 0, and an open one something between min(g, 0) and max(g, 0). That li
 backward pass is bounded as CROWN bounds a forward one. docs/internals/slopes.md derives the error in doubles.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from exactnn.branching.exact_lp import Exact, zeros
 from exactnn.network.graph import INPUT, Node
 from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import Floats, Indices, Matrix
+from exactnn.runtime.caching import cached_property
 
 Signs = NDArray[
     np.int8

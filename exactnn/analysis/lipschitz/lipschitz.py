@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from exactnn.analysis.affine_piece import AffinePiece
@@ -31,6 +31,7 @@ from exactnn.numbers.algebraic import Real, square_root
 from exactnn.numbers.norm_names import vector_norm
 from exactnn.numbers.rational import to_fraction
 from exactnn.results import Method, Result
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis, fall_back_on
 from exactnn.typing import DomainLike, Model

@@ -7,7 +7,6 @@ and that then also rules out all others that share the signs which it needs.
 import math
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +23,7 @@ from exactnn.branching.root_bounds import enclosing_box, float_box, root_bounds
 from exactnn.geometry.polytope import Point, Polytope
 from exactnn.numbers.matrix import Floats, Indices, as_fmpq
 from exactnn.numbers.rational import nearest_float, to_fmpq, to_fraction
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job
 
 _NEGLIGIBLE = 1e-9  # a margin; this only chooses the next method

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
@@ -23,6 +22,7 @@ from exactnn.numbers.rational import counted, exact_text, plain_number, power, s
 from exactnn.piecewise.line import Line
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.results import Method, Result, Verdict
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis
 from exactnn.typing import DomainLike, Number, Target

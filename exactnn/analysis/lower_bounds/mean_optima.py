@@ -2,7 +2,6 @@
 
 import math
 from fractions import Fraction
-from functools import cached_property
 
 from flint import fmpq
 
@@ -25,6 +24,7 @@ from exactnn.expressions.quantity import Quantity
 from exactnn.network.graph import Network
 from exactnn.numbers.rational import to_fmpq, to_fraction
 from exactnn.piecewise.piecewise import Piecewise
+from exactnn.runtime.caching import cached_property
 
 
 class MeanProblem(Problem):

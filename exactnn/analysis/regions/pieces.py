@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
 from itertools import chain
 from typing import Any, Unpack
 
@@ -22,6 +21,7 @@ from exactnn.geometry.polytope import Domain
 from exactnn.network.graph import Network
 from exactnn.numbers.rational import counted
 from exactnn.results import Result
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis
 from exactnn.typing import DomainLike, Model

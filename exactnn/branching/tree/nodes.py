@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from exactnn.errors import LimitError
 from exactnn.geometry.polytope import Point
 from exactnn.numbers.matrix import Floats, Indices
 from exactnn.parallel.checkpoint import Task
+from exactnn.runtime.caching import cached_property
 
 _SMALL_PROGRAM = 100_000  # entries, up to which a linear program costs less than splitting blindly
 _LARGEST_PROGRAM = 200_000_000  # entries in the exact forms of all units

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -32,6 +31,7 @@ from exactnn.geometry.polytope import Polytope
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers
 from exactnn.numbers.matrix import ranges
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job
 
 _BATCH_BYTES = 2**22

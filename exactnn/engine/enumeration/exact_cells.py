@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ from exactnn.engine.lowering.plan import Plan
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers
 from exactnn.numbers.rational import to_fmpq
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job
 from exactnn.runtime.pool import results_of
 

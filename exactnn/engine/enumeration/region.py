@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from exactnn.network.graph import INPUT
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers, to_flint
 from exactnn.numbers.rational import exact_text
+from exactnn.runtime.caching import cached_property
 
 Face = frozenset[int]  # positions in `Region.generators`
 

@@ -4,9 +4,10 @@ import hashlib
 import os
 import sys
 import tempfile
-from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
+
+from exactnn.runtime.caching import cached_property
 
 
 class CodeCache:

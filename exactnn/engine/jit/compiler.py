@@ -14,7 +14,7 @@ import time
 import warnings
 from collections.abc import Callable
 from enum import StrEnum
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -23,6 +23,7 @@ import numpy as np
 from exactnn.engine.jit.code_cache import CodeCache
 from exactnn.engine.kernel.walk import walk
 from exactnn.errors import InputError
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job
 from exactnn.runtime.supervision import has_deadline, warm_up
 

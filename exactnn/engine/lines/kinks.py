@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from exactnn.numbers.doubled import Doubled
 from exactnn.numbers.floats import SAFETY, Array
 from exactnn.numbers.matrix import Indices
 from exactnn.numbers.spectral import lengths
+from exactnn.runtime.caching import cached_property
 
 NONE = np.zeros(0, np.int64)
 

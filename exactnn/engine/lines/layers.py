@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 from itertools import pairwise
 from typing import TypeVar, cast
 
@@ -26,6 +25,7 @@ from exactnn.numbers.rational import nearest_float
 from exactnn.numbers.spectral import lengths, majorant_norm, spectral_norm
 from exactnn.numbers.structured import Structured
 from exactnn.piecewise.piecewise import Piecewise
+from exactnn.runtime.caching import cached_property
 
 FAR = 2.0**500  # beyond all values that a sweep accepts
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -23,6 +22,7 @@ from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.multipliers import relative_error
 from exactnn.numbers.spectral import SMALL, dense_norm, lengths
 from exactnn.piecewise.piecewise import Piecewise
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job
 
 _NARROWEST = 16  # units in the mean layer; narrower networks tend to be built by hand, with ties

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
-from functools import cached_property
 
 from flint import fmpq
 
@@ -19,6 +18,7 @@ from exactnn.engine.lines.twins import without_ties
 from exactnn.errors import OutOfTime
 from exactnn.numbers.matrix import Matrix
 from exactnn.numbers.rational import to_fmpq
+from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job
 
 _SHORTEST = 2.0**-30  # share of the segment in a stretch

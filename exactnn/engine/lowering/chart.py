@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from exactnn.geometry.inequalities import Inequality, variable_names
 from exactnn.geometry.polytope import Bounds, Point, Polytope
 from exactnn.numbers.integers import Integers
 from exactnn.numbers.matrix import Floats, Matrix
+from exactnn.runtime.caching import cached_property
 
 Form = Inequality  # where only its left side is meant
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 from collections.abc import Generator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -18,6 +17,7 @@ from exactnn.numbers.doubled import Doubled
 from exactnn.numbers.floats import ROUNDOFF, SAFETY, TINY, chunks
 from exactnn.numbers.matrix import Floats, Indices
 from exactnn.numbers.spectral import lengths
+from exactnn.runtime.caching import cached_property
 
 Result = TypeVar("Result")
 Pausing = Generator[None, None, Result]  # long work, which yields wherever its caller may look at the clock

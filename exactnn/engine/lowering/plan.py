@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from exactnn.engine.lowering.stages import Stage, lower, written_size
 from exactnn.network.graph import Network
 from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import Matrix, ranges
+from exactnn.runtime.caching import cached_property
 
 MAX_PRIMES = 256
 _MAX_RESIDUES = 2**25  # weights times primes

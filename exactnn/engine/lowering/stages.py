@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import accumulate
 from weakref import WeakKeyDictionary
 
@@ -28,6 +28,7 @@ from exactnn.numbers.rational import nearest_float
 from exactnn.numbers.spectral import spectral_norm
 from exactnn.numbers.structured import Structured, placed
 from exactnn.piecewise.piecewise import Piecewise
+from exactnn.runtime.caching import cached_property
 
 MAX_ROWS = 2**22  # in one stage; the error bounds assume it
 _MAX_COPIED = 2**22  # weights repeated for the further breakpoints of one node

@@ -5,13 +5,13 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves
 
 from exactnn.numbers.matrix import Indices
+from exactnn.runtime.caching import cached_property
 
 PICK, INPUT, STATE, BITS = "pick", "input", "state", "bits"
 
