@@ -286,8 +286,9 @@ def _peaks(
 
 def _earliest(frame: _Frame, line: _Steepest, before: Sample, after: Sample, bits: int) -> Sample:
     """The first point of a fine grid that escapes the line, by regula falsi with the Illinois rule."""
-    grid, aim = power_of_two(after.x - line.hull[0][2], bits + 4), 2.0 ** -(bits + 1)
-    aim = 0 if frame.tube.curve.is_linear else aim
+    # On a polyline the grid resolves this very piece, however short, or else the bend at its end is lost.
+    start, aim = (before.x, 0) if frame.tube.curve.is_linear else (line.hull[0][2], 2.0 ** -(bits + 1))
+    grid = power_of_two(after.x - start, bits + 4)
     low, below, above, side = before.t, line.excess(before) - aim, line.excess(after) - aim, 0
     for _ in range(2 * bits if above > aim else 0):
         if below == above:  # floats have lost the function

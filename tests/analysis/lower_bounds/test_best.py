@@ -154,3 +154,10 @@ def test_l1():
 def test_bad_input(target, domain, options, words):
     with pytest.raises(InputError, match=words):
         best(target, domain, **options)
+
+
+@pytest.mark.parametrize("gap", [F(1, 10**12), F(1, 10**40)])
+def test_both_ends_of_a_very_short_piece_count(gap):
+    network = dense([([[1], [1]], [F(-1, 3), F(-1, 3) - gap]), ([[1, 1]], [0])])
+    result = best(network, (0, 1), error=0, workers=1)
+    assert (result.pieces, result.meets) == (3, True) and exactnn.check(result, workers=1).valid
