@@ -8,7 +8,8 @@ import numpy as np
 
 from exactnn.branching.back_substitution import Layers, dense, layers_of
 from exactnn.branching.constraint_rows import Rows
-from exactnn.branching.root_bounds import BATCH_ENTRIES, enclosing_box, float_box
+from exactnn.branching.enclosing_box import enclosing_box, float_box
+from exactnn.branching.root_bounds import BATCH_ENTRIES
 from exactnn.engine import Case
 from exactnn.geometry.polytope import Point
 from exactnn.network.graph import Network
@@ -107,7 +108,7 @@ class _Target:
             trials = np.clip(points + lengths * widths * directions, self.low, self.high)
             values = layers.values(trials, slopes := np.zeros((len(aims), layers.size)).T)
             slacks = np.where(mask, self._slacks(values, rows), np.inf)
-            reached = slacks.min(axis=0)
+            reached = slacks.min(axis=0, initial=np.inf)  # an alternative may be all bounds
             if reached.max() > 0:
                 return trials[:, reached.argmax()]
             signs, gains = np.sign(self._gradients(slopes, table[slacks.argmin(axis=0)].T)), reached > margins
