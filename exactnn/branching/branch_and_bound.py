@@ -15,9 +15,10 @@ from exactnn.branching.alpha_beta_crown import Pace
 from exactnn.branching.back_substitution import layers_of
 from exactnn.branching.case_bounds import CaseBounds
 from exactnn.branching.constraint_rows import MAX_JOINT, Alternative, Rows, clamped
+from exactnn.branching.enclosing_box import enclosing_box
 from exactnn.branching.opposite_units import without_opposite_units
 from exactnn.branching.proof import FOLDED, ONLY, Note, Proof, joint_tree, turn
-from exactnn.branching.root_bounds import BATCH_ENTRIES, Effort, bounds_of, enclosing_box
+from exactnn.branching.root_bounds import BATCH_ENTRIES, Effort, bounds_of
 from exactnn.branching.tree.node_batch import NodeBatch
 from exactnn.branching.tree.nodes import Find, Problem
 from exactnn.branching.tree.scheduler import Branching, Findings

@@ -8,12 +8,13 @@ from flint import fmpq
 
 from exactnn.branching.back_substitution import TAME_BITS, Layers, dense
 from exactnn.branching.constraint_rows import Rows
+from exactnn.branching.enclosing_box import enclosing_box
 from exactnn.branching.exact_lp import zeros
 from exactnn.branching.folded_network import Block, Ranges
 from exactnn.branching.lp_relaxation import Forms, exact_forms
 from exactnn.branching.proof import Number, Reason
 from exactnn.branching.relaxations import RELU, Lines
-from exactnn.branching.root_bounds import Effort, bounds_of, enclosing_box, exact_interval, exact_weights
+from exactnn.branching.root_bounds import Effort, bounds_of, exact_interval, exact_weights
 from exactnn.numbers.matrix import Floats, Indices
 from exactnn.numbers.rational import float_below, to_fmpq
 from exactnn.runtime.job import Job

@@ -13,9 +13,10 @@ from flint import fmpq, fmpq_mat
 from numpy.typing import NDArray
 
 from exactnn.branching.constraint_rows import clamped
+from exactnn.branching.enclosing_box import Box
 from exactnn.branching.exact_lp import Exact, Simplex, Vertex, entries, flint_matrix, zeros
 from exactnn.branching.folded_network import Folded
-from exactnn.branching.root_bounds import Bounds, Box
+from exactnn.branching.root_bounds import Bounds
 from exactnn.network.graph import Node
 from exactnn.numbers.integers import IntegerMatrix, from_flint, to_flint
 from exactnn.numbers.matrix import Floats, Matrix, as_fmpq

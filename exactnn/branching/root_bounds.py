@@ -13,18 +13,16 @@ from flint import fmpq
 from exactnn.branching.alpha_beta_crown import Pace
 from exactnn.branching.back_substitution import Layer, Layers, dense, layers_of
 from exactnn.branching.constraint_rows import Rows
+from exactnn.branching.enclosing_box import Box, float_box
 from exactnn.branching.folded_network import UNDERFLOW, Block, Folded, TooWide, known
 from exactnn.branching.proof import Step, packed
 from exactnn.branching.relaxations import RELU
 from exactnn.branching.tightening import Cuts, Tightening
-from exactnn.geometry import polytope as polytopes
-from exactnn.geometry.polytope import Polytope
 from exactnn.network.graph import INPUT, Network, Node
 from exactnn.numbers.matrix import Floats, Indices, as_fmpq
-from exactnn.numbers.rational import float_above, float_below, to_fmpq, to_fraction
+from exactnn.numbers.rational import to_fmpq, to_fraction
 from exactnn.runtime.job import Job
 
-Box = Sequence[polytopes.Bounds]
 Weights = dict[int, fmpq]
 
 BATCH_ENTRIES = 1 << 19  # in an array with an entry for each variable
@@ -38,35 +36,6 @@ class Effort(IntEnum):
     INTERVALS = 0
     LINES = 1  # back-substitution, with the default slopes
     DESCENT = 2  # with slopes chosen for each end of each unit, and under the cuts
-
-
-def enclosing_box(polytope: Polytope) -> tuple[Box, list[Step]]:
-    """The polytope's bounds, with missing ones taken from constraints whose other inputs are bounded."""
-    box, steps = [list(ends) for ends in polytope.bounds], list[Step]()
-    known = -1
-    while known < len(steps) and any(None in ends for ends in box):
-        known = len(steps)
-        for number, row in enumerate(polytope.constraints):
-            tops = {index: box[index][factor > 0] for index, factor in row.terms}
-            missing = {index for index, top in tops.items() if top is None}
-            shares = {index: factor * (tops[index] or 0) for index, factor in row.terms}
-            total = sum(shares.values(), row.constant)
-            for index, factor in row.terms:
-                if box[index][factor < 0] is None and missing <= {index}:
-                    value, sign = (total - shares[index]) / abs(factor), 1 if factor < 0 else -1
-                    other = box[index][factor > 0]
-                    value = value if other is None else max(value, sign * other)
-                    box[index][factor < 0] = sign * value
-                    steps.append(("bound", index, sign, value, ({number: 1 / abs(factor)}, {})))
-    return [(low, high) for low, high in box], steps
-
-
-def float_box(box: Box) -> tuple[Floats, Floats]:
-    """Rounded outwards."""
-    return (
-        np.array([-math.inf if low is None else float_below(low) for low, _ in box]),
-        np.array([math.inf if high is None else float_above(high) for _, high in box]),
-    )
 
 
 class Bounds:

@@ -21,12 +21,12 @@ class Polynomial(analyses.Ball):
         self.exemption = f"{distance} {'>=' if self.is_open else '>'} {2 * self.square} or "
 
     def ask(self, case):
-        """Branch and bound needs a margin, and is only switched on here. Simplices must decide what it leaves."""
+        """Branch and bound needs a margin and a box, and is only switched on here. Simplices decide the rest."""
         try:
             with mock.patch.dict(analyses.SERIAL, timeout=2):  # on a tight claim it may never end
                 return super().ask(case)
         except exactnn.UnsupportedError as refusal:
-            assert "verdict is unknown" in str(refusal)
+            assert "verdict is unknown" in str(refusal) or not all(map(has_box, case.domain.parts))
         with by_cells():
             return super().ask(case)
 

@@ -10,3 +10,9 @@ from stress.trial import failures_of
 def test_seeds(first):
     failures = [failure for seed in range(first, first + 100) for failure in failures_of(seed, Counter())]
     assert not failures, "\n".join(failures)
+
+
+@pytest.mark.parametrize("seed", [11207, 11988, 15679, 24126])
+def test_rare_cases(seed):
+    """Slanted walls alone, a very short piece, a claim on bounds under overflow, and an open diagonal."""
+    assert not failures_of(seed, Counter())

@@ -161,6 +161,30 @@ def test_a_domain_without_a_box_is_refused():
         exactnn.verify(random_network(["tanh"], 0)[0], "y < 9")
 
 
+@pytest.mark.parametrize(
+    ("where", "top"),
+    [
+        ("x0 + x1 <= 1 and x0 - x1 <= 1 and x1 - x0 <= 1 and x0 + x1 >= -1", 2),
+        ("x0 - x1 <= 1 and 2*x0 + x1 >= 0 and x0 + 3*x1 <= 1", 1),
+        ("x0 == x1 and x0 + x1 < 1 and x0 + 2*x1 > -1", 1.5),
+        ("x0 == x1 and -2 <= x0 <= 2 and -2 < x1 < 2", 6),
+    ],
+)
+def test_a_domain_that_only_slanted_or_open_walls_bound(where, top):
+    x = Signal.input(2)
+    network = Network(x, ((x[0] + 2 * x[1] - top) / 8).apply(activations.smooth("tanh")))
+    domain = exactnn.domain(inputs=2, where=where)
+    assert verdict(network, "y <= 0.001", domain) == "proved"
+    assert verdict(network, "y <= -0.001", domain) == "refuted"
+
+
+def test_a_slanted_strip_is_refused():
+    x = Signal.input(2)
+    strip = exactnn.domain(inputs=2, where="-1 <= x0 + x1 <= 1 and x0 - x1 >= 0")
+    with pytest.raises(exactnn.UnsupportedError, match="bounds on every input"):
+        exactnn.verify(Network(x, x[0].apply(activations.smooth("tanh"))), "y < 9", strip)
+
+
 @pytest.mark.parametrize("names", ["sigmoid relu", "product max", "tanh softmax"])
 def test_claims_on_a_segment_and_a_triangle(names):
     network, values = random_network(names.split(), 1)

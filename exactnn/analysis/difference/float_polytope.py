@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 
 from exactnn.analysis.difference.zonotopes import Zonotope, argument_of
-from exactnn.branching.root_bounds import enclosing_box, float_box
+from exactnn.branching.enclosing_box import enclosing_box, float_box
 from exactnn.geometry.polytope import Point, Polytope
 from exactnn.network.graph import INPUT, Node
 from exactnn.numbers.floats import ROUNDOFF, TINY, Array

@@ -100,7 +100,7 @@ def _box(part: Polytope) -> list[Ends]:
     box = part.bounds
     if any(None in own for own in box):
         with Job.start_up():
-            from exactnn.branching.root_bounds import enclosing_box
+            from exactnn.branching.enclosing_box import enclosing_box
         box = tuple(enclosing_box(part)[0])
     if not any(None in own for own in box):
         return cast(list[Ends], list(box))

@@ -16,10 +16,11 @@ from exactnn.analysis.affine_piece import AffinePiece, Stretch, widest
 from exactnn.analysis.lipschitz.jacobian_bounds import Signs
 from exactnn.branching import point_in
 from exactnn.branching.back_substitution import Layers
+from exactnn.branching.enclosing_box import enclosing_box, float_box
 from exactnn.branching.exact_lp import Exact, zeros
 from exactnn.branching.lp_relaxation import Program
 from exactnn.branching.proof import Step
-from exactnn.branching.root_bounds import enclosing_box, float_box, root_bounds
+from exactnn.branching.root_bounds import root_bounds
 from exactnn.geometry.polytope import Point, Polytope
 from exactnn.numbers.matrix import Floats, Indices, as_fmpq
 from exactnn.numbers.rational import nearest_float, to_fmpq, to_fraction

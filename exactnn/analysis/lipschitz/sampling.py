@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactnn.branching.back_substitution import Layers
-from exactnn.branching.root_bounds import float_box
+from exactnn.branching.enclosing_box import float_box
 from exactnn.geometry.polytope import Bounds, Point, Polytope
 from exactnn.numbers.matrix import Floats, Indices
 from exactnn.numbers.rational import nearest_float

@@ -24,6 +24,7 @@ _BARELY_EXPLAINED = 1e-3  # the same before a larger one
 _PATIENCE = 8  # such splits in a row
 _DIRECT_ENOUGH = 8  # for a dive: all that splits gain, over what they gain directly
 _TRIED = 16  # points in a round
+_INSET = 2.0**-20  # of a box
 
 
 class NodeBatch:
@@ -229,6 +230,10 @@ class NodeBatch:
         chosen = order[:: -(-len(order) // _TRIED)]
         weights, ranges = self.batch.reached.weights[..., : self.case.folded.first], self.batch.ranges
         corners = np.where(weights > 0, ranges.high, ranges.low)[nodes[chosen], columns[chosen]]
+        if self.case.layers.is_curved and len(self.case.rows.cuts) > self.case.rows.planes:
+            # An open domain may lack the corner, and no linear program will find a point beside it.
+            opposite = np.where(weights > 0, ranges.low, ranges.high)[nodes[chosen], columns[chosen]]
+            corners = corners + _INSET * (opposite - corners)
         self._try(self.case.folded.inputs(corners))
 
     def _try(self, points: Floats) -> bool:

@@ -34,7 +34,7 @@ def inhabited(domain: Domain, job: Job) -> Domain:
 
 
 def has_box(polytope: Polytope) -> bool:
-    """Whether its constraints plainly bound every input."""
+    """Whether its constraints are shown to bound every input."""
     with Job.start_up():
-        from exactnn.branching.root_bounds import enclosing_box
+        from exactnn.branching.enclosing_box import enclosing_box
     return all(None not in ends for ends in enclosing_box(polytope)[0])

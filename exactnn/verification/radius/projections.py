@@ -7,7 +7,7 @@ import numpy as np
 
 from exactnn.branching.back_substitution import Layers
 from exactnn.branching.constraint_rows import clamped
-from exactnn.branching.root_bounds import float_box
+from exactnn.branching.enclosing_box import float_box
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Bounds, Point
 from exactnn.numbers.matrix import Floats
