@@ -112,7 +112,9 @@ def instances():
     for folder, _, given in competition.instances(HARD, ["tllverifybench", "reach_prob_density"]):
         if "gcas" not in given["onnx"]:
             outcome = competition.run(folder, given, 20, check=True)
-            answer = f"{outcome.verdict} ({outcome.expected} expected), checked in {outcome.check:.2g} s"
+            answer = f"{outcome.verdict} ({outcome.expected} expected)"
+            if outcome.verdict == "unsat":
+                answer += f", checked in {outcome.check:.2g} s"
             row(
                 given["vnnlib"].split("/")[-1], answer, outcome.seconds, f"{outcome.best_cpu} s, as published"
             )

@@ -19,6 +19,7 @@ from exactnn.numbers.rational import to_fraction
 _MAX_WEIGHTS = 10_000  # such pairs are a mark of constructions, which are small or sparse
 
 Form = dict[int, fmpq]  # variable 0 is the constant 1; then come the inputs and the units
+Key = frozenset[tuple[int, int, int]]  # a form's variables, with numerators and denominators
 
 
 def without_opposite_units(network: Network, most: float = _MAX_WEIGHTS) -> Network | None:
@@ -29,12 +30,12 @@ def without_opposite_units(network: Network, most: float = _MAX_WEIGHTS) -> Netw
     if sum(weights.cost for node in network.nodes for weights in node.weights.values()) > most:
         return None
     values = {INPUT: [{1 + k: fmpq(1)} for k in range(network.inputs)]}
-    units, known, has_pair = dict[int, Form](), dict[frozenset[tuple[int, fmpq]], int](), False
+    units, known, has_pair = dict[int, Form](), dict[Key, int](), False
     *hidden, output = rectified(network).nodes
     for node in hidden:
         values[node.name] = []
         for z in _arguments(node, values):
-            key, opposite = frozenset(z.items()), frozenset((k, -c) for k, c in z.items())
+            key, opposite = _keys(z)
             if key not in known and opposite in known:
                 values[node.name].append(z | {known[opposite]: fmpq(1)})
                 has_pair = True
@@ -42,6 +43,12 @@ def without_opposite_units(network: Network, most: float = _MAX_WEIGHTS) -> Netw
                 units[unit := known.setdefault(key, 1 + network.inputs + len(known))] = z
                 values[node.name].append({unit: fmpq(1)})
     return _network(network.inputs, units, _arguments(output, values)) if has_pair else None
+
+
+def _keys(z: Form) -> tuple[Key, Key]:
+    """Of z and of −z. Integers hash far faster than an fmpq, which goes through a Fraction."""
+    key = frozenset((variable, int(factor.p), int(factor.q)) for variable, factor in z.items())
+    return key, frozenset((variable, -p, q) for variable, p, q in key)
 
 
 def _arguments(node: Node, values: dict[str, list[Form]]) -> list[Form]:
