@@ -290,6 +290,9 @@ def _earliest(frame: _Frame, line: _Steepest, before: Sample, after: Sample, bit
     start, aim = (before.x, 0) if frame.tube.curve.is_linear else (line.hull[0][2], 2.0 ** -(bits + 1))
     grid = power_of_two(after.x - start, bits + 4)
     low, below, above, side = before.t, line.excess(before) - aim, line.excess(after) - aim, 0
+    if frame.tube.curve.is_linear and above > below and (width := -sum(before.sides)) > 0:
+        # Over one step of the grid, the line must also gain little on the tube, however thin that is.
+        grid = min(grid, power_of_two((after.x - start) * width / (above - below), bits + 4))
     for _ in range(2 * bits if above > aim else 0):
         if below == above:  # floats have lost the function
             break

@@ -161,3 +161,10 @@ def test_both_ends_of_a_very_short_piece_count(gap):
     network = dense([([[1], [1]], [F(-1, 3), F(-1, 3) - gap]), ([[1, 1]], [0])])
     result = best(network, (0, 1), error=0, workers=1)
     assert (result.pieces, result.meets) == (3, True) and exactnn.check(result, workers=1).valid
+
+
+@pytest.mark.parametrize("jumps", [False, True])
+@pytest.mark.parametrize("gap", [F(1, 10**6), F(1, 10**30)])
+def test_a_tube_far_thinner_than_a_piece_is_long(gap, jumps):
+    target = exactnn.dense([([[1], [1]], [-gap, -2 * gap]), ([[1, 1]], [0])])
+    assert best(target, (0, 1), error=gap, jumps=jumps).pieces == 2
