@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from exactnn.branching import Proof, Rival, contradiction, decide
 from exactnn.branching.curves import TooClose
-from exactnn.branching.proof import Leaf, trees_of
+from exactnn.branching.proof import Leaf, Number, trees_of
 from exactnn.engine import Case, find_point, free_inputs, has_box, suits_cells
 from exactnn.errors import OutOfTime, UnsupportedError
 from exactnn.geometry.inequalities import Inequality
@@ -122,22 +122,28 @@ def _searched(
 def _with_tautologies_apart(
     network: Network, cases: Sequence[Case], job: Job
 ) -> tuple[tuple[Case, ...], dict[int, CaseProof]]:
-    """Alternatives that contradict themselves become further cases, each with a proof that needs no unit."""
+    """Alternatives that are contradictory in themselves become further cases, with proofs that need no unit."""
     if has_jumps(network):
         return tuple(cases), {}
-    reason = cache(lambda rows: contradiction(rows, job))
+    contradicting = cache(lambda rows: contradiction(rows, job))
+
+    def reason(polytope: Polytope, rows: Sequence[Inequality]) -> dict[int, Number] | None:
+        if own := contradicting(tuple(rows)):
+            return {len(polytope.constraints) + k: multiplier for k, multiplier in own.items()}
+        # With curved units, no exact linear program would find an empty polytope later.
+        return None if network.is_piecewise_linear else contradicting(polytope.constraints)
+
     left, settled, proofs = list[Case](), list[Case](), list[CaseProof]()
     for case in cases:
         job.check_time()
         polytope, alternatives = case
-        found = {tuple(rows): mu for rows in alternatives if (mu := reason(tuple(rows)))}
+        found = {tuple(rows): mu for rows in alternatives if (mu := reason(polytope, rows))}
         if not found or polytope.corners is not None:
             left.append(case)
             continue
         if rest := tuple(rows for rows in alternatives if tuple(rows) not in found):
             left.append(Case(polytope, rest))
-        first = len(polytope.constraints)
-        leaves = (Leaf(n, (), ({first + k: mu[k] for k in mu}, {})) for n, mu in enumerate(found.values()))
+        leaves = (Leaf(n, (), (mu, {})) for n, mu in enumerate(found.values()))
         settled.append(Case(polytope, tuple(found)))
         proofs.append(Proof([], trees_of(len(found), leaves)))
     return (*left, *settled), dict(enumerate(proofs, len(left)))
