@@ -5,26 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 from flint import fmpq
 
-from exactnn.branching.exact_lp import Simplex, Vertex, zeros
+from exactnn.branching.exact_lp import Exact, Simplex, Vertex, zeros
 from exactnn.branching.proof import Number
 from exactnn.geometry.inequalities import Inequality
 from exactnn.numbers.rational import to_fmpq, to_fraction
 from exactnn.runtime.job import Job
 
-_MAX_ROWS = 64  # that are left to a linear program
+MAX_ROWS = 64  # that are left to a linear program
 
 
 def contradiction(rows: Sequence[Inequality], job: Job) -> dict[int, Number] | None:
     """Multipliers under which the rows add up to a false comparison of numbers, if any are found."""
     kept = _opposed(rows)
-    if not 0 < len(kept) <= _MAX_ROWS:
+    if not 0 < len(kept) <= MAX_ROWS:
         return None
     variables = sorted({index for k in kept for index, _ in rows[k].terms})
-    table, point = zeros(len(kept), len(variables) + 1), zeros(len(variables) + 1)
-    for line, k in zip(table, kept):
-        for index, factor in rows[k].terms:
-            line[variables.index(index)] = to_fmpq(factor)
-    constants = np.array([to_fmpq(rows[k].constant) for k in kept], object)
+    table, constants = tabulated([rows[k] for k in kept], variables)
+    point = zeros(len(variables) + 1)
     point[-1] = min(fmpq(1), *constants)
     # The largest margin of all rows; and if that is 0, of the strict ones alone.
     for judged in ([True] * len(kept), [rows[k].strict for k in kept]):
@@ -34,6 +31,15 @@ def contradiction(rows: Sequence[Inequality], job: Job) -> dict[int, Number] | N
         if point[-1] != 0:
             break
     return None if point[-1] > 0 else {k: to_fraction(dual) for k, dual in zip(kept, duals) if dual}
+
+
+def tabulated(rows: Sequence[Inequality], variables: Sequence[int]) -> tuple[Exact, Exact]:
+    """Their coefficients, with a last column of zeros for a margin; and their constants."""
+    table = zeros(len(rows), len(variables) + 1)
+    for line, row in zip(table, rows):
+        for index, factor in row.terms:
+            line[variables.index(index)] = to_fmpq(factor)
+    return table, np.array([to_fmpq(row.constant) for row in rows], object)
 
 
 def _opposed(rows: Sequence[Inequality]) -> list[int]:

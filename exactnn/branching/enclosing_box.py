@@ -1,18 +1,20 @@
 """A box around a polytope, with the steps that prove its ends."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
+from flint import fmpq
 
-from exactnn.branching.contradictions import contradiction
+from exactnn.branching.contradictions import MAX_ROWS, tabulated
+from exactnn.branching.exact_lp import Exact, Simplex, Unbounded, Vertex, zeros
 from exactnn.branching.proof import Number, Step
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Bounds, Polytope
 from exactnn.numbers.matrix import Floats
-from exactnn.numbers.rational import float_above, float_below
-from exactnn.runtime.job import Job
+from exactnn.numbers.rational import float_above, float_below, to_fraction
 
 Box = Sequence[Bounds]
 Ends = list[list[Fraction | None]]
@@ -22,18 +24,32 @@ End = tuple[int, int, Fraction, dict[int, Number]]  # sign · input ≤ value, b
 def enclosing_box(polytope: Polytope) -> tuple[Box, list[Step]]:
     """The polytope's bounds, with missing ones taken from its other constraints."""
     box, steps = [list(ends) for ends in polytope.bounds], list[Step]()
-    known = -1
-    while known < len(steps) and any(None in ends for ends in box):
-        known = len(steps)
-        for ends in (_ends_by_one_row, _end_by_several_rows):
-            for index, sign, value, multipliers in ends(polytope.constraints, box):
-                other = box[index][sign < 0]
-                value = value if other is None else max(value, sign * other)
-                box[index][sign > 0] = sign * value
-                steps.append(("bound", index, sign, value, (multipliers, {})))
-            if known < len(steps):
-                break
+    while _is_open(box) and (more := _taken(_ends_by_one_row(polytope.constraints, box), box)):
+        steps += more
+    if _is_open(box) and (least := _ends_by_all_rows(polytope.constraints, polytope.bounds)):
+        box = [list(ends) for ends in polytope.bounds]
+        steps = _taken(least, box)
     return [(low, high) for low, high in box], steps
+
+
+def sums_of_rows(steps: Iterable[Step]) -> list[dict[int, Fraction]]:
+    """The multipliers behind the ends that no single row gives."""
+    return [multipliers for *_, (multipliers, _) in steps if len(multipliers) > 1]
+
+
+def _is_open(box: Ends) -> bool:
+    return any(None in ends for ends in box)
+
+
+def _taken(found: Iterable[End], box: Ends) -> list[Step]:
+    """Puts the ends into the box. Those of an empty polytope are kept from crossing."""
+    steps = list[Step]()
+    for index, sign, value, multipliers in found:
+        other = box[index][sign < 0]
+        value = value if other is None else max(value, sign * other)
+        box[index][sign > 0] = sign * value
+        steps.append(("bound", index, sign, value, (multipliers, {})))
+    return steps
 
 
 def _ends_by_one_row(rows: Sequence[Inequality], box: Ends) -> Iterator[End]:
@@ -49,16 +65,32 @@ def _ends_by_one_row(rows: Sequence[Inequality], box: Ends) -> Iterator[End]:
                 yield index, 1 if factor < 0 else -1, (total - shares[index]) / size, {number: 1 / size}
 
 
-def _end_by_several_rows(rows: Sequence[Inequality], box: Ends) -> Iterator[End]:
-    """The first missing end, unless a ray of the polytope goes that way. By Farkas's lemma, rows then add up to it."""
-    if all(len(row.terms) <= 1 for row in rows):
-        return
-    index = next(k for k, ends in enumerate(box) if None in ends)
-    sign, zero = -1 if box[index][0] is None else 1, Fraction(0)
-    ray = [*(Inequality(row.terms, zero) for row in rows), Inequality(((index, Fraction(sign)),), zero, True)]
-    if (found := contradiction(ray, Job(workers=1))) and (scale := found.pop(len(rows), 0)):
-        shares = {number: Fraction(value) / Fraction(scale) for number, value in found.items()}
-        yield index, sign, sum((share * rows[k].constant for k, share in shares.items()), zero), {**shares}
+@lru_cache(maxsize=32)
+def _ends_by_all_rows(rows: tuple[Inequality, ...], bounds: tuple[Bounds, ...]) -> tuple[End, ...]:
+    """The missing ends of the least box, each by a linear program. None at all if one of them is infinite."""
+    if not len(bounds) < len(rows) <= MAX_ROWS or all(len(row.terms) <= 1 for row in rows):
+        return ()
+    table, constants = tabulated(rows, range(len(bounds)))
+    start, found = _least_violation(table, constants), list[End]()
+    widened = constants - start[-1]  # the multipliers of a larger polytope bound this one too
+    for index, sign in ((k, s) for k, ends in enumerate(bounds) for s in (-1, 1) if ends[s > 0] is None):
+        order = [*range(index), *range(index + 1, len(bounds)), index]
+        program = Simplex(table[:, order] * sign, widened, [(None, None)] * len(bounds))
+        try:
+            _, duals = program.optimum(Vertex(start[order] * sign, [], []), lambda: None)
+        except Unbounded:
+            return ()
+        shares: dict[int, Number] = {k: to_fraction(dual) for k, dual in enumerate(duals) if dual}
+        found.append((index, sign, to_fraction(duals @ constants), shares))
+    return tuple(found)
+
+
+def _least_violation(table: Exact, constants: Exact) -> Exact:
+    """A point, followed by the largest m ≤ 0 such that every row is at least m there."""
+    table[:, -1], point = fmpq(-1), zeros(table.shape[1])
+    point[-1] = min(fmpq(0), *constants)
+    program = Simplex(table, constants, [*[(None, None)] * (len(point) - 1), (None, fmpq(0))])
+    return program.optimum(Vertex(point, [], []), lambda: None)[0]
 
 
 def float_box(box: Box) -> tuple[Floats, Floats]:

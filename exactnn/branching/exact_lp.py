@@ -22,8 +22,12 @@ class Vertex(NamedTuple):
     tight: list[int]
 
 
+class Unbounded(ArithmeticError):
+    """The last variable has no largest value."""
+
+
 class Simplex:
-    """The last variable needs an upper bound. Moves are numbered: first the variables, then the rows."""
+    """Moves are numbered: first the variables, then the rows."""
 
     def __init__(self, table: Exact, constants: Exact, box: Sequence[Ends]) -> None:
         self.table, self.constants, self.box = table, constants, box
@@ -91,6 +95,8 @@ class Simplex:
         for i in np.flatnonzero(direction).tolist():
             if (end := self.box[i][direction[i] > 0]) is not None:
                 obstacles.append(((end - point[i]) / direction[i], i))
+        if not obstacles:
+            raise Unbounded
         return min(obstacles)
 
     def _square(self, vertex: Vertex) -> fmpq_mat:

@@ -16,6 +16,7 @@ def spelled_trees(record: Record, proof: DifferenceProof) -> Json:
         {
             "part": parts[region.part.dimension, region.part.corners],
             "rows": record.rows(region.part.constraints),
+            "sums": [[[*own], spelled(own.values())] for own in region.sums],
             "box": base64.b64encode(np.array([region.low, region.high], "<f8").tobytes()).decode(),
             "axes": axes,
         }

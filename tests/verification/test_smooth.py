@@ -10,6 +10,7 @@ import pytest
 
 import exactnn
 from exactnn import Network, Signal, activations
+from exactnn.branching.enclosing_box import enclosing_box
 from exactnn.checker.reading import Invalid
 from exactnn.evidence.records import record_of, run_checker
 from exactnn.network.operations import Maximum, Softmax
@@ -176,6 +177,20 @@ def test_a_domain_that_only_slanted_or_open_walls_bound(where, top):
     domain = exactnn.domain(inputs=2, where=where)
     assert verdict(network, "y <= 0.001", domain) == "proved"
     assert verdict(network, "y <= -0.001", domain) == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("claim", "expected"),
+    [("x0 < 1 or x1 < 0", "proved"), ("x0 + x1 < 1 or y > 5", "proved"), ("x0 < 1 or x1 < -1/2", "refuted")],
+)
+def test_a_claim_that_the_domain_settles(claim, expected):
+    network = exactnn.dense([([[1, 2]], [0]), ([[1]], [0])], "tanh")
+    assert verdict(network, claim, exactnn.domain((-1, 1), inputs=2, where="x0 + x1 < 1")) == expected
+
+
+def test_the_box_around_slanted_walls_is_the_least():
+    [part] = exactnn.domain(inputs=2, where="-1 <= x0 + x1 <= 1 and -1 <= x0 - x1 <= 3").parts
+    assert enclosing_box(part)[0] == [(-1, 2), (-2, 1)]
 
 
 def test_a_slanted_strip_is_refused():

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 
 from exactnn.analysis.difference.zonotopes import Zonotope, argument_of
-from exactnn.branching.enclosing_box import enclosing_box, float_box
+from exactnn.branching.enclosing_box import enclosing_box, float_box, sums_of_rows
 from exactnn.geometry.polytope import Point, Polytope
 from exactnn.network.graph import INPUT, Node
 from exactnn.numbers.floats import ROUNDOFF, TINY, Array
@@ -19,7 +19,8 @@ class FloatPolytope:
     """`low` and `high` are around its parameters, and `rows` are its constraints on several of them."""
 
     def __init__(self, part: Polytope) -> None:
-        self.part, self.box = part, enclosing_box(part)[0]
+        self.box, steps = enclosing_box(part)
+        self.part, self.sums = part, sums_of_rows(steps)
         self.low, self.high = float_box(self.box)
         rows = [row for row in part.constraints if len(row.terms) > 1]
         self.rows, self.constants = np.zeros((len(rows), part.dimension)), np.zeros(len(rows))

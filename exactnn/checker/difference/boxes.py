@@ -7,8 +7,9 @@ from math import inf
 import numpy as np
 from flint import fmpq
 
-from ..domain import Part
+from ..domain import Part, Row
 from ..evidence import Evidence, Obligation
+from ..maps import combined
 from ..reading import (
     MAX_TERMS,
     Array,
@@ -17,6 +18,7 @@ from ..reading import (
     fields,
     flag,
     floats,
+    indices,
     integer,
     items,
     numbers,
@@ -58,12 +60,14 @@ def tree_obligations(
     within(min(integer(symbols, 1), size) * size, max(_MAX_ENTRIES, size), "symbols times units")
     covered, batch = set(), max(1, _BATCH_ENTRIES // (min(symbols, size) * size))
     for tree in items(trees):
-        number, rows, stored, axes = fields(tree, "part", "rows", "box", "axes")
+        number, rows, sums, stored, axes = fields(tree, "part", "rows", "sums", "box", "axes")
         dimension, _, corners = evidence.domain[integer(number, 0, len(evidence.domain))]
         part, ends = Part(dimension, evidence.rows(rows, dimension), corners), floats(stored, 8)
         well_formed(len(ends) == 2 * dimension > 0 and np.isfinite(ends).all(), "A box does not fit")
         covered.add((corners, frozenset(part.rows)))
-        if (box := _box_around(part)) is None:
+        well_formed(len(items(sums)) <= 2 * dimension, "A box has too many sums")
+        implied = [_sum(part, own) for own in sums]
+        if (box := _box_around(part._replace(rows=(*part.rows, *implied)))) is None:
             continue
         for (a, b), low, high in zip(box, *ends.reshape(2, -1).tolist()):
             require(
@@ -80,6 +84,17 @@ def tree_obligations(
     for part in needed:
         if (part.corners, frozenset(part.rows)) not in covered:
             require(_box_around(part) is None, f"No tree covers {domain_text([part], False)}.")
+
+
+def _sum(part: Part, data: Json) -> Row:
+    """Of multiples of its rows."""
+    places, multipliers = items(data, 2)
+    rows = [part.rows[k] for k in indices(places, len(part.rows))]
+    shares = numbers(multipliers, len(rows))
+    require(all(share >= 0 for share in shares), "A multiplier is negative.")
+    within(sum(len(row.terms) for row in rows) * part.dimension, MAX_TERMS, "terms")
+    parameters = part._replace(corners=None).inputs()
+    return Row.of(combined((share, row.form(parameters)) for share, row in zip(shares, rows)), False)
 
 
 def _box_around(part: Part) -> list[list[fmpq | None]] | None:

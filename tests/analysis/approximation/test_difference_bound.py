@@ -18,6 +18,7 @@ from exactnn.piecewise.piecewise import Piecewise
 from exactnn.runtime.job import Job
 
 SERIAL = {"workers": 1}
+DIAMOND = exactnn.domain(inputs=2, where="-1 <= x0 + x1 <= 1 and -1 <= x0 - x1 <= 1")
 
 
 def layers_of(seed, *sizes):
@@ -59,8 +60,9 @@ def pooled(layers):
         (pooled, (-1, 1)),
         (exactnn.dense, exactnn.domain(inputs=2, where="x0 >= 0 and x1 >= 0 and x0 + 3*x1 < 1")),
         (pooled, exactnn.segment([-1, "1/3"], [2, 1])),
+        (exactnn.dense, DIAMOND),
     ],
-    ids=["box", "open triangle", "segment"],
+    ids=["box", "open triangle", "segment", "diamond"],
 )
 def test_it_encloses_the_exact_error_closely(make, domain):
     layers = layers_of(1, 2, 6, 6, 2)
@@ -177,5 +179,18 @@ def test_damaged_certificates_are_invalid(damage, tmp_path):
             exactnn.error(exactnn.dense(layers), exactnn.dense(halved(layers)), (-1, 1)), path
         )
     damage(data := json.loads(path.read_text()))
+    path.write_text(json.dumps(data))
+    assert not exactnn.check(path, **SERIAL).valid
+
+
+@pytest.mark.parametrize("sums", [[], [[[0], [-1]], [[1], [-1]]]], ids=["none", "negative"])
+def test_a_box_around_slanted_walls_needs_its_sums(sums, tmp_path):
+    layers, path = layers_of(4, 2, 6, 6, 1), tmp_path / "proof.json"
+    with by_difference_bound():
+        found = exactnn.error(exactnn.dense(layers), exactnn.dense(halved(layers)), DIAMOND)
+    exactnn.save_evidence(found, path)
+    assert exactnn.check(path, **SERIAL).valid
+    data = json.loads(path.read_text())
+    data["proof"]["trees"][0]["sums"] = sums
     path.write_text(json.dumps(data))
     assert not exactnn.check(path, **SERIAL).valid
