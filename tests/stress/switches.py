@@ -69,7 +69,7 @@ SWITCHES = {
     "ties of slopes in rationals": (0.5, {"analysis.lipschitz.branches._FEW_OPEN": 0}),
     "no guesses at slopes": (0.5, {"analysis.lipschitz.branches._SAMPLINGS": (0, 0)}),
     "regions listed as for a long loop": (0.1, {"analysis.extrema.long_loops.DEEP": 0}),
-    "no contradictions": (0.2, {"branching.contradictions._MAX_ROWS": 0}),
+    "no contradictions": (0.2, {"branching.contradictions.MAX_ROWS": 0}),
     "ties without rounding": (0.3, {"engine.search.ties._SHORT": 0}),
     "conditions moved into the domain": (0.2, {"geometry.unions.FEW_ALTERNATIVES": 1}),
     "no attack": (0.7, {"verification.decision._FIRST_ROUNDS": 0}),
