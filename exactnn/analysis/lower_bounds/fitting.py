@@ -66,7 +66,10 @@ def _with_jumps(
     kept = lines[:1]
     for (left, right), line in zip(pairwise(segments), lines[1:]):
         room = slack * (left.high - left.low if right.low == right.high else right.high - right.low) / 32
-        knot = simplest(left.high, min(room, slack * (left.high - left.low) / 32) or room)
+        room = min(room, slack * (left.high - left.low) / 32) or room
+        if isinstance(curve, Polyline) and (slope := curve.steepness(left.high - room, left.high + room)):
+            room = min(room, slack * min(left.scale, right.scale) / (2 * slope))
+        knot = simplest(left.high, room)
         if isinstance(curve, Curve) and (change := curve.change_near(left.high)) is not None:
             knot = change
         value = middle(curve.enclosure(knot := min(max(knot, curve.knots[0]), curve.knots[-1])))

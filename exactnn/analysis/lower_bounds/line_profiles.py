@@ -65,6 +65,12 @@ class Polyline:
 
     certain = enclosure
 
+    def steepness(self, low: fmpq, high: fmpq) -> fmpq:
+        """The largest absolute slope of the pieces that meet this interval."""
+        near = slice(max(0, bisect_left(self.knots, low) - 1), bisect_right(self.knots, high) + 1)
+        points = zip(self.knots[near], self.heights[near])
+        return max(abs(g - f) / (b - a) for (a, f), (b, g) in pairwise(points))
+
     def integral(self, low: fmpq, high: fmpq) -> arb:
         inner = slice(bisect_right(self.knots, low), bisect_left(self.knots, high))
         heights = self.enclosure(low), *self.heights[inner], self.enclosure(high)

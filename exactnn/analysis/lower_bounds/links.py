@@ -248,9 +248,11 @@ def _line(samples: list[Sample], lines: list[_Steepest], broken: _Steepest | Non
 def _fullness(samples: list[Sample], lines: list[_Steepest], length_before: fmpq) -> float:
     """Of the last link. Along a parabola it is exact near 0 and near 1, where the number of links changes."""
     last, width = samples[-1], -sum(samples[-1].sides)
-    room = min((float(-line.excess(last) / width) for line in lines if line.q and width), default=1.0)
+    room = min((-line.excess(last) / width for line in lines if line.q and width), default=1)
     start = next(sample.x for sample in samples if None not in sample.sides)
-    return 1 - room / 4 if room < 0.9 else min(0.75, float((last.x - start) / length_before))
+    if (room := float(min(room, 1))) < 0.9:
+        return 1 - room / 4
+    return float(min(fmpq(3, 4), (last.x - start) / length_before))
 
 
 def _peaks(
