@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from flint import fmpq, fmpq_poly
+from flint import fmpq, fmpq_mpoly, fmpq_poly
 
 from .. import evidence
 from ..bends import witnesses
@@ -23,11 +23,11 @@ from ..words import domain_text, shown
 
 
 class _Ratio(Difference):
-    """(g − f) / f."""
+    """(g − f) / f, and then g and f."""
 
     def of(self, outputs: Sequence[Sequence[Value]], target: Value) -> list[Value]:
-        f = outputs[1][0] if target is None else target
-        return [outputs[0][0] * expressions.Term("pow", f, -1) - 1]
+        g, f = outputs[0][0], outputs[1][0] if target is None else target
+        return [g * expressions.Term("pow", f, -1) - 1, g, f]
 
 
 class Claim(evidence.Claim):
@@ -90,7 +90,7 @@ class Claim(evidence.Claim):
 
     def _check_norm(self, function: Difference, least: fmpq, most: fmpq, effort: Effort) -> None:
         with effort.applied():
-            found = (piece for [piece] in function.pieces(self.part))
+            found = (own[0] for own in function.pieces(self.part) if not _is_ratio_within(own[1:], most))
             if self.bound.norm == "sup":
                 return _check_at_most(found, most, effort)
             wide = ((piece, [0]) for piece in found if len(piece.cell.rays) > 1)
@@ -114,6 +114,14 @@ class Claim(evidence.Claim):
             require(not self.bound.continuous or {*limits} == {value}, "The network jumps.")
             count += len(limits) if value not in limits else len(limits) == 2 and sides[0] != sides[1]
         require(count <= self.most, "The network has more pieces.")
+
+
+def _is_ratio_within(sides: Sequence[Piece], bound: fmpq) -> bool:
+    """A quotient of two lines is monotone unless it has a pole, so its ends decide."""
+    if not sides or not all(isinstance(term, fmpq_mpoly) and term.total_degree() <= 1 for _, term in sides):
+        return False
+    ends = [[expressions.value_at(term, [t]) for _, term in sides] for t in ends_of(sides[0].cell.rays)]
+    return bool(ends[0][1] * ends[1][1] > 0) and all(abs(g - f) <= bound * abs(f) for g, f in ends)
 
 
 def _check_at_most(found: Iterator[Piece], bound: fmpq, effort: Effort) -> None:

@@ -168,3 +168,28 @@ def test_both_ends_of_a_very_short_piece_count(gap):
 def test_a_tube_far_thinner_than_a_piece_is_long(gap, jumps):
     target = exactnn.dense([([[1], [1]], [-gap, -2 * gap]), ([[1, 1]], [0])])
     assert best(target, (0, 1), error=gap, jumps=jumps).pieces == 2
+
+
+def test_a_jump_is_not_rounded_into_a_steep_piece():
+    gap = F(1, 10**7)
+    target = dense([([[1], [1], [1]], [0, -1, -1 - gap]), ([[-1, 1 - 1 / gap, 2 + 1 / gap]], [0])])
+    assert best(target, (0, 2), error="1/2", jumps=True).pieces == 2
+
+
+def test_a_slope_beyond_doubles():
+    assert best("min(10^330*x, 1)", (0, 1), error="1/10").pieces == 2
+
+
+def test_a_tiny_relative_error_on_a_polyline_has_evidence():
+    found = best("1 + abs(x)", (-1, 1), error="1e-12", relative=True)
+    assert found.pieces == 2 and exactnn.check(found).valid
+
+
+def test_a_relative_error_on_a_polyline_cannot_be_understated(tmp_path):
+    found, path = best("2 + abs(x)", (-1, 1), pieces=1, relative=True), tmp_path / "best.json"
+    exactnn.save_evidence(found, path)
+    assert found.optimum.lower <= F(1, 5) <= found.optimum.upper and exactnn.check(path).valid
+    data = json.loads(path.read_text())
+    data["claim"]["error"] = str(F(1, 5) - F(1, 10**30))
+    path.write_text(json.dumps(data))
+    assert not exactnn.check(path).valid
