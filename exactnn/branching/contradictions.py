@@ -6,8 +6,9 @@ import numpy as np
 from flint import fmpq
 
 from exactnn.branching.exact_lp import Exact, Simplex, Vertex, zeros
-from exactnn.branching.proof import Number
+from exactnn.branching.proof import Leaf, Number, Proof, trees_of
 from exactnn.geometry.inequalities import Inequality
+from exactnn.geometry.polytope import Polytope
 from exactnn.numbers.rational import to_fmpq, to_fraction
 from exactnn.runtime.job import Job
 
@@ -31,6 +32,25 @@ def contradiction(rows: Sequence[Inequality], job: Job) -> dict[int, Number] | N
         if point[-1] != 0:
             break
     return None if point[-1] > 0 else {k: to_fraction(dual) for k, dual in zip(kept, duals) if dual}
+
+
+def emptiness(polytope: Polytope, job: Job) -> dict[int, Number] | None:
+    """The same for a polytope's constraints, if its slanted walls are the cause."""
+    kept = entangled(polytope.constraints)
+    found = contradiction([polytope.constraints[k] for k in kept], job)
+    return found and {kept[k]: multiplier for k, multiplier in found.items()}
+
+
+def proof_by_sums(multipliers: Sequence[dict[int, Number]]) -> Proof:
+    """For a case in which each alternative has a contradiction, with these multipliers. It needs no unit."""
+    leaves = (Leaf(number, (), (own, {})) for number, own in enumerate(multipliers))
+    return Proof([], trees_of(len(multipliers), leaves))
+
+
+def entangled(rows: Sequence[Inequality]) -> list[int]:
+    """The rows on several variables, and the bounds on those variables."""
+    variables = {index for row in rows if len(row.terms) > 1 for index, _ in row.terms}
+    return [k for k, row in enumerate(rows) if row.terms and row.terms[0][0] in variables]
 
 
 def tabulated(rows: Sequence[Inequality], variables: Sequence[int]) -> tuple[Exact, Exact]:

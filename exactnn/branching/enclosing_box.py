@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 from flint import fmpq
 
-from exactnn.branching.contradictions import MAX_ROWS, tabulated
+from exactnn.branching.contradictions import MAX_ROWS, entangled, tabulated
 from exactnn.branching.exact_lp import Exact, Simplex, Unbounded, Vertex, zeros
 from exactnn.branching.proof import Number, Step
 from exactnn.geometry.inequalities import Inequality
@@ -68,19 +68,22 @@ def _ends_by_one_row(rows: Sequence[Inequality], box: Ends) -> Iterator[End]:
 @lru_cache(maxsize=32)
 def _ends_by_all_rows(rows: tuple[Inequality, ...], bounds: tuple[Bounds, ...]) -> tuple[End, ...]:
     """The missing ends of the least box, each by a linear program. None at all if one of them is infinite."""
-    if not len(bounds) < len(rows) <= MAX_ROWS or all(len(row.terms) <= 1 for row in rows):
+    kept = entangled(rows)
+    variables = sorted({index for k in kept for index, _ in rows[k].terms})
+    missing = [(k, sign) for k, ends in enumerate(bounds) for sign in (-1, 1) if ends[sign > 0] is None]
+    if not len(variables) < len(kept) <= MAX_ROWS or any(k not in variables for k, _ in missing):
         return ()
-    table, constants = tabulated(rows, range(len(bounds)))
+    table, constants = tabulated([rows[k] for k in kept], variables)
     start, found = _least_violation(table, constants), list[End]()
     widened = constants - start[-1]  # the multipliers of a larger polytope bound this one too
-    for index, sign in ((k, s) for k, ends in enumerate(bounds) for s in (-1, 1) if ends[s > 0] is None):
-        order = [*range(index), *range(index + 1, len(bounds)), index]
-        program = Simplex(table[:, order] * sign, widened, [(None, None)] * len(bounds))
+    for index, sign in missing:
+        order = np.argsort([k == index for k in variables], kind="stable")  # the objective comes last
+        program = Simplex(table[:, order] * sign, widened, [(None, None)] * len(variables))
         try:
             _, duals = program.optimum(Vertex(start[order] * sign, [], []), lambda: None)
         except Unbounded:
             return ()
-        shares: dict[int, Number] = {k: to_fraction(dual) for k, dual in enumerate(duals) if dual}
+        shares: dict[int, Number] = {k: to_fraction(dual) for k, dual in zip(kept, duals) if dual}
         found.append((index, sign, to_fraction(duals @ constants), shares))
     return tuple(found)
 

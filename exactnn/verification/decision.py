@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from exactnn.branching import Proof, Rival, contradiction, decide
+from exactnn.branching.contradictions import emptiness, proof_by_sums
 from exactnn.branching.curves import TooClose
-from exactnn.branching.proof import Leaf, Number, trees_of
+from exactnn.branching.proof import Number
 from exactnn.engine import Case, find_point, free_inputs, has_box, suits_cells
 from exactnn.errors import OutOfTime, UnsupportedError
 from exactnn.geometry.inequalities import Inequality
@@ -125,13 +126,13 @@ def _with_tautologies_apart(
     """Alternatives that are contradictory in themselves become further cases, with proofs that need no unit."""
     if has_jumps(network):
         return tuple(cases), {}
-    contradicting = cache(lambda rows: contradiction(rows, job))
+    contradicting, empty = cache(partial(contradiction, job=job)), cache(partial(emptiness, job=job))
 
     def reason(polytope: Polytope, rows: Sequence[Inequality]) -> dict[int, Number] | None:
         if own := contradicting(tuple(rows)):
             return {len(polytope.constraints) + k: multiplier for k, multiplier in own.items()}
         # With curved units, no exact linear program would find an empty polytope later.
-        return None if network.is_piecewise_linear else contradicting(polytope.constraints)
+        return None if network.is_piecewise_linear else empty(polytope)
 
     left, settled, proofs = list[Case](), list[Case](), list[CaseProof]()
     for case in cases:
@@ -143,9 +144,8 @@ def _with_tautologies_apart(
             continue
         if rest := tuple(rows for rows in alternatives if tuple(rows) not in found):
             left.append(Case(polytope, rest))
-        leaves = (Leaf(n, (), (mu, {})) for n, mu in enumerate(found.values()))
         settled.append(Case(polytope, tuple(found)))
-        proofs.append(Proof([], trees_of(len(found), leaves)))
+        proofs.append(proof_by_sums([*found.values()]))
     return (*left, *settled), dict(enumerate(proofs, len(left)))
 
 

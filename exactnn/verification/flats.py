@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from exactnn.branching import contradiction, decide
-from exactnn.branching.curves import on_parameters
+from exactnn.branching import Proof, contradiction, decide
+from exactnn.branching.contradictions import emptiness, proof_by_sums
+from exactnn.branching.curves import TooClose, on_parameters
 from exactnn.engine import Case, chart_of, free_inputs, has_box, stated_chart
 from exactnn.errors import OutOfTime
 from exactnn.geometry.inequalities import Inequality
-from exactnn.geometry.polytope import Polytope
+from exactnn.geometry.polytope import Point, Polytope
+from exactnn.network.graph import Network
 from exactnn.numbers.matrix import Matrix
 from exactnn.results import Method, Verdict
 from exactnn.runtime.job import Job
@@ -63,26 +65,37 @@ def _solved(part: Polytope, job: Job) -> Polytope:
 
 
 def _in_parameters(question: Question, cases: Sequence[Case], record: bool, job: Job) -> Decision:
-    """The parameters go in front of the claim's variables."""
-    method, proofs = Method.BRANCH_AND_BOUND, []
-    for number, (part, alternatives) in enumerate(cases):
-        network = question.network
-        if not record:  # no splitting refutes y < 1 and y > 1
-            alternatives = tuple(rows for rows in alternatives if not contradiction(tuple(rows), job))
-            if not alternatives:
-                continue
-        if part.corners is None:
-            method_for(network, cases[number])  # which refuses an unbounded part
-        else:
-            shift = range(part.dimension, part.dimension + network.inputs + network.outputs)
-            alternatives = tuple(tuple(_renumbered(row, shift) for row in rows) for rows in alternatives)
-            network = on_parameters(network, part.corners)
-        own = job.beside(f".{number}" * bool(number))
-        point, proof = decide(network, replace(part, corners=None), alternatives, own, record)
+    method, proofs, doubt = Method.BRANCH_AND_BOUND, [], None
+    for number, case in enumerate(cases):
+        try:
+            point, proof = _decided(question.network, case, record, job.beside(f".{number}" * bool(number)))
+        except TooClose as error:  # a later case may still refute the claim
+            doubt = error
+            continue
         if point is not None:
-            return Decision(Verdict.REFUTED, tuple(cases), method, point=part.to_inputs(point))
+            return Decision(Verdict.REFUTED, tuple(cases), method, point=case.polytope.to_inputs(point))
         proofs.append(proof)
+    if doubt:
+        raise doubt
     return Decision(Verdict.PROVED, tuple(cases), method, tuple(proofs) if record else None)
+
+
+def _decided(network: Network, case: Case, record: bool, job: Job) -> tuple[Point | None, Proof | None]:
+    """The parameters go in front of the claim's variables."""
+    part, alternatives = case
+    if multipliers := emptiness(part, job):
+        return None, proof_by_sums([multipliers] * len(alternatives))
+    if not record:  # no splitting refutes y < 1 and y > 1
+        alternatives = tuple(rows for rows in alternatives if not contradiction(tuple(rows), job))
+        if not alternatives:
+            return None, None
+    if part.corners is None:
+        method_for(network, case)  # which refuses an unbounded part
+    else:
+        shift = range(part.dimension, part.dimension + network.inputs + network.outputs)
+        alternatives = tuple(tuple(_renumbered(row, shift) for row in rows) for rows in alternatives)
+        network = on_parameters(network, part.corners)
+    return decide(network, replace(part, corners=None), alternatives, job, record)
 
 
 def _renumbered(row: Inequality, numbers: Sequence[int] | dict[int, int]) -> Inequality:

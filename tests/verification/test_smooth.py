@@ -188,6 +188,35 @@ def test_a_claim_that_the_domain_settles(claim, expected):
     assert verdict(network, claim, exactnn.domain((-1, 1), inputs=2, where="x0 + x1 < 1")) == expected
 
 
+@pytest.mark.parametrize(
+    ("claim", "domain", "expected"),
+    [
+        ("x0 + x1 <= 3 and (x0 != x1 or y < 5)", (-1, 1), "proved"),
+        ("x0 + x1 <= 3 and (x0 != x1 or y > 5)", (-1, 1), "refuted"),
+        (
+            "x0 + x1 < 1",
+            exactnn.domain(exactnn.triangle([0, 0], [2, 0], [1, 2]), inputs=2, where="x0 + x1 < 1"),
+            "proved",
+        ),
+        (
+            "y < 5",
+            exactnn.domain(inputs=2, where="(x0 == x1 and -1 <= x0 <= 1) or 1 < x0 + x1 < 0"),
+            "proved",
+        ),
+    ],
+)
+def test_empty_cases_beside_flat_ones(claim, domain, expected):
+    assert verdict(exactnn.dense([([[1, 2]], [0]), ([[1]], [0])], "tanh"), claim, domain) == expected
+
+
+def test_few_slanted_walls_among_many_bounds():
+    network = exactnn.dense([([[1] * 40], [0]), ([[1]], [0])], "tanh")
+    cut = exactnn.domain((-1, 1), inputs=40, where="x0 + x1 < 1")
+    assert verdict(network, "x0 + x1 < 1 or y > 5", cut) == "proved"
+    walls = ["-1 <= x38 + x39 <= 1", "-1 <= x38 - x39 <= 1", *(f"0 <= x{k} <= 1" for k in range(38))]
+    assert verdict(network, "y > -0.77", exactnn.domain(inputs=40, where=" and ".join(walls))) == "proved"
+
+
 def test_the_box_around_slanted_walls_is_the_least():
     [part] = exactnn.domain(inputs=2, where="-1 <= x0 + x1 <= 1 and -1 <= x0 - x1 <= 3").parts
     assert enclosing_box(part)[0] == [(-1, 2), (-2, 1)]
