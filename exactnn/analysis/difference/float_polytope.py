@@ -52,6 +52,7 @@ class FloatPolytope:
         size = np.maximum(-low, high) @ (np.abs(self.rows).T + TINY) + np.abs(self.constants)
         return np.asarray((most < -(8 * (low.shape[1] + 4) * ROUNDOFF * size + TINY)).any(1))
 
+    @np.errstate(all="ignore")
     def may_hold(self, t: Floats) -> Array:
         """Approximately, whether each of these points of its box lies in it."""
         margins = _INSIDE * (np.abs(t) @ np.abs(self.rows).T)
