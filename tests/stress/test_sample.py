@@ -12,7 +12,7 @@ def test_seeds(first):
     assert not failures, "\n".join(failures)
 
 
-@pytest.mark.parametrize("seed", [11207, 11988, 15679, 24126, 103001, 103683])
+@pytest.mark.parametrize("seed", [11207, 11988, 15679, 24126, 103001, 103683, 216050])
 def test_rare_cases(seed):
-    """Slanted walls alone, a very short piece, bounds under overflow, an open diagonal, and sums of walls."""
+    """Slanted walls, a very short piece, bounds under overflow, an open diagonal, and slopes that overflow."""
     assert not failures_of(seed, Counter())

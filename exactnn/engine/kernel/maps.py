@@ -148,6 +148,8 @@ def finish_map(arena: Array, start: int, size: int, stride: int) -> None:
             norms[row] += abs(coefficients[row])
     for row in range(stride):
         norms[row] *= SAFETY
+        # A coefficient can overflow although its error, which is far smaller, does not.
+        errors[row] = errors[row] if norms[row] < np.inf else np.inf
 
 
 @compiled
