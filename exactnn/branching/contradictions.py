@@ -1,6 +1,6 @@
 """Inequalities that contradict each other whatever the network computes, as those against a tautology do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from flint import fmpq
@@ -22,15 +22,10 @@ def contradiction(rows: Sequence[Inequality], job: Job) -> dict[int, Number] | N
         return None
     variables = sorted({index for k in kept for index, _ in rows[k].terms})
     table, constants = tabulated([rows[k] for k in kept], variables)
-    point = zeros(len(variables) + 1)
-    point[-1] = min(fmpq(1), *constants)
     # The largest margin of all rows; and if that is 0, of the strict ones alone.
-    for judged in ([True] * len(kept), [rows[k].strict for k in kept]):
-        table[:, -1] = [fmpq(-int(is_judged)) for is_judged in judged]
-        program = Simplex(table, constants, [*[(None, None)] * len(variables), (None, fmpq(1))])
-        point, duals = program.optimum(Vertex(point, [], []), job.check_time)
-        if point[-1] != 0:
-            break
+    point, duals = widest_margin(table, constants, [True] * len(kept), job.check_time)
+    if point[-1] == 0:
+        point, duals = widest_margin(table, constants, [rows[k].strict for k in kept], job.check_time, point)
     return None if point[-1] > 0 else {k: to_fraction(dual) for k, dual in zip(kept, duals) if dual}
 
 
@@ -54,12 +49,32 @@ def entangled(rows: Sequence[Inequality]) -> list[int]:
 
 
 def tabulated(rows: Sequence[Inequality], variables: Sequence[int]) -> tuple[Exact, Exact]:
-    """Their coefficients, with a last column of zeros for a margin; and their constants."""
-    table = zeros(len(rows), len(variables) + 1)
+    """Their coefficients, and their constants."""
+    table = zeros(len(rows), len(variables))
     for line, row in zip(table, rows):
         for index, factor in row.terms:
             line[variables.index(index)] = to_fmpq(factor)
     return table, np.array([to_fmpq(row.constant) for row in rows], object)
+
+
+def widest_margin(
+    table: Exact,
+    constants: Exact,
+    judged: Sequence[bool],
+    tick: Callable[[], None],
+    start: Exact | None = None,
+) -> tuple[Exact, Exact]:
+    """A point, followed by the largest m ≤ 1 such that the judged rows are at least m there; and the multipliers.
+
+    Rows that are not judged stay at least 0, and need a `start` at which they are.
+    """
+    variables = table.shape[1]
+    if start is None:
+        start = zeros(variables + 1)
+        start[-1] = min(fmpq(1), *constants)
+    margins = np.array([fmpq(-int(is_judged)) for is_judged in judged], object)
+    box = [*[(None, None)] * variables, (None, fmpq(1))]
+    return Simplex(np.column_stack([table, margins]), constants, box).optimum(Vertex(start, [], []), tick)
 
 
 def _opposed(rows: Sequence[Inequality]) -> list[int]:

@@ -6,10 +6,9 @@ from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
-from flint import fmpq
 
-from exactnn.branching.contradictions import MAX_ROWS, entangled, tabulated
-from exactnn.branching.exact_lp import Exact, Simplex, Unbounded, Vertex, zeros
+from exactnn.branching.contradictions import MAX_ROWS, entangled, tabulated, widest_margin
+from exactnn.branching.exact_lp import Simplex, Unbounded, Vertex
 from exactnn.branching.proof import Number, Step
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Bounds, Polytope
@@ -74,8 +73,9 @@ def _ends_by_all_rows(rows: tuple[Inequality, ...], bounds: tuple[Bounds, ...]) 
     if not len(variables) < len(kept) <= MAX_ROWS or any(k not in variables for k, _ in missing):
         return ()
     table, constants = tabulated([rows[k] for k in kept], variables)
-    start, found = _least_violation(table, constants), list[End]()
-    widened = constants - start[-1]  # the multipliers of a larger polytope bound this one too
+    start, _ = widest_margin(table, constants, [True] * len(kept), lambda: None)
+    # An empty polytope is widened until it has a point. The multipliers of a larger one bound it too.
+    widened, found = constants - min(start[-1], 0), list[End]()
     for index, sign in missing:
         order = np.argsort([k == index for k in variables], kind="stable")  # the objective comes last
         program = Simplex(table[:, order] * sign, widened, [(None, None)] * len(variables))
@@ -86,14 +86,6 @@ def _ends_by_all_rows(rows: tuple[Inequality, ...], bounds: tuple[Bounds, ...]) 
         shares: dict[int, Number] = {k: to_fraction(dual) for k, dual in zip(kept, duals) if dual}
         found.append((index, sign, to_fraction(duals @ constants), shares))
     return tuple(found)
-
-
-def _least_violation(table: Exact, constants: Exact) -> Exact:
-    """A point, followed by the largest m ≤ 0 such that every row is at least m there."""
-    table[:, -1], point = fmpq(-1), zeros(table.shape[1])
-    point[-1] = min(fmpq(0), *constants)
-    program = Simplex(table, constants, [*[(None, None)] * (len(point) - 1), (None, fmpq(0))])
-    return program.optimum(Vertex(point, [], []), lambda: None)[0]
 
 
 def float_box(box: Box) -> tuple[Floats, Floats]:
