@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 from exactnn.branching import Proof, Rival, contradiction, decide
 from exactnn.branching.contradictions import emptiness, proof_by_sums
 from exactnn.branching.curves import TooClose
-from exactnn.branching.proof import Number
 from exactnn.engine import Case, find_point, free_inputs, has_box, suits_cells
 from exactnn.errors import OutOfTime, UnsupportedError
 from exactnn.geometry.inequalities import Inequality
@@ -126,19 +125,19 @@ def _with_tautologies_apart(
     """Alternatives that are contradictory in themselves become further cases, with proofs that need no unit."""
     if has_jumps(network):
         return tuple(cases), {}
-    contradicting, empty = cache(partial(contradiction, job=job)), cache(partial(emptiness, job=job))
-
-    def reason(polytope: Polytope, rows: Sequence[Inequality]) -> dict[int, Number] | None:
-        if own := contradicting(tuple(rows)):
-            return {len(polytope.constraints) + k: multiplier for k, multiplier in own.items()}
-        # With curved units, no exact linear program would find an empty polytope later.
-        return None if network.is_piecewise_linear else empty(polytope)
-
+    reason = cache(lambda rows: contradiction(rows, job))
     left, settled, proofs = list[Case](), list[Case](), list[CaseProof]()
     for case in cases:
         job.check_time()
         polytope, alternatives = case
-        found = {tuple(rows): mu for rows in alternatives if (mu := reason(polytope, rows))}
+        # With curved units, no exact linear program would find an empty polytope later.
+        empty = {} if network.is_piecewise_linear else emptiness(polytope, job) or {}
+        first = len(polytope.constraints)
+        found = {
+            rows: {first + k: mu[k] for k in mu} if mu else empty
+            for rows in map(tuple, alternatives)
+            if (mu := reason(rows)) or empty
+        }
         if not found or polytope.corners is not None:
             left.append(case)
             continue
