@@ -51,7 +51,7 @@ def without_absolute_values(check):
 
 @claim(
     "K-Thm3",
-    "Corrected, on examples, on examples, with ε/Σ|α|: a ReLU network with two hidden layers has an L1 "
+    "Corrected, on examples, with ε/Σ|α|: a ReLU network with two hidden layers has an L1 "
     "error of at most 2ε.",
     erratum="E15",
 )

@@ -24,7 +24,7 @@ def near_indicator(low, high, accuracy):
 
 @claim(
     "LK-Def10",
-    "On examples: Hats, and indicators of intervals, are representable: depth and connectivity ignore ε.",
+    "On examples: hats, and indicators of intervals, are representable: depth and connectivity ignore ε.",
 )
 def representable(check):
     hat = hat_sum([1], ["1/3"], ["1/5"])

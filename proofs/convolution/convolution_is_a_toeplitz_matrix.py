@@ -25,7 +25,7 @@ def matrix(check):
 
 @claim(
     "LK-Eq2",
-    "On examples: Equally, the reversed filter slides over x padded with K − 1 zeros, in steps of the "
+    "On examples: equally, the reversed filter slides over x padded with K − 1 zeros, in steps of the "
     "stride.",
 )
 def sliding(check):

@@ -107,7 +107,7 @@ def sums(check):
 
 @claim(
     "LK-Lemma1",
-    "Corrected, on examples, on examples: for L1 ≥ L2 ≥ 2, a pair or a sum has size at most (L1, W1 + W2, "
+    "Corrected, on examples: for L1 ≥ L2 ≥ 2, a pair or a sum has size at most (L1, W1 + W2, "
     "N1 + N2 + (L1 − L2)·W2).",
     erratum="E1",
 )
