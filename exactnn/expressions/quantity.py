@@ -18,6 +18,7 @@ from exactnn.geometry.polytope import Point
 from exactnn.numbers.algebraic import Algebraic, Real, to_sympy
 from exactnn.numbers.balls import ball, bits_for, ends, precision
 from exactnn.numbers.rational import exact_text, is_infinite, is_symbolic, nearest_float, plain_number, show
+from exactnn.runtime import pickling
 from exactnn.runtime.job import Job
 from exactnn.typing import Number
 
@@ -163,6 +164,10 @@ class Quantity:
     def __hash__(self) -> int:
         return hash(self.lower if self.lower == self.upper else (self.lower, self.upper))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As SymPy itself pickles or copies a long root, it takes hours."""
+        return _unpickled, (pickling.dumps(vars(self), {}),)
+
     def _sign_against(self, bound: Number) -> int:
         if (sign := self.compare(_as_bound(bound))) is None:
             raise InputError(f"A value {self.text()} cannot be told from {bound}; ask for more digits.")
@@ -286,6 +291,10 @@ def near_text(point: Sequence[Real]) -> str:
     rationals = (ends(x.ball())[0] if isinstance(x, Algebraic) else x for x in point[:8])
     shown = ", ".join([f"{nearest_float(round(x, 15)):.9g}" for x in rationals] + ["…"] * (len(point) > 8))
     return f" near x = {shown if len(point) == 1 else f'({shown})'}"
+
+
+def _unpickled(data: bytes) -> Quantity:
+    return Quantity(**pickling.loads(data, {}))
 
 
 def _as_bound(value: object) -> Extended:
