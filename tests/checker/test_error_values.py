@@ -232,7 +232,7 @@ def test_a_fault_in_the_search_gives_no_certificate(monkeypatch, fault):
         result = error(SQUARE, "exp(x)", (0, 1))
     elif fault == "dropped cell":
         cells = integral_norms.cells
-        monkeypatch.setattr(integral_norms, "_add_in_bulk", lambda *_: False)
+        monkeypatch.setattr(integral_norms, "_MAX_MOMENTS", -1)
         monkeypatch.setattr(integral_norms, "cells", lambda *about: [*cells(*about)][1:])
         result = error(random_network(1, "thirds", 2), "x0*x1", (-1, 1), norm="l2")
     else:

@@ -1,10 +1,11 @@
 """The L^p errors on domains of any dimension."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
+from itertools import compress, repeat
 
 import numpy as np
 import sympy
@@ -13,16 +14,17 @@ from flint import arb, fmpq, fmpq_mpoly
 from exactnn.analysis.approximation.cell_errors import CellError, Comparison
 from exactnn.analysis.approximation.maximisation import Maximisation, cannot_bound
 from exactnn.enclosures.cubature import Cubature
-from exactnn.engine import Batch, Chart, ExactCells, Plan, cells, chart_of, map_batches
+from exactnn.engine import Batch, Chart, ExactCells, Plan, Region, cells, chart_of, map_batches
 from exactnn.errors import LimitError, OutOfTime, UnsupportedError
 from exactnn.expressions.formula import NotPolynomial
 from exactnn.expressions.formula import power as raised
 from exactnn.expressions.quantity import Quantity
 from exactnn.geometry.inequalities import Inequality
-from exactnn.geometry.moments import divisors_of_terms, integrals
+from exactnn.geometry.moments import divisors_of_terms, has_one_sign, integrals
 from exactnn.geometry.polytope import Polytope
 from exactnn.geometry.simplex import Simplex, mean, ring
 from exactnn.numbers.balls import bits_for, ends, precision
+from exactnn.numbers.floats import Array
 from exactnn.numbers.rational import to_fmpq
 from exactnn.piecewise.integral import Integral, balanced_sum, root_of
 from exactnn.runtime.job import Job
@@ -65,8 +67,8 @@ def norms(comparison: Comparison, plan: Plan, power: int, digits: int, job: Job)
     totals, is_complete = [_Total(power, digits, job) for _ in range(comparison.outputs)], False
     with precision(bits_for(digits)):
         try:
-            for region in () if _add_in_bulk(totals, comparison, plan, power, job) else cells(plan, job):
-                for total, cell_error in zip(totals, comparison.cell_errors(region)):
+            for region, is_left in _left_by_bulk(totals, comparison, plan, power, job):
+                for total, cell_error in compress(zip(totals, comparison.cell_errors(region)), is_left):
                     total.add(cell_error)
             is_complete = True
             for total in totals:
@@ -76,47 +78,52 @@ def norms(comparison: Comparison, plan: Plan, power: int, digits: int, job: Job)
         return [total.quantity(is_complete) for total in totals]
 
 
-def _add_in_bulk(
+def _left_by_bulk(
     totals: Sequence["_Total"], comparison: Comparison, plan: Plan, power: int, job: Job
-) -> bool:
-    """If all cells are bounded, and share a short integrand. Otherwise it adds nothing, and says so."""
-    if (integrand := _one_integrand(comparison, power)) is None or not plan.chart.dimension:
-        return False
-    for sums in map_batches(partial(_integrals, comparison.outputs, integrand), plan, job):
-        if sums is None:
-            for total in totals:
-                total.terms.clear()
-            return False
+) -> Iterator[tuple[Region, Iterable[bool]]]:
+    """Add what can be integrated on many cells at once. Yields the other cells, and which outputs they still owe."""
+    if (error := _one_polynomial(comparison, power)) is None or not plan.chart.dimension:
+        yield from ((region, repeat(True)) for region in cells(plan, job))
+        return
+    for batch, (sums, is_left) in map_batches(partial(_in_bulk, len(totals), error, power), plan, job):
         for total, own in zip(totals, sums):
             total.terms.append(own)
-    return True
+        for cell in np.flatnonzero(is_left.any(axis=1)).tolist():
+            job.check_time()
+            yield batch.region(cell), is_left[cell]
 
 
-def _one_integrand(comparison: Comparison, power: int) -> fmpq_mpoly | None:
-    """|error|^power as a polynomial in an output and the features."""
+def _one_polynomial(comparison: Comparison, power: int) -> fmpq_mpoly | None:
+    """The error in an output and the features, if it is the same on all cells and its power is short."""
     features = comparison.features
-    has_switches = features.network.outputs > len(features.symbols) + 1
-    if comparison.heads or has_switches or power % 2:
+    if comparison.heads or features.network.outputs > len(features.symbols) + 1:  # the others are switches
         return None
     with suppress(NotPolynomial):
         error = features.difference(()).on_polynomials(ring(1 + len(features.symbols)).gens())
         if len(integrand := raised(error, power)) <= _MAX_MOMENTS >= len(divisors_of_terms(integrand)):
-            return integrand
+            return error
     return None
 
 
-def _integrals(outputs: int, integrand: fmpq_mpoly, batch: Batch) -> list[fmpq] | None:
-    """For each output, over all these cells; None if one is unbounded."""
-    if not batch.is_bounded.all():
-        return None
-    exact, scale = ExactCells(batch), to_fmpq(math.prod(batch.plan.chart.scales))
+def _in_bulk(outputs: int, error: fmpq_mpoly, power: int, batch: Batch) -> tuple[list[fmpq], Array]:
+    """Each output's ∫ |error|^power, and is_left[cell, output] where a cell is unbounded or a sign may change."""
+    is_left, bounded = np.ones((len(batch), outputs), bool), np.flatnonzero(batch.is_bounded)
+    if not len(bounded):
+        return [], is_left
+    exact, scale = ExactCells(batch.take(bounded)), to_fmpq(math.prod(batch.plan.chart.scales))
     (simplices, owners), (forms, denominator) = exact.simplices, exact.maps
     shared = np.array([math.gcd(denominator, *row.flat) for row in forms], object)
     forms, units = (forms // shared[:, None, None])[:, owners], denominator // shared
-    corners = exact.vectors[simplices]
-    features = range(outputs, outputs + integrand.context().nvars() - 1)
-    chosen = ([output, *features] for output in range(outputs))
-    return [scale * balanced_sum(integrals(integrand, corners, forms[rows], units[rows])) for rows in chosen]
+    corners, owners, sums = exact.vectors[simplices], bounded[owners], []
+    is_left[bounded] = False
+    for output in range(outputs):
+        rows = [output, *range(outputs, outputs + error.context().nvars() - 1)]
+        if power % 2:
+            is_left[owners[~has_one_sign(error, corners, forms[rows], units[rows])], output] = True
+        kept = ~is_left[owners, output]
+        terms = integrals(error**power, corners[kept], forms[rows][:, kept], units[rows])
+        sums.append(scale * balanced_sum([*map(abs, terms)]))
+    return sums, is_left
 
 
 def norm_of(norms: Sequence[Quantity], power: int, digits: int) -> Quantity:
@@ -194,7 +201,8 @@ class _Total:
                 curved *= factor
             elif multiplicity % 2:
                 simplices = [part for s in simplices for part, _ in s.cut(tuple(s.bernstein(factor)))]
-        mixed = [s for s in self._timed(simplices) if min(signs := s.bernstein(curved)) < 0 < max(signs)]
+        doubtful = [] if curved.is_constant() else simplices
+        mixed = [s for s in self._timed(doubtful) if min(signs := s.bernstein(curved)) < 0 < max(signs)]
         if mixed and not self._keeps_its_sign(cell_error, curved):
             self._enclose(cell_error, mixed)
             simplices = [simplex for simplex in simplices if simplex not in mixed]

@@ -59,7 +59,8 @@ def integrated_gradients(
     if start == end:
         return (Fraction(0),) * len(end)
     [plan] = plans(network, segment(start, end), job)
-    means = [sum(column, Fraction(0)) for column in zip(*map_batches(_integral, plan, job))]
+    integrals = (own for _, own in map_batches(_integral, plan, job))
+    means = [sum(column, Fraction(0)) for column in zip(*integrals)]
     return tuple(mean * (b - a) for mean, a, b in zip(means, start, end))
 
 

@@ -248,7 +248,7 @@ def _save(
 
     def records() -> Iterator[Records]:
         for plan in parts:
-            for own in map_batches(partial(records_of, network, part_number(domain, plan)), plan, job):
+            for _, own in map_batches(partial(records_of, network, part_number(domain, plan)), plan, job):
                 counts[plan] += own.regions
                 yield own
 

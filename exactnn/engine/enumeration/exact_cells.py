@@ -94,11 +94,11 @@ def small_parts(batch: Batch) -> list[Batch]:
     return batch.parts(max(1, min(_CELLS, _ENTRIES // entries)))
 
 
-def map_batches(function: Callable[[Batch], Value], plan: Plan, job: Job) -> Iterator[Value]:
-    """The function's value on each of some small batches that hold all cells, in order, from all workers.
+def map_batches(function: Callable[[Batch], Value], plan: Plan, job: Job) -> Iterator[tuple[Batch, Value]]:
+    """Small batches that hold all cells, in order, each with the function's value, from all workers.
 
     Threads would not help with Python's integers, so these are processes, and the values must pickle.
     """
     parts = (part for batch in batches(plan, job) for part in small_parts(batch))
-    while tasks := [partial(function, part) for part in islice(parts, _ROUND * job.workers)]:
-        yield from results_of(tasks, job)
+    while some := [*islice(parts, _ROUND * job.workers)]:
+        yield from zip(some, results_of([partial(function, part) for part in some], job), strict=True)
