@@ -1,28 +1,31 @@
 """Rigorous integrals of |f|^p over simplices: cubature with enclosed remainders, by bisection."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Protocol, TypeVar
 
-from flint import arb, fmpq, fmpq_mpoly
+from flint import arb, arb_mat, ctx, fmpq, fmpq_mpoly
 
 from exactnn.enclosures.bisection import Integrator
 from exactnn.enclosures.sign_changes import across_sign_change
-from exactnn.enclosures.simplex_maximum import Function, SimplexBounds, box_of, taylor, value_near
-from exactnn.geometry.simplex import Simplex, affine, lattice, mean
-from exactnn.numbers.balls import Ball, Undefined, bits_for, ends, integer_power
+from exactnn.enclosures.simplex_maximum import SimplexBounds, box_of, taylor, value_near
+from exactnn.geometry.simplex import Simplex, lattice, mean
+from exactnn.numbers.balls import Ball, Undefined, bits_for, ends, integer_power, precision
 from exactnn.numbers.rational import to_fmpq
 from exactnn.runtime.job import Job
 
 _SPLITS = 4_000  # for each twelve digits; a kink or a curve of zeros may use them up
 _SPLITS_PER_SIMPLEX = 8
-_MAX_NODES = 250
-_MAX_INDEX = 8
+_MAX_NODES = 1_001
+_MAX_INDEX = 10
 
 
 class Integrand(Protocol):
     def __call__(self, point: Sequence[Ball]) -> Ball: ...
+
+    def at_points(self, points: arb_mat) -> Iterable[Ball]:
+        """Each row is 1, and then a point."""
 
     @property
     def polynomial(self) -> fmpq_mpoly | None:
@@ -44,7 +47,7 @@ class Cubature(Integrator[tuple[Own, Simplex]]):
 
     def _estimate(self, function: Own, simplex: Simplex) -> arb:
         if self.power % 2 == 0:
-            return _integral(_raised(function, self.power), simplex, self.tolerance / 4)
+            return _integral(function, self.power, simplex, self.tolerance / 4)
         if (polynomial := function.polynomial) is not None:
             estimate = across_sign_change(polynomial, self.power, simplex, bits_for(self.digits))
             if estimate is not None:
@@ -69,17 +72,12 @@ class Cubature(Integrator[tuple[Own, Simplex]]):
         return all(value_near(f, mean(simplex.corners)).contains(0) for ((f, simplex), _), _ in self)
 
 
-def _raised(function: Function, power: int) -> Function:
-    return function if power == 1 else lambda x: integer_power(function(x), power)
-
-
-def _absolute_integral(function: Function, power: int, simplex: Simplex, tolerance: arb) -> arb:
+def _absolute_integral(function: Integrand, power: int, simplex: Simplex, tolerance: arb) -> arb:
     """Take the sign from an affine ℓ within δ of f. Where that is wrong, |f| is at most δ − |ℓ|."""
-    integrand = _raised(function, power)
     values = tuple(value_near(function, corner) for corner in simplex.corners)
     bounds = SimplexBounds(function, simplex, values)
     if bounds.upper(1) <= 0 or bounds.upper(-1) <= 0:
-        return abs(_integral(integrand, simplex, tolerance))
+        return abs(_integral(function, power, simplex, tolerance))
     near = [value + bounds.deviation for value in values]
     if not all(value.is_finite() for value in near):
         return arb.nan()
@@ -89,7 +87,7 @@ def _absolute_integral(function: Function, power: int, simplex: Simplex, toleran
     ramps = [_ramp_integral(simplex, tuple(height + shift for height in heights)) for shift in (-gap, 0, gap)]
     excess = 2 * arb(ramps[0] - 2 * ramps[1] + ramps[2]) * gap ** (power - 1)
     allowed = excess / simplex.measure / 16
-    parts = (abs(_integral(integrand, part, tolerance, allowed)) for part, _ in simplex.cut(heights))
+    parts = (abs(_integral(function, power, part, tolerance, allowed)) for part, _ in simplex.cut(heights))
     return sum(parts, excess.union(arb(0)))
 
 
@@ -98,47 +96,61 @@ def _ramp_integral(simplex: Simplex, heights: tuple[fmpq, ...]) -> fmpq:
     return sum((part.integral_of(own) for part, own in simplex.cut(heights) if max(own) > 0), fmpq(0))
 
 
-def _integral(function: Function, simplex: Simplex, tolerance: arb, allowed: arb | int = 0) -> arb:
-    """By the cheapest rule whose error is within the relative tolerance or, per volume, within `allowed`.
+def _integral(
+    function: Integrand, power: int, simplex: Simplex, tolerance: arb, allowed: arb | int = 0
+) -> arb:
+    """Of its power, by the cheapest rule whose error is within the relative tolerance or, per volume, `allowed`.
 
     A rule of degree n is exact on the Taylor polynomial about the centre, so only term n + 1 counts.
     """
     dimension, centre, box = len(simplex.corners) - 1, mean(simplex.corners), box_of(simplex)
     last = max(s for s in range(_MAX_INDEX + 1) if math.comb(s + dimension + 1, s) <= _MAX_NODES)
-    terms = taylor(function, box, [side - x for side, x in zip(box, centre)], 2 * last + 3)
-    errors = [(terms[2 * s + 2].abs_upper() * (1 + _weight(dimension, s))).upper() for s in range(last + 1)]
+    offsets = [arb(0, (side - x).abs_upper()) for side, x in zip(box, centre)]
+    terms = taylor(lambda x: integer_power(function(x), power), box, offsets, 2 * last + 3)
+    errors = [(terms[2 * s + 2].abs_upper() * _error_factor(dimension, s)).upper() for s in range(last + 1)]
     errors[0] = errors[0] if errors[0].is_finite() else terms[1].abs_upper()
     usable = [s for s in range(last + 1) if errors[s].is_finite()]
     if not usable:
         return terms[0] * simplex.measure
     enough = tolerance * terms[0].abs_upper() + allowed
     index = next((s for s in usable if errors[s] <= enough), min(usable, key=errors.__getitem__))
-    columns = [[arb(x) for x in column] for column in zip(*simplex.corners)]
-
-    def at(shares: Sequence[fmpq]) -> Ball:
-        return function([affine(arb(0), shares, column) for column in columns])
-
+    weights, nodes = _rule_in_balls(dimension, index, ctx.prec)
     try:
-        average = sum(weight * sum(map(at, nodes)) for weight, nodes in _rule(dimension, index))
+        values = function.at_points(nodes * arb_mat([[1, *corner] for corner in simplex.corners]))
+        average = sum(weight * integer_power(value, power) for weight, value in zip(weights, values))
     except Undefined:
         return terms[0] * simplex.measure
     return (average + arb(0, errors[index])).intersection(terms[0]) * simplex.measure
 
 
-@cache
-def _rule(dimension: int, index: int) -> list[tuple[fmpq, list[tuple[fmpq, ...]]]]:
-    """Grundmann and Möller's rule of degree 2·index + 1: weights, each with its barycentric nodes."""
-    degree, groups = 2 * index + 1, []
+def _rule(dimension: int, index: int) -> Iterator[tuple[fmpq, list[fmpq]]]:
+    """Grundmann and Möller's rule of degree 2·index + 1: each weight with its barycentric node."""
+    degree = 2 * index + 1
     for level in range(index + 1):
         size = degree + dimension - 2 * level
         bottom = 4**index * math.factorial(level) * math.factorial(degree + dimension - level)
-        nodes = [
-            tuple(fmpq(2 * k + 1, size) for k in powers) for powers in lattice(dimension + 1, index - level)
-        ]
-        groups.append((fmpq((-1) ** level * size**degree * math.factorial(dimension), bottom), nodes))
-    return groups
+        weight = fmpq((-1) ** level * size**degree * math.factorial(dimension), bottom)
+        for powers in lattice(dimension + 1, index - level):
+            yield weight, [fmpq(2 * k + 1, size) for k in powers]
 
 
 @cache
-def _weight(dimension: int, index: int) -> fmpq:
-    return sum((abs(weight) * len(nodes) for weight, nodes in _rule(dimension, index)), fmpq(0))
+def _rule_in_balls(dimension: int, index: int, bits: int) -> tuple[list[arb], arb_mat]:
+    weights, nodes = zip(*_rule(dimension, index))
+    with precision(bits):
+        return [*map(arb, weights)], arb_mat([*nodes])
+
+
+@cache
+def _error_factor(dimension: int, index: int) -> fmpq:
+    """The rule's error in the mean, over the bound on Taylor term n = 2·index + 2.
+
+    The point λ is Σ (λ_j − m)·(corner_j − centre) from the centre, for any m. That is within τ = Σ |λ_j − m| times
+    the largest offsets, so its remainder is within τ^n times the bound. At a node m is the median. With the
+    least λ_j in its place, τ has the distribution function τ^d on the simplex, and τ^n the mean d/(d + n).
+    """
+    order, total = 2 * index + 2, fmpq(0)
+    for weight, node in _rule(dimension, index):
+        median = sorted(node)[len(node) // 2]
+        total += abs(weight) * sum(abs(share - median) for share in node) ** order
+    return total + fmpq(dimension, dimension + order)

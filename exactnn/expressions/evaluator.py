@@ -115,8 +115,7 @@ class _Compiler:
             rest = [self.value(term) for term in expression.args[0].args[1:]]
             return lambda point: log1p(reduce(add, [term(point) for term in rest]))
         if name in _FOLDS:
-            fold, parts = _FOLDS[name], [self.value(argument) for argument in expression.args]
-            return lambda point: reduce(fold, [part(point) for part in parts])
+            return _folded(_FOLDS[name], [self.value(argument) for argument in expression.args])
         if name in FUNCTIONS and len(expression.args) == 1:
             (on_balls, low, high, has_ends, *_), inner = FUNCTIONS[name], self.value(expression.args[0])
             if has_ends and low is not None:
@@ -181,6 +180,13 @@ class _Compiler:
             raise UnsupportedError(f"The condition {condition} is not supported; use <, <=, and, or.")
         left, right, signs = self.value(condition.lhs), self.value(condition.rhs), RELATIONS[condition.rel_op]
         return lambda point: _has_sign(left(point) - right(point), signs)
+
+
+def _folded(fold: Callable[[Ball, Ball], Ball], parts: Sequence[Compiled]) -> Compiled:
+    if len(parts) == 2:  # the usual case, in half the time
+        first, second = parts
+        return lambda point: fold(first(point), second(point))
+    return lambda point: reduce(fold, [part(point) for part in parts])
 
 
 def _constant(expression: Expr) -> Compiled:

@@ -6,6 +6,7 @@ from inspect import signature
 from typing import Any
 
 import sympy
+from flint import arb
 from sympy import Max, Min, Rational, cos, erf, exp, log, pi, sin, sqrt, tanh
 
 from exactnn.errors import InputError
@@ -73,11 +74,14 @@ def enclosure(unit: Smooth) -> Callable[[Ball], Ball]:
 
     def at_ends(value: Ball) -> Ball:
         first = balls.head(value)
-        span = balls.monotone(lambda end: compiled([end]), first.lower(), first.upper())
         try:
-            return balls.with_head(compiled([value]), span)
-        except Undefined:  # defined at both ends, so only the ball was too wide for the derivatives
-            return balls.rough([span], value)
+            direct = compiled([value])
+        except Undefined:  # if it is defined at both ends, only the ball was too wide for the derivatives
+            direct = balls.rough([arb.nan()], value)
+        if balls.is_thin(balls.head(direct)):
+            return direct
+        span = balls.monotone(lambda end: compiled([end]), first.lower(), first.upper())
+        return balls.with_head(direct, span)
 
     if unit.name in _MONOTONE and all(parameter > 0 for parameter in unit.parameters):
         return at_ends

@@ -21,6 +21,7 @@ Ball: TypeAlias = arb | arb_series
 
 MAX_EXPONENT = 1 << 20  # binary; an end that is further from 1 is rounded outwards to 0, 2^±this or infinity
 _MAX_TERMS = 256
+_LOST_BITS = 32  # of the precision, in a ball that is still thin
 
 
 class Undefined(ArithmeticError):
@@ -104,6 +105,11 @@ def finite(value: Ball) -> Ball:
     return value
 
 
+def is_thin(value: arb) -> bool:
+    """Nearly as narrow as the precision allows, so that a look at its ends would gain nothing."""
+    return value.rel_accuracy_bits() > max(ctx.prec - _LOST_BITS, _LOST_BITS) and value.is_finite()
+
+
 def monotone(function: Callable[[arb], arb], low: arb, high: arb) -> arb:
     """The range of a monotone function between two points: tight even where they are far apart."""
     return finite(function(low)).union(finite(function(high)))
@@ -111,7 +117,9 @@ def monotone(function: Callable[[arb], arb], low: arb, high: arb) -> arb:
 
 def monotone_on(function: Callable[[arb], arb], value: Ball) -> arb:
     """The same between the ends of a ball."""
-    return monotone(function, head(value).lower(), head(value).upper())
+    if is_thin(first := head(value)) and is_thin(direct := function(first)):
+        return direct
+    return monotone(function, first.lower(), first.upper())
 
 
 def reciprocal(value: Ball) -> Ball:
@@ -124,8 +132,9 @@ def integer_power(value: Ball, exponent: int) -> Ball:
     if exponent < 0:
         return integer_power(reciprocal(value), -exponent)
     first = head(value)
-    low, high = (first.lower(), first.upper()) if exponent % 2 else (first.abs_lower(), first.abs_upper())
-    span = monotone(lambda end: end**exponent, low, high)
+    if not (is_thin(first) and is_thin(span := first**exponent)):
+        low, high = (first.lower(), first.upper()) if exponent % 2 else (first.abs_lower(), first.abs_upper())
+        span = monotone(lambda end: end**exponent, low, high)
     if not isinstance(value, arb_series):
         return span
     # Arb's own power goes through a logarithm, which fails on a ball around 0.
@@ -170,11 +179,11 @@ def tanh(value: Ball) -> Ball:
     span = monotone_on(arb.tanh, value)
     if not isinstance(value, arb_series):
         return span
-    # Each round of y = tanh(u(0)) + ∫ (1 − y²) u' fixes one more coefficient.
-    series, slope = arb_series([span], prec=1), value.derivative()
+    # With tanh(u) = span + r, each round of r = ∫ (1 − span² − r·(2·span + r)) u' fixes one more coefficient.
+    rise, slope, steepness = arb_series([], prec=1), value.derivative(), 1 - integer_power(span, 2)
     for _ in range(value.prec - 1):
-        series = ((1 - integer_power(series, 2)) * slope).integral() + span
-    return series
+        rise = ((steepness - rise * (rise + 2 * span)) * slope).integral()
+    return rise + span
 
 
 def maximum(first: Ball, second: Ball) -> Ball:

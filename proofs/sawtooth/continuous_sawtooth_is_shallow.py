@@ -24,8 +24,7 @@ def a_step(check):
 
 @claim(
     "LK-Sawtooth",
-    "Corrected, on examples: a continuous t-sawtooth with t ≥ 2 takes t neurons and an output "
-    "bias.",
+    "Corrected, on examples: a continuous t-sawtooth with t ≥ 2 takes t neurons and an output bias.",
     erratum="E11",
 )
 def continuous(check):

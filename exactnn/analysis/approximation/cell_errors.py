@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any, TypeAlias
 
-from flint import fmpq, fmpq_mat, fmpq_mpoly
+from flint import arb_mat, fmpq, fmpq_mat, fmpq_mpoly
 from sympy import Expr
 
 from exactnn.analysis.approximation.features import Features
@@ -132,10 +132,18 @@ class CellError:
         self.cell, self.formula, self.rows, self.head = cell, formula, rows, head
 
     def __call__(self, point: Sequence[Ball]) -> Ball:
-        values = [affine(constant, weights, point) for constant, weights in self.rows]
+        return self._of_rows([as_ball(affine(constant, weights, point)) for constant, weights in self.rows])
+
+    def at_points(self, points: arb_mat) -> Iterable[Ball]:
+        """Each row is 1, and then a point."""
+        forms = arb_mat([[constant, *weights] for constant, weights in self.rows])
+        return map(self._of_rows, (points * forms.transpose()).tolist())
+
+    def _of_rows(self, values: list[Ball]) -> Ball:
         if self.head:
-            values[: self.head.inputs] = self.head.propagate(values[: self.head.inputs], enclose_layer)
-        return self.formula.on_balls(list(map(as_ball, values)))
+            outputs = self.head.propagate(values[: self.head.inputs], enclose_layer)
+            values[: self.head.inputs] = map(as_ball, outputs)
+        return self.formula.on_balls(values)
 
     @cached_property
     def polynomial(self) -> fmpq_mpoly | None:
@@ -197,6 +205,9 @@ class _PolynomialError(CellError):
                     term = value * term
             total += term
         return total
+
+    def at_points(self, points: arb_mat) -> Iterable[Ball]:
+        return (self(point) for _, *point in points.tolist())
 
 
 class Comparison:
