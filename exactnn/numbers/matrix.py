@@ -316,11 +316,16 @@ class Matrix:
     def summed(self, weights: Array, batch: Array, zero: object = 0) -> Array:
         """The product with these in the place of its values, term by term in the batch's own arithmetic."""
         image = np.full((*batch.shape[:-1], self.shape[0]), zero, batch.dtype)
-        filled = np.flatnonzero(np.diff(self.row_starts))
+        filled, starts = self._filled_rows
         if len(filled):
-            terms = weights * batch[..., self.columns]
-            image[..., filled] = np.add.reduceat(terms, self.row_starts[filled], -1)
+            image[..., filled] = np.add.reduceat(weights * batch[..., self.columns], starts, -1)
         return image
+
+    @cached_property
+    def _filled_rows(self) -> tuple[Indices, Indices]:
+        """And where their entries start."""
+        filled = np.flatnonzero(np.diff(self.row_starts))
+        return filled, self.row_starts[filled]
 
     def exact_times(self, batch: Array) -> Scaled:
         """The product with each vector of a batch of Python ints."""
