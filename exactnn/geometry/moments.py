@@ -68,6 +68,11 @@ def has_one_sign(polynomial: fmpq_mpoly, corners: Integers, forms: Integers, uni
     return np.logical_or((coefficients >= 0).all(axis=0), (coefficients <= 0).all(axis=0))
 
 
+def coefficients_for_signs(polynomial: fmpq_mpoly, dimension: int) -> int:
+    """How many numbers `has_one_sign` holds for each simplex."""
+    return sum(math.comb(sum(powers) + dimension, dimension) for powers in divisors_of_terms(polynomial))
+
+
 def _at_corners(forms: Integers, corners: Integers) -> Integers:
     """[variable, simplex, corner]."""
     return (_to_fmpz(forms)[:, :, None] * corners).sum(axis=3)

@@ -20,7 +20,7 @@ from exactnn.expressions.formula import NotPolynomial
 from exactnn.expressions.formula import power as raised
 from exactnn.expressions.quantity import Quantity
 from exactnn.geometry.inequalities import Inequality
-from exactnn.geometry.moments import divisors_of_terms, has_one_sign, integrals
+from exactnn.geometry.moments import coefficients_for_signs, divisors_of_terms, has_one_sign, integrals
 from exactnn.geometry.polytope import Polytope
 from exactnn.geometry.simplex import Simplex, mean, ring
 from exactnn.numbers.balls import bits_for, ends, precision
@@ -82,7 +82,9 @@ def _left_by_bulk(
     totals: Sequence["_Total"], comparison: Comparison, plan: Plan, power: int, job: Job
 ) -> Iterator[tuple[Region, Iterable[bool]]]:
     """Add what can be integrated on many cells at once. Yields the other cells, and which outputs they still owe."""
-    if (error := _one_polynomial(comparison, power)) is None or not plan.chart.dimension:
+    if (
+        error := _one_polynomial(comparison, power, plan.chart.dimension)
+    ) is None or not plan.chart.dimension:
         yield from ((region, repeat(True)) for region in cells(plan, job))
         return
     for batch, (sums, is_left) in map_batches(partial(_in_bulk, len(totals), error, power), plan, job):
@@ -93,14 +95,15 @@ def _left_by_bulk(
             yield batch.region(cell), is_left[cell]
 
 
-def _one_polynomial(comparison: Comparison, power: int) -> fmpq_mpoly | None:
-    """The error in an output and the features, if it is the same on all cells and its power is short."""
+def _one_polynomial(comparison: Comparison, power: int, dimension: int) -> fmpq_mpoly | None:
+    """The error in an output and the features, if it is the same on all cells and its tables are short."""
     features = comparison.features
     if comparison.heads or features.network.outputs > len(features.symbols) + 1:  # the others are switches
         return None
     with suppress(NotPolynomial):
         error = features.difference(()).on_polynomials(ring(1 + len(features.symbols)).gens())
-        if len(integrand := raised(error, power)) <= _MAX_MOMENTS >= len(divisors_of_terms(integrand)):
+        is_short = len(integrand := raised(error, power)) <= _MAX_MOMENTS >= len(divisors_of_terms(integrand))
+        if is_short and (power % 2 == 0 or coefficients_for_signs(error, dimension) <= _MAX_MOMENTS):
             return error
     return None
 

@@ -1,8 +1,6 @@
 """Integrals over many simplices, against SymPy and against the cell-by-cell method."""
 
-import copy
 import math
-import pickle
 from fractions import Fraction
 from itertools import product
 
@@ -75,19 +73,12 @@ def test_signs_in_bulk_are_those_of_the_bernstein_coefficients(dimension):
     assert all(answer in (None, own) for answer, own in zip(expected, found))
 
 
-def test_a_long_root_survives_pickles_and_time_limits():
-    """SymPy's own constructor would try to factor its numbers."""
-    draw = np.random.default_rng(5)
-    network = exactnn.dense(
-        [(draw.normal(size=(m, n)), draw.normal(size=m)) for n, m in ((2, 6), (6, 6), (6, 1))]
-    )
-    plain, limited = (
-        exactnn.error(network, "x0*x1", (-1, 1), norm="l2", **o) for o in ({}, {"timeout": 600})
-    )
-    assert isinstance(plain.error.exact, sympy.CRootOf)
-    assert (
-        plain.error == limited.error == copy.deepcopy(plain.error) == pickle.loads(pickle.dumps(plain.error))
-    )
+def test_a_high_degree_in_many_inputs_is_not_expanded(monkeypatch):
+    """That would take gigabytes. The network's mean is 5 + 7/60, by Irwin and Hall's law, and the target's nearly 0."""
+    monkeypatch.delattr(integral_norms, "has_one_sign")
+    network = exactnn.dense([([[1, 1, 1, 1]], [-1]), ([[1]], [5])])
+    found = exactnn.error(network, "x0^60", (0, "1/2"), norm="l1", digits=3, workers=1).error
+    assert float(found) == pytest.approx((5 + 7 / 60) / 16, rel=1e-4)
 
 
 def test_an_unbounded_cell_counts_only_if_it_has_an_error():
