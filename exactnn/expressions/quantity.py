@@ -17,7 +17,16 @@ from exactnn.expressions.evaluator import compile_expression
 from exactnn.geometry.polytope import Point
 from exactnn.numbers.algebraic import Algebraic, Real, to_sympy
 from exactnn.numbers.balls import ball, bits_for, ends, precision
-from exactnn.numbers.rational import exact_text, is_infinite, is_symbolic, nearest_float, plain_number, show
+from exactnn.numbers.rational import (
+    exact_text,
+    formula_latex,
+    formula_text,
+    is_infinite,
+    is_symbolic,
+    nearest_float,
+    plain_number,
+    show,
+)
 from exactnn.runtime import pickling
 from exactnn.runtime.job import Job
 from exactnn.typing import Number
@@ -165,7 +174,7 @@ class Quantity:
         return hash(self.lower if self.lower == self.upper else (self.lower, self.upper))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """As SymPy itself pickles or copies a long root, it takes hours."""
+        """SymPy's own pickles and copies would simplify the formula, and factor its long numbers."""
         return _unpickled, (pickling.dumps(vars(self), {}),)
 
     def _sign_against(self, bound: Number) -> int:
@@ -215,7 +224,7 @@ class Quantity:
 
             has_root = cast("Expr", self.exact).has(sympy.CRootOf)  # which is no notation for a paper
             if exact or not (has_root or len(_spelled(self.exact)) > _SHORT_FORMULA):
-                return sympy.latex(self.exact, order="none" if has_root else None)
+                return formula_latex(self.exact)
         low, high = map(latex_number, _enclosure_ends(self.lower, self.upper, exact))
         return rf"\left[{low},\ {high}\right]"
 
@@ -310,16 +319,7 @@ def _place(point: tuple[Fraction | Quantity, ...], exact: bool) -> str:
 def _spelled(value: Any) -> str:
     if isinstance(value, float):
         return "oo" if value == math.inf else "-oo"
-    if isinstance(value, Fraction):
-        return exact_text(value)
-    from sympy import CRootOf
-    from sympy.printing.str import StrPrinter
-
-    # To put a sum in order, SymPy would isolate each root in it again, which takes minutes.
-    printer = StrPrinter({"order": "none" if value.has(CRootOf) else None})
-    # SymPy prints numbers through Python, which takes quadratic time and stops at 4,300 digits.
-    printer._print_Integer = printer._print_Rational = exact_text
-    return printer.doprint(value)
+    return exact_text(value) if isinstance(value, Fraction) else formula_text(value)
 
 
 def _shown(value: Extended, exact: bool) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -215,8 +216,15 @@ def to_sympy(value: Real) -> Any:
         # SymPy clears the denominator, which raises it to the power degree − 1.
         if not any(middle) and bits * value.degree <= 4 * _MAX_RADICAND_BITS:
             return (1 if value > 0 else -1) * sympy.root(sympy.Rational(abs(constant), leading), value.degree)
-    # The public constructor would factor the polynomial and isolate its roots again, far more slowly.
-    return sympy.CRootOf._new(sympy.PurePoly(value.coefficients[::-1], sympy.Symbol("x")), value.index)
+    return _root_of(sympy.PurePoly(value.coefficients[::-1], sympy.Symbol("x")), value.index)
+
+
+def _root_of(polynomial: Any, index: int) -> Any:
+    """SymPy's constructor would try to factor the coefficients, which may take years. So would its pickles."""
+    from sympy import CRootOf
+
+    copyreg.pickle(CRootOf, lambda root: (_root_of, (root.poly, root.index)))
+    return CRootOf._new(polynomial, index)
 
 
 def from_root_of(root: Any) -> Finite:

@@ -93,7 +93,8 @@ def to_fraction(value: Any) -> Fraction:
         return Fraction(*value.as_integer_ratio())
     if is_mpf(value) and value.context.isfinite(value):
         return (-1 if value < 0 else 1) * int(value.man) * power(Fraction(2), int(value.exp))
-    raise InputError(f"{value!r:.40} is not a finite rational number; give an int, a Fraction or a string.")
+    shown = formula_text(value) if is_symbolic(value) else repr(value)
+    raise InputError(f"{shown:.40} is not a finite rational number; give an int, a Fraction or a string.")
 
 
 def plain_number(value: Any) -> Fraction:
@@ -144,6 +145,33 @@ def exact_text(value: Fraction | int) -> str:
     """`p/q` or `p` in lowest terms, of any length."""
     top = str(fmpz(value.numerator))
     return top if value.denominator == 1 else f"{top}/{fmpz(value.denominator)!s}"
+
+
+def formula_text(formula: Any) -> str:
+    """SymPy prints numbers through Python, which takes quadratic time and stops at 4,300 digits."""
+    from sympy.printing.str import StrPrinter
+
+    printer = StrPrinter(_order_of(formula))
+    printer._print_Integer = printer._print_Rational = exact_text
+    return printer.doprint(formula)
+
+
+def formula_latex(formula: Any) -> str:
+    """With numbers of any length too."""
+    from sympy.printing.latex import LatexPrinter
+
+    def number(value: Fraction) -> str:
+        top, _, bottom = exact_text(abs(value)).partition("/")
+        return "- " * bool(value < 0) + rf"\frac{{{top}}}{{{bottom}}}" if bottom else exact_text(value)
+
+    printer = LatexPrinter(_order_of(formula))
+    printer._print_Rational = number
+    return printer.doprint(formula)
+
+
+def _order_of(formula: Any) -> dict[str, str | None]:
+    """To put a sum in order, SymPy would isolate each root in it again, which takes minutes."""
+    return {"order": "none" if formula.has(sys.modules["sympy"].CRootOf) else None}
 
 
 def show(value: Fraction | int, exact: bool = False) -> str:

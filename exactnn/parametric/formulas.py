@@ -22,6 +22,7 @@ from exactnn.formats.properties.typed_parameters import as_term, for_sympy
 from exactnn.formats.properties.typed_targets import is_model
 from exactnn.network.graph import Network
 from exactnn.numbers.norm_names import function_norm
+from exactnn.numbers.rational import formula_text
 from exactnn.parametric.decide import decide
 from exactnn.parametric.polynomials import ZERO, Polynomial, Sample, Value
 from exactnn.parametric.setting import Setting
@@ -217,7 +218,9 @@ def error(
     gaps = [y - setting.define(t) for y, t in zip(values, _targets(target, network, output, setting))]
     given = (("at least", at_least), ("at most", at_most))
     bounds = {words: setting.constant(bound) for words, bound in given if bound is not None}
-    claim = f"the {_subject(norm)} is " + " and ".join(f"{words} {bound}" for words, bound in bounds.items())
+    claim = f"the {_subject(norm)} is " + " and ".join(
+        f"{how} {formula_text(b)}" for how, b in bounds.items()
+    )
     if norm == "sup" and list(bounds) == ["at most"]:
         bound = setting.define(bounds["at most"])
         within = sympy.And(*(side * gap <= bound for gap in gaps for side in (1, -1)))

@@ -19,7 +19,7 @@ from exactnn.expressions.evaluator import RELATIONS, as_cases
 from exactnn.geometry.interval import Interval, is_finite
 from exactnn.numbers import algebraic
 from exactnn.numbers.algebraic import Real
-from exactnn.numbers.rational import plain_number, to_fraction
+from exactnn.numbers.rational import formula_latex, plain_number, to_fraction
 from exactnn.piecewise.partition import Partition
 from exactnn.piecewise.piece import UNDEFINED, Piece, monomial
 
@@ -156,7 +156,7 @@ def to_sympy(function: Partition, symbol: Any = None) -> sympy.Expr:
 def to_latex(function: Partition, symbol: str) -> str:
     x, rows = sympy.Symbol(symbol), []
     for interval, part in function.parts():
-        formula = sympy.latex(
+        formula = formula_latex(
             piece_to_sympy(part, x) if isinstance(part, Piece) else algebraic.to_sympy(part)
         )
         if interval == Interval():
@@ -167,7 +167,7 @@ def to_latex(function: Partition, symbol: str) -> str:
 
 
 def _condition(interval: Interval, x: str) -> str:
-    low, high = (sympy.latex(algebraic.to_sympy(end)) if is_finite(end) else "" for end in interval[:2])
+    low, high = (formula_latex(algebraic.to_sympy(end)) if is_finite(end) else "" for end in interval[:2])
     if interval.low == interval.high:
         return f"{x} = {low}"
     after, before = (r"\le" if is_closed else "<" for is_closed in interval[2:])

@@ -19,13 +19,11 @@ class _Pickler(pickle.Pickler):
         return id(value) if id(value) in self._shared else None
 
     def reducer_override(self, value: Any) -> Any:
-        """SymPy's own pickles simplify: x/x comes back as 1, which has no hole at 0, and roots are factored."""
+        """SymPy's own pickles simplify, so that x/x would come back as 1, which has no hole at 0."""
         if sympy := sys.modules.get("sympy"):
             kinds = (sympy.Add, sympy.Mul, sympy.Pow, sympy.Rel, sympy.core.function.Application)
             if isinstance(value, kinds):
                 return _unevaluated, (type(value), value.args)
-            if isinstance(value, sympy.CRootOf):
-                return value._new, (value.poly, value.index)
         return NotImplemented
 
 

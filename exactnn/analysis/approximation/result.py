@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from exactnn.expressions.quantity import Quantity
 from exactnn.geometry.polytope import Point, point_text
 from exactnn.network.graph import Network
-from exactnn.numbers.rational import counted, exact_text, show
+from exactnn.numbers.rational import counted, exact_text, formula_text, show
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.results import Result, Verdict
 
@@ -38,7 +38,7 @@ def target_text(target: Expr | Piecewise, inputs: int) -> str:
     """With the names that users type: a single input is x."""
     if isinstance(target, Piecewise):
         return f"a function of {counted(target.count, 'piece')}"
-    return str(target).replace("x0", "x") if inputs == 1 else str(target)
+    return formula_text(target).replace("x0", "x") if inputs == 1 else formula_text(target)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
