@@ -47,12 +47,12 @@ class Cubature(Integrator[tuple[Own, Simplex]]):
 
     def _estimate(self, function: Own, simplex: Simplex) -> arb:
         if self.power % 2 == 0:
-            return _integral(function, self.power, simplex, self.tolerance / 4)
+            return _integral(function, self.power, simplex, self.digits)
         if (polynomial := function.polynomial) is not None:
             estimate = across_sign_change(polynomial, self.power, simplex, bits_for(self.digits))
             if estimate is not None:
                 return estimate
-        return _absolute_integral(function, self.power, simplex, self.tolerance / 4)
+        return _absolute_integral(function, self.power, simplex, self.digits)
 
     def finish(self, rest: arb) -> None:
         """Until the total plus this rest has its digits, or the effort is spent."""
@@ -72,12 +72,12 @@ class Cubature(Integrator[tuple[Own, Simplex]]):
         return all(value_near(f, mean(simplex.corners)).contains(0) for ((f, simplex), _), _ in self)
 
 
-def _absolute_integral(function: Integrand, power: int, simplex: Simplex, tolerance: arb) -> arb:
+def _absolute_integral(function: Integrand, power: int, simplex: Simplex, digits: int) -> arb:
     """Take the sign from an affine ℓ within δ of f. Where that is wrong, |f| is at most δ − |ℓ|."""
     values = tuple(value_near(function, corner) for corner in simplex.corners)
     bounds = SimplexBounds(function, simplex, values)
     if bounds.upper(1) <= 0 or bounds.upper(-1) <= 0:
-        return abs(_integral(function, power, simplex, tolerance))
+        return abs(_integral(function, power, simplex, digits))
     near = [value + bounds.deviation for value in values]
     if not all(value.is_finite() for value in near):
         return arb.nan()
@@ -87,7 +87,7 @@ def _absolute_integral(function: Integrand, power: int, simplex: Simplex, tolera
     ramps = [_ramp_integral(simplex, tuple(height + shift for height in heights)) for shift in (-gap, 0, gap)]
     excess = 2 * arb(ramps[0] - 2 * ramps[1] + ramps[2]) * gap ** (power - 1)
     allowed = excess / simplex.measure / 16
-    parts = (abs(_integral(function, power, part, tolerance, allowed)) for part, _ in simplex.cut(heights))
+    parts = (abs(_integral(function, power, part, digits, allowed)) for part, _ in simplex.cut(heights))
     return sum(parts, excess.union(arb(0)))
 
 
@@ -96,15 +96,14 @@ def _ramp_integral(simplex: Simplex, heights: tuple[fmpq, ...]) -> fmpq:
     return sum((part.integral_of(own) for part, own in simplex.cut(heights) if max(own) > 0), fmpq(0))
 
 
-def _integral(
-    function: Integrand, power: int, simplex: Simplex, tolerance: arb, allowed: arb | int = 0
-) -> arb:
-    """Of its power, by the cheapest rule whose error is within the relative tolerance or, per volume, `allowed`.
+def _integral(function: Integrand, power: int, simplex: Simplex, digits: int, allowed: arb | int = 0) -> arb:
+    """Of its power, by the cheapest rule whose error is a digit below the last or, per volume, within `allowed`.
 
     A rule of degree n is exact on the Taylor polynomial about the centre, so only term n + 1 counts.
+    For few digits, smaller simplices cost less than longer series.
     """
     dimension, centre, box = len(simplex.corners) - 1, mean(simplex.corners), box_of(simplex)
-    last = max(s for s in range(_MAX_INDEX + 1) if math.comb(s + dimension + 1, s) <= _MAX_NODES)
+    last = max(s for s in range(min(digits, _MAX_INDEX) + 1) if math.comb(s + dimension + 1, s) <= _MAX_NODES)
     offsets = [arb(0, (side - x).abs_upper()) for side, x in zip(box, centre)]
     terms = taylor(lambda x: integer_power(function(x), power), box, offsets, 2 * last + 3)
     errors = [(terms[2 * s + 2].abs_upper() * _error_factor(dimension, s)).upper() for s in range(last + 1)]
@@ -112,7 +111,7 @@ def _integral(
     usable = [s for s in range(last + 1) if errors[s].is_finite()]
     if not usable:
         return terms[0] * simplex.measure
-    enough = tolerance * terms[0].abs_upper() + allowed
+    enough = terms[0].abs_upper() / 10 ** (digits + 1) + allowed
     index = next((s for s in usable if errors[s] <= enough), min(usable, key=errors.__getitem__))
     weights, nodes = _rule_in_balls(dimension, index, ctx.prec)
     try:

@@ -48,7 +48,7 @@ def test_the_remainder_covers_the_error(dimension, index, monkeypatch):
         if len(heights := {affine(fmpq(0), slope, corner) for corner in corners}) > dimension:
             for function, primitive in cases:
                 with precision(256):
-                    found = cubature._integral(OfSlope(function, slope), 1, Simplex((*corners,)), arb(0))
+                    found = cubature._integral(OfSlope(function, slope), 1, Simplex((*corners,)), 50)
                     assert found.overlaps(mean_by_divided_differences(primitive, heights))
                     tried += found.is_finite()
     assert tried >= 20
