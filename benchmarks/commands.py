@@ -91,6 +91,10 @@ JOBS = {
     "radius, Gaussian 30-24x2": "radius classifier.json --at f.npy",
     "radius, L2, Gaussian 30-24x2": "radius classifier.json --at f.npy --norm 2",
     "error, L1, Gaussian 2-48x3": "error plane.json --target x0*x1 --domain -1:1 --norm l1",
+    "error, L1, against a rounded copy": "error plane.json --against rounded.json --domain -1:1 --norm l1",
+    "error, L2 against sin, Gaussian 2-48x3": "error plane.json --target sin(x0+x1) --domain -1:1 --norm l2",
+    "error, L2 against sin, Gaussian 3-12x2": "error space.json --target sin(x0+x1+x2) --domain -1:1 --norm l2",
+    "error, L2, tanh 2-12x2, 3 digits": "error smooth.json --target x0*x1 --domain -1:1 --norm l2 --digits 3",
     "error, sup, ternary 3-40x4": "error ternary.json --target x0*x1 --domain -1:1",
     "verify, a CNN, robust": "verify cnn.json --robust-at d.npy --radius 1/1000",
     "verify, tanh 3-24x2": "verify tanh.json --claim abs(y)<{tanh} --domain -1:1",
@@ -143,6 +147,8 @@ def make_inputs():
         "sawtooth": constructions.sawtooth(20),
         "five": constructions.max_of_five(),
         "tanh": exactnn.dense(layers(3, 24, 24, 1), "tanh"),
+        "smooth": exactnn.dense(layers(2, 12, 12, 1), "tanh"),
+        "space": exactnn.dense(layers(3, 12, 12, 1)),
         "classifier": exactnn.dense(layers(30, 24, 24, 3)),
     }
     for name, network in networks.items():

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from exactnn.expressions.quantity import Quantity
 from exactnn.geometry.polytope import Domain
 from exactnn.markup import html_table
-from exactnn.numbers.rational import is_symbolic, show
+from exactnn.numbers.rational import is_symbolic
+from exactnn.numbers.text import show
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance

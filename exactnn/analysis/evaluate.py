@@ -20,7 +20,8 @@ from exactnn.network.enclosed_layers import enclose_layer
 from exactnn.network.graph import Network
 from exactnn.network.operations import Irrational, Operation
 from exactnn.numbers.balls import Undefined, bits_for, ends, precision
-from exactnn.numbers.rational import counted, exact_text, to_fmpq, to_fraction
+from exactnn.numbers.rational import to_fmpq, to_fraction
+from exactnn.numbers.text import counted, exact_text
 from exactnn.results import Method, Result
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis

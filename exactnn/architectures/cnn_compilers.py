@@ -23,7 +23,8 @@ from exactnn.formats.limits import check_weights
 from exactnn.network.algebra import compose, dense
 from exactnn.network.graph import Network
 from exactnn.numbers.matrix import Matrix
-from exactnn.numbers.rational import show, to_fmpq, to_fraction
+from exactnn.numbers.rational import to_fmpq, to_fraction
+from exactnn.numbers.text import show
 from exactnn.typing import Number, Table
 
 MAX_MASK = 512  # units times inputs: the degree of the polynomial to be factored

@@ -13,7 +13,7 @@ from exactnn.network.activations import piecewise, relu
 from exactnn.network.graph import Network
 from exactnn.network.operations import Activation
 from exactnn.network.signal import Signal
-from exactnn.numbers.rational import show
+from exactnn.numbers.text import show
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.typing import Number, Table
 

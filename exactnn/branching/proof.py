@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from exactnn.numbers.rational import exact_text, to_fraction
+from exactnn.numbers.rational import to_fraction
+from exactnn.numbers.text import exact_text
 from exactnn.parallel.reduction import bound_of, key_of
 
 FOLDED = 2  # without opposite units either

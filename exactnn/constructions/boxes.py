@@ -18,7 +18,7 @@ from exactnn.network.activations import relu
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Matrix
-from exactnn.numbers.rational import show
+from exactnn.numbers.text import show
 from exactnn.typing import Number, Numbers
 
 Sides = Sequence[tuple[Number, Number]]  # (low, high) for each input

@@ -15,7 +15,8 @@ import numpy as np
 from exactnn.constructions.opaque import Each, Opaque, is_unknown, refuse_below
 from exactnn.errors import InputError, LimitError
 from exactnn.formats.files import naming
-from exactnn.numbers.rational import plain_number, show
+from exactnn.numbers.rational import plain_number
+from exactnn.numbers.text import show
 from exactnn.typing import Number, Numbers
 
 MAX_DEPTH = 5_000

@@ -13,7 +13,8 @@ from exactnn.constructions.targets import OnCube, rounded_up
 from exactnn.errors import InputError, LimitError, UnsupportedError
 from exactnn.network.graph import Network
 from exactnn.network.signal import Signal
-from exactnn.numbers.rational import show, to_fraction
+from exactnn.numbers.rational import to_fraction
+from exactnn.numbers.text import show
 from exactnn.typing import Formula, Number
 
 MAX_TERMS = 20_000  # that a polynomial may have, going by its degrees

@@ -10,7 +10,7 @@ from exactnn.geometry.inequalities import And, Formula, Inequality
 from exactnn.geometry.polytope import Polytope
 from exactnn.network.graph import INPUT, OUTPUT, Node
 from exactnn.network.rectifier import without_maxima
-from exactnn.numbers.rational import exact_text
+from exactnn.numbers.text import exact_text
 
 
 def smtlib(statement: Replay, words: str) -> str:

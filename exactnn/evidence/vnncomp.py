@@ -23,7 +23,8 @@ from exactnn.formats.limits import file_number
 from exactnn.formats.outputs import Output
 from exactnn.formats.properties.vnnlib import Specification, Variable, rounded
 from exactnn.network.graph import Network
-from exactnn.numbers.rational import nearest_float, show, to_fmpq
+from exactnn.numbers.rational import nearest_float, to_fmpq
+from exactnn.numbers.text import show
 
 _BITS = 4096  # enough for a softmax of any logits that doubles can hold
 _WORDS = {"proved": "unsat", "unknown": "unknown"}

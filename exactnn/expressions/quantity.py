@@ -6,27 +6,17 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
-
-from flint import fmpz
 
 from exactnn.errors import InputError
 from exactnn.expressions.evaluator import compile_expression
 from exactnn.geometry.polytope import Point
 from exactnn.numbers.algebraic import Algebraic, Real, to_sympy
 from exactnn.numbers.balls import ball, bits_for, ends, precision
-from exactnn.numbers.rational import (
-    exact_text,
-    formula_latex,
-    formula_text,
-    is_infinite,
-    is_symbolic,
-    nearest_float,
-    plain_number,
-    show,
-)
+from exactnn.numbers.rational import is_infinite, is_symbolic, nearest_float, plain_number
+from exactnn.numbers.text import exact_text, formula_latex, formula_text, show, to_decimal
 from exactnn.runtime import pickling
 from exactnn.runtime.job import Job
 from exactnn.typing import Number
@@ -41,7 +31,6 @@ DIGITS = 12  # significant digits of an enclosure, unless more are asked for
 _COMPARED_BITS = 1024  # of the enclosure of a formula that a value is compared with
 _GUARD_DIGITS = 4
 _FLOAT_DIGITS = 6  # on which the ends of an enclosure must agree, for it to pass as a float
-_LONG_BITS = 4_000
 _SHORT_FORMULA = 72  # characters; a longer one is shown only on request
 
 
@@ -102,7 +91,7 @@ class Quantity:
         if lower == upper:
             return cls.of(lower, **place)
         lower, upper = (
-            end if isinstance(end, float) else Fraction(_decimal(end, digits + _GUARD_DIGITS, rounding))
+            end if isinstance(end, float) else Fraction(to_decimal(end, digits + _GUARD_DIGITS, rounding))
             for end, rounding in ((lower, ROUND_FLOOR), (upper, ROUND_CEILING))
         )
         return cls(exact, lower, upper, **place)
@@ -203,7 +192,7 @@ class Quantity:
         formula = _spelled(self.exact)
         if len(formula) > _SHORT_FORMULA and not exact:
             return f"an exactly known number {enclosure}"
-        lower, upper = (_decimal(end, DIGITS, ROUND_HALF_EVEN) for end in (self.lower, self.upper))
+        lower, upper = (to_decimal(end, DIGITS) for end in (self.lower, self.upper))
         short = lower == upper and _agreeing_digits(self.lower, self.upper) <= DIGITS + _GUARD_DIGITS + 1
         return f"{formula} (about {lower:g})" if short else f"{formula} ({enclosure})"
 
@@ -334,7 +323,7 @@ def _enclosure_ends(lower: Extended, upper: Extended, exact: bool) -> tuple[str,
     """Each end is rounded away from the other, two digits after they part, so the statement stays true."""
     digits = max(6, _agreeing_digits(lower, upper) + 2)
     low, high = (
-        _shown(end, True) if exact or isinstance(end, float) else f"{_decimal(end, digits, rounding):g}"
+        _shown(end, True) if exact or isinstance(end, float) else f"{to_decimal(end, digits, rounding):g}"
         for end, rounding in ((lower, ROUND_FLOOR), (upper, ROUND_CEILING))
     )
     return low, high
@@ -361,15 +350,3 @@ def _agreeing_digits(lower: Extended, upper: Extended) -> int:
     if isinstance(lower, float) or isinstance(upper, float):
         return 0
     return int(max(abs(lower), abs(upper)) / (upper - lower)).bit_length() * 3 // 10
-
-
-def _decimal(value: Extended, digits: int, rounding: str) -> Decimal:
-    numerator, denominator = value.as_integer_ratio()
-    context, size = Context(digits, rounding, MIN_EMIN, MAX_EMAX), numerator.bit_length()
-    if max(size, denominator.bit_length()) <= _LONG_BITS + 4 * digits:
-        return context.divide(Decimal(numerator), Decimal(denominator))
-    # Decimal reads an integer in quadratic time. A few more digits, and one for any remainder, round alike.
-    shift = digits + 3 - math.floor((size - denominator.bit_length()) * math.log10(2))
-    top, bottom = (int(fmpz(10) ** max(0, side * shift)) for side in (1, -1))
-    whole, rest = divmod(numerator * top, denominator * bottom)
-    return context.scaleb(Decimal(10 * whole + bool(rest)), -shift - 1)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from exactnn.errors import LimitError
-from exactnn.numbers.rational import show
+from exactnn.numbers.text import show
 
 MAX_ALTERNATIVES = 200_000  # in a disjunctive normal form
 MAX_NORMAL_FORM = 20_000_000  # inequalities in all its alternatives together

@@ -12,7 +12,8 @@ import numpy as np
 from exactnn.geometry.inequalities import Inequality, variable_names
 from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import Matrix
-from exactnn.numbers.rational import nearest_float, show, to_fmpq, to_fraction
+from exactnn.numbers.rational import nearest_float, to_fmpq, to_fraction
+from exactnn.numbers.text import show
 from exactnn.runtime.caching import cached_property
 
 Point = tuple[Fraction, ...]

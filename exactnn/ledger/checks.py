@@ -28,7 +28,8 @@ from exactnn.ledger.comparisons import (
 )
 from exactnn.ledger.records import Line
 from exactnn.network.graph import Network
-from exactnn.numbers.rational import show, to_fraction
+from exactnn.numbers.rational import to_fraction
+from exactnn.numbers.text import show
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.results import Result
 from exactnn.typing import DomainLike, Number, RealLike, Values

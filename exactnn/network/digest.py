@@ -12,8 +12,8 @@ from exactnn.network.graph import INPUT, Network
 from exactnn.network.operations import Activation, Operation
 from exactnn.numbers.convolution import Convolution
 from exactnn.numbers.matrix import Matrix, Rationals, by_runs, rationals
-from exactnn.numbers.rational import exact_text
 from exactnn.numbers.structured import MAX_WRITTEN, Composition, Sum
+from exactnn.numbers.text import exact_text
 
 _SMALL = 20_000  # multiplications
 

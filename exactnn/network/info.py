@@ -8,7 +8,7 @@ from typing import Any
 from exactnn.errors import LimitError
 from exactnn.network.graph import OUTPUT, Network, require_network
 from exactnn.numbers.matrix import Matrix
-from exactnn.numbers.rational import counted
+from exactnn.numbers.text import counted
 from exactnn.results import attribute_table
 
 _WRITTEN = 2_000_000  # multiplications, up to which a product or a sum is written out to count its weights

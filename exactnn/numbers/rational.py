@@ -1,4 +1,4 @@
-"""Rationals: from text, floats and FLINT, and back.
+"""Rationals: from text, and to and from floats and FLINT.
 
 `Fraction` is the type of every interface. FLINT's `fmpq` is for inner loops, and the two never mix:
 `fmpq(1, 3) == Fraction(1, 3)` is false.
@@ -7,7 +7,7 @@
 import math
 import re
 import sys
-from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral, Rational
 from typing import Any, NamedTuple
@@ -16,11 +16,11 @@ import numpy as np
 from flint import fmpq, fmpz
 
 from exactnn.errors import InputError, LimitError
+from exactnn.numbers.text import formula_text
 
 MAX_DIGITS = 100_000  # of a number in text, once its exponent is written out
 _SHORT_BITS = 40  # a bare float is short if 12 decimal digits, or as many bits, spell it
 _MAX_DENOMINATOR = 65_536  # of the fraction that a longer one stands for
-_SHORT_TEXT = 24  # longer fractions are shown rounded
 
 _DECIMAL = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _POWER = rf"({_DECIMAL})(?:\s*(?:\^|\*\*)\s*([+-]?\d+|\([+-]?\d+\)))?"
@@ -139,70 +139,6 @@ def float_below(value: Fraction) -> float:
 
 def float_above(value: Fraction) -> float:
     return -float_below(-value)
-
-
-def exact_text(value: Fraction | int) -> str:
-    """`p/q` or `p` in lowest terms, of any length."""
-    top = str(fmpz(value.numerator))
-    return top if value.denominator == 1 else f"{top}/{fmpz(value.denominator)!s}"
-
-
-def formula_text(formula: Any) -> str:
-    """SymPy prints numbers through Python, which takes quadratic time and stops at 4,300 digits."""
-    from sympy.printing.str import StrPrinter
-
-    printer = StrPrinter(_order_of(formula))
-    printer._print_Integer = printer._print_Rational = exact_text
-    return printer.doprint(formula)
-
-
-def formula_latex(formula: Any) -> str:
-    """With numbers of any length too."""
-    from sympy.printing.latex import LatexPrinter
-
-    def number(value: Fraction) -> str:
-        top, _, bottom = exact_text(abs(value)).partition("/")
-        return "- " * bool(value < 0) + rf"\frac{{{top}}}{{{bottom}}}" if bottom else exact_text(value)
-
-    printer = LatexPrinter(_order_of(formula))
-    printer._print_Rational = number
-    return printer.doprint(formula)
-
-
-def _order_of(formula: Any) -> dict[str, str | None]:
-    """To put a sum in order, SymPy would isolate each root in it again, which takes minutes."""
-    return {"order": "none" if formula.has(sys.modules["sympy"].CRootOf) else None}
-
-
-def show(value: Fraction | int, exact: bool = False) -> str:
-    """The shorter of the fraction and the exact decimal; if both are long, a decimal marked as rounded."""
-    spellings = [exact_text(value)]
-    if len(spellings[0]) > 8 and _is_decimal(value.denominator):
-        rounded = _rounded(Fraction(value), _SHORT_TEXT)
-        spellings += [f"{rounded:g}"] * (Fraction(rounded) == value)
-    shortest = min(spellings, key=len)
-    if exact or len(shortest) <= _SHORT_TEXT:
-        return shortest
-    return f"{_rounded(Fraction(value), 12):g} (rounded)"
-
-
-def count_text(count: int, exact: bool = False) -> str:
-    """With separators of thousands, unless it is too long to read."""
-    return f"{count:,}" if count < 10**_SHORT_TEXT else show(count, exact)
-
-
-def counted(count: int, thing: str, exact: bool = False) -> str:
-    return f"{count_text(count, exact)} {thing}{'' if count == 1 else 's'}"
-
-
-def _is_decimal(denominator: int) -> bool:
-    odd = denominator // (denominator & -denominator)
-    return odd == 1 or (odd % 5 == 0 and pow(fmpz(5), odd.bit_length(), odd) == 0)
-
-
-def _rounded(value: Fraction, digits: int) -> Decimal:
-    context = Context(prec=digits, Emax=MAX_EMAX, Emin=MIN_EMIN)
-    return context.divide(Decimal(value.numerator), Decimal(value.denominator))
 
 
 def is_symbolic(value: object) -> bool:

@@ -14,7 +14,8 @@ from exactnn.formats.files import read_bytes
 from exactnn.formats.outputs import CHECKPOINT
 from exactnn.network.digest import matrix_bytes
 from exactnn.numbers.matrix import Matrix
-from exactnn.numbers.rational import exact_text, to_fraction
+from exactnn.numbers.rational import to_fraction
+from exactnn.numbers.text import exact_text
 
 Task = tuple[int, ...]
 

@@ -22,7 +22,7 @@ from exactnn.formats.properties.typed_parameters import as_term, for_sympy
 from exactnn.formats.properties.typed_targets import is_model
 from exactnn.network.graph import Network
 from exactnn.numbers.norm_names import function_norm
-from exactnn.numbers.rational import formula_text
+from exactnn.numbers.text import formula_text
 from exactnn.parametric.decide import decide
 from exactnn.parametric.polynomials import ZERO, Polynomial, Sample, Value
 from exactnn.parametric.setting import Setting

@@ -13,7 +13,8 @@ from sympy import Basic
 
 from exactnn.errors import LimitError
 from exactnn.numbers.algebraic import Algebraic, from_root_of
-from exactnn.numbers.rational import exact_text, to_fraction
+from exactnn.numbers.rational import to_fraction
+from exactnn.numbers.text import exact_text
 from exactnn.parametric.terms import (
     NO_VALUE,
     BySign,

@@ -19,7 +19,8 @@ from exactnn.expressions.evaluator import RELATIONS, as_cases
 from exactnn.geometry.interval import Interval, is_finite
 from exactnn.numbers import algebraic
 from exactnn.numbers.algebraic import Real
-from exactnn.numbers.rational import formula_latex, plain_number, to_fraction
+from exactnn.numbers.rational import plain_number, to_fraction
+from exactnn.numbers.text import formula_latex
 from exactnn.piecewise.partition import Partition
 from exactnn.piecewise.piece import UNDEFINED, Piece, monomial
 

@@ -26,7 +26,8 @@ from exactnn.formats.properties.domains import read_array
 from exactnn.network.logits import class_name
 from exactnn.network.points import flattened
 from exactnn.numbers.floats import Array
-from exactnn.numbers.rational import counted, plain_number
+from exactnn.numbers.rational import plain_number
+from exactnn.numbers.text import counted
 from exactnn.plotting.canvas import INK, VECTOR_LIMIT, Entry
 from exactnn.plotting.views import View
 

@@ -8,7 +8,7 @@ from exactnn.errors import InputError
 from exactnn.geometry.inequalities import variable_names
 from exactnn.network.graph import Network
 from exactnn.network.logits import class_name
-from exactnn.numbers.rational import counted, show
+from exactnn.numbers.text import counted, show
 from exactnn.plotting.canvas import literal
 from exactnn.plotting.views import View
 

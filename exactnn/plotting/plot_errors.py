@@ -26,7 +26,8 @@ from exactnn.formats.properties.domains import as_domain
 from exactnn.geometry.polytope import Domain
 from exactnn.network.graph import Network
 from exactnn.network.info import info
-from exactnn.numbers.rational import exact_text, plain_number
+from exactnn.numbers.rational import plain_number
+from exactnn.numbers.text import exact_text
 from exactnn.plotting.canvas import (
     BLUE,
     GREY,

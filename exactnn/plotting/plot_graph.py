@@ -18,7 +18,7 @@ from exactnn.network.graph import INPUT, OUTPUT, Network, Node
 from exactnn.network.info import hidden_widths, info
 from exactnn.network.operations import Firing, Maximum
 from exactnn.numbers.floats import Array
-from exactnn.numbers.rational import counted
+from exactnn.numbers.text import counted
 from exactnn.plotting.canvas import (
     BLUE,
     GREY,

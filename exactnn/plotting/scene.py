@@ -17,7 +17,7 @@ from exactnn.errors import InputError
 from exactnn.expressions.quantity import Quantity
 from exactnn.network.graph import Network
 from exactnn.numbers.floats import Array
-from exactnn.numbers.rational import counted
+from exactnn.numbers.text import counted
 from exactnn.plotting import corners, line_pictures, plane_pictures
 from exactnn.plotting.canvas import (
     GREY,

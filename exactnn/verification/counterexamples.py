@@ -20,7 +20,8 @@ from exactnn.geometry.polytope import Point, Polytope, point_text
 from exactnn.geometry.simplest_points import is_float32, short_witness
 from exactnn.network.graph import Network
 from exactnn.network.operations import Activation, Smooth
-from exactnn.numbers.rational import exact_text, nearest_float
+from exactnn.numbers.rational import nearest_float
+from exactnn.numbers.text import exact_text
 from exactnn.runtime.caching import cached_property
 from exactnn.verification.cases import located
 from exactnn.verification.questions import Question

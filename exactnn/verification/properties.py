@@ -13,7 +13,8 @@ from exactnn.geometry.inequalities import Inequality, Or, variable_names
 from exactnn.geometry.polytope import Domain, Point, Polytope, point_text
 from exactnn.network.graph import Network
 from exactnn.network.logits import without_final_squashing
-from exactnn.numbers.rational import plain_number, show
+from exactnn.numbers.rational import plain_number
+from exactnn.numbers.text import show
 from exactnn.runtime.docstrings import documented
 from exactnn.typing import Number, PointLike
 from exactnn.verification.questions import Question, ReadyMade

@@ -22,7 +22,7 @@ from exactnn.formats.properties.instance_lists import named_files, read_instance
 from exactnn.formats.properties.vnnlib import files_in_order, read_vnnlib
 from exactnn.markup import html_table
 from exactnn.network.graph import Network
-from exactnn.numbers.rational import counted
+from exactnn.numbers.text import counted
 from exactnn.parallel.workers import workers
 from exactnn.results import Verdict
 from exactnn.runtime.children import Died

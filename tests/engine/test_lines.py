@@ -16,8 +16,8 @@ from exactnn.engine.lines import layers, polylines, segments, stretches, twins
 from exactnn.network.operations import Maximum
 from exactnn.numbers.convolution import Convolution
 from exactnn.numbers.matrix import Matrix
-from exactnn.numbers.rational import exact_text, show
 from exactnn.numbers.spectral import spectral_norm
+from exactnn.numbers.text import exact_text, show
 from exactnn.numbers.windows import Windows
 from exactnn.runtime.job import Job
 

@@ -12,7 +12,7 @@ from flint import fmpz
 
 import exactnn
 from exactnn.errors import InputError
-from exactnn.numbers.rational import formula_latex
+from exactnn.numbers.text import formula_latex
 
 
 def l2_error(domain=(-2, 2), **options):

@@ -9,7 +9,8 @@ import samples
 import exactnn
 from exactnn import Matrix, Network, Signal, activations
 from exactnn.network.rectifier import is_relu, rectified
-from exactnn.numbers.rational import parse_number, plain_number, show
+from exactnn.numbers.rational import parse_number, plain_number
+from exactnn.numbers.text import show
 
 
 def table(r, kind, rows, columns):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from exactnn.expressions.quantity import Quantity
 from exactnn.geometry.polytope import Point, point_text
 from exactnn.network.graph import Network
-from exactnn.numbers.rational import counted, exact_text, formula_text, show
+from exactnn.numbers.text import counted, exact_text, formula_text, show
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.results import Result, Verdict
 

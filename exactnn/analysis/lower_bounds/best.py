@@ -25,7 +25,8 @@ from exactnn.network.graph import Network
 from exactnn.network.info import info
 from exactnn.numbers.balls import precision
 from exactnn.numbers.norm_names import function_norm
-from exactnn.numbers.rational import counted, exact_text, plain_number, show, to_fmpq, to_fraction
+from exactnn.numbers.rational import plain_number, to_fmpq, to_fraction
+from exactnn.numbers.text import counted, exact_text, show
 from exactnn.piecewise.line import Line
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.results import Method, Result

@@ -18,7 +18,8 @@ from exactnn.errors import InputError, OutOfTime
 from exactnn.geometry.polytope import Point, point_text
 from exactnn.network.graph import Network
 from exactnn.numbers.norm_names import function_norm
-from exactnn.numbers.rational import counted, exact_text, plain_number, power, show, to_fmpq, to_fraction
+from exactnn.numbers.rational import plain_number, power, to_fmpq, to_fraction
+from exactnn.numbers.text import counted, exact_text, show
 from exactnn.piecewise.line import Line
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.results import Method, Result, Verdict

@@ -18,7 +18,8 @@ from exactnn.expressions.quantity import Quantity
 from exactnn.geometry.interval import Interval
 from exactnn.geometry.polytope import Domain
 from exactnn.network.graph import Network
-from exactnn.numbers.rational import counted, to_fraction
+from exactnn.numbers.rational import to_fraction
+from exactnn.numbers.text import counted
 from exactnn.piecewise.line import Line
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.runtime.job import Job

@@ -16,7 +16,7 @@ from exactnn.formats.properties.typed_targets import as_target, is_model, least_
 from exactnn.formats.properties.vnnlib import read_vnnlib
 from exactnn.geometry.polytope import Domain, Polytope
 from exactnn.network.graph import Network
-from exactnn.numbers.rational import show
+from exactnn.numbers.text import show
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.typing import DomainLike, Target
 

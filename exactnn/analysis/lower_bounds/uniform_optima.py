@@ -32,7 +32,8 @@ from exactnn.formats.properties.typed_targets import input_symbols
 from exactnn.geometry.interval import Interval
 from exactnn.geometry.polytope import Domain, Polytope
 from exactnn.network.graph import Network
-from exactnn.numbers.rational import show, to_fmpq, to_fraction
+from exactnn.numbers.rational import to_fmpq, to_fraction
+from exactnn.numbers.text import show
 from exactnn.piecewise.piece import Piece
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.runtime.job import Job

@@ -10,7 +10,8 @@ import numpy as np
 
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers
-from exactnn.numbers.rational import exact_text, nearest_float, show
+from exactnn.numbers.rational import nearest_float
+from exactnn.numbers.text import exact_text, show
 
 _SHORT = 10**11  # a quotient of smaller integers is never shown rounded
 _CSV_ROW = "%r,%s,%s\n"

@@ -19,7 +19,7 @@ from exactnn.formats.properties.domains import as_domain
 from exactnn.geometry.inequalities import variable_names
 from exactnn.geometry.polytope import Domain
 from exactnn.network.graph import Network
-from exactnn.numbers.rational import counted
+from exactnn.numbers.text import counted
 from exactnn.results import Result
 from exactnn.runtime.caching import cached_property
 from exactnn.runtime.job import Job, Options

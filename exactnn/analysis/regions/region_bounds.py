@@ -11,7 +11,8 @@ from exactnn.network.graph import INPUT, OUTPUT, Network, Node
 from exactnn.network.info import info
 from exactnn.network.operations import Activation, Maximum
 from exactnn.network.rectifier import is_relu
-from exactnn.numbers.rational import count_text, power
+from exactnn.numbers.rational import power
+from exactnn.numbers.text import count_text
 from exactnn.piecewise.piecewise import Piecewise
 
 _known: WeakKeyDictionary[Network, dict[int, dict[str, int]]] = WeakKeyDictionary()

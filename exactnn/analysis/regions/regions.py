@@ -36,7 +36,7 @@ from exactnn.formats.properties.domains import as_domain
 from exactnn.geometry.polytope import Domain
 from exactnn.network.duplicate_units import seems_to_have_duplicates, without_repeated_walls
 from exactnn.network.graph import Network
-from exactnn.numbers.rational import count_text, counted
+from exactnn.numbers.text import count_text, counted
 from exactnn.results import Method, Result
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis, checking_keywords

@@ -17,7 +17,8 @@ from exactnn.branching.tree.nodes import Find, Node, Problem
 from exactnn.branching.tree.sorting import Sorting
 from exactnn.errors import OutOfTime
 from exactnn.network.digest import digest
-from exactnn.numbers.rational import exact_text, parse_number
+from exactnn.numbers.rational import parse_number
+from exactnn.numbers.text import exact_text
 from exactnn.parallel.checkpoint import Task, read_checkpoint
 from exactnn.parallel.reduction import Reduction
 from exactnn.runtime.job import Clock, Job

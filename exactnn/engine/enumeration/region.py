@@ -20,7 +20,7 @@ from exactnn.geometry.polytope import Point, Polytope
 from exactnn.network.graph import INPUT
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers, to_flint
-from exactnn.numbers.rational import exact_text
+from exactnn.numbers.text import exact_text
 from exactnn.runtime.caching import cached_property
 
 Face = frozenset[int]  # positions in `Region.generators`

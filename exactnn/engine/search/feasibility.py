@@ -28,7 +28,8 @@ from exactnn.network.graph import Network
 from exactnn.network.rectifier import has_jumps, rectified
 from exactnn.network.signal import Signal
 from exactnn.numbers.matrix import Matrix
-from exactnn.numbers.rational import exact_text, parse_number
+from exactnn.numbers.rational import parse_number
+from exactnn.numbers.text import exact_text
 from exactnn.parallel.reduction import SideTask, run_in_parallel
 from exactnn.runtime.job import Job
 

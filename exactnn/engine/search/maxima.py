@@ -31,7 +31,8 @@ from exactnn.network.duplicate_units import without_duplicate_units
 from exactnn.network.graph import Network
 from exactnn.network.rectifier import has_jumps, rectified
 from exactnn.numbers.floats import SAFETY, Array
-from exactnn.numbers.rational import exact_text, float_below, parse_number, to_fraction
+from exactnn.numbers.rational import float_below, parse_number, to_fraction
+from exactnn.numbers.text import exact_text
 from exactnn.parallel.reduction import run_in_parallel
 from exactnn.runtime.job import Job
 

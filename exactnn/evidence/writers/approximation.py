@@ -21,7 +21,8 @@ from exactnn.evidence.targets import stored
 from exactnn.formats.outputs import VNNCOMP_ENDINGS
 from exactnn.geometry.inequalities import Formula, Inequality, Or
 from exactnn.network.graph import Network
-from exactnn.numbers.rational import show, to_fraction
+from exactnn.numbers.rational import to_fraction
+from exactnn.numbers.text import show
 from exactnn.results import Method
 from exactnn.runtime.job import Job, Options
 from exactnn.verification.decision import decision

@@ -16,7 +16,7 @@ from exactnn.formats.files import printable
 from exactnn.formats.limits import MAX_DEGREE, MAX_VALUES, file_number
 from exactnn.network import operations
 from exactnn.numbers.algebraic import Algebraic, Finite, Real, real_roots
-from exactnn.numbers.rational import exact_text
+from exactnn.numbers.text import exact_text
 from exactnn.piecewise.piecewise import Piece, Piecewise
 
 Size = Annotated[int, Meta(ge=1, le=MAX_VALUES)]

@@ -28,7 +28,8 @@ from exactnn.network.graph import Network
 from exactnn.network.points import flattened
 from exactnn.numbers.floats import Array
 from exactnn.numbers.matrix import Matrix, Rationals, as_fmpq, rationals
-from exactnn.numbers.rational import is_infinite, plain_number, show, to_fraction
+from exactnn.numbers.rational import is_infinite, plain_number, to_fraction
+from exactnn.numbers.text import show
 from exactnn.typing import DomainLike, PointLike
 
 _INFINITY = ("inf", "infinity", "oo", "∞")

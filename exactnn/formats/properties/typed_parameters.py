@@ -18,7 +18,8 @@ from exactnn.formats.properties.typed_targets import FUNCTIONS, Reader
 from exactnn.network.symbolic_matrix import formulas_of, substituted, weight
 from exactnn.numbers.algebraic import Algebraic, to_sympy
 from exactnn.numbers.matrix import Matrix
-from exactnn.numbers.rational import exact_text, plain_number, to_fraction
+from exactnn.numbers.rational import plain_number, to_fraction
+from exactnn.numbers.text import exact_text
 from exactnn.piecewise.symbolic import float_value
 
 

@@ -30,7 +30,8 @@ from exactnn.formats.properties.typed_claims import parse_claim
 from exactnn.geometry.inequalities import Formula, inequalities, variable_names
 from exactnn.network.graph import Network
 from exactnn.numbers.floats import Array
-from exactnn.numbers.rational import counted, to_fraction
+from exactnn.numbers.rational import to_fraction
+from exactnn.numbers.text import counted
 from exactnn.results import Method, Result
 from exactnn.runtime.docstrings import documented
 from exactnn.runtime.job import Job, Options

@@ -20,7 +20,7 @@ from exactnn.expressions.quantity import Extended
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Point, Polytope
 from exactnn.network.rectifier import has_jumps, without_maxima
-from exactnn.numbers.rational import show
+from exactnn.numbers.text import show
 from exactnn.results import Method, Verdict, methods_text
 from exactnn.runtime.job import Job
 from exactnn.verification.decision import Decision, decision

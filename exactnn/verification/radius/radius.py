@@ -17,7 +17,7 @@ from exactnn.network.logits import without_final_squashing
 from exactnn.numbers.algebraic import square_root
 from exactnn.numbers.balls import ball, ends, precision
 from exactnn.numbers.norm_names import vector_norm
-from exactnn.numbers.rational import exact_text
+from exactnn.numbers.text import exact_text
 from exactnn.results import Result
 from exactnn.runtime.job import Job, Options
 from exactnn.runtime.supervision import analysis, fall_back_on
