@@ -18,10 +18,10 @@ from exactnn.analysis.approximation.error import require_one_input
 from exactnn.errors import InputError, OutOfTime, UnsupportedError
 from exactnn.expressions.quantity import DIGITS, Quantity
 from exactnn.formats.models.loading import load
+from exactnn.formats.properties.norm_names import function_norm
 from exactnn.formats.properties.typed_parameters import as_term, for_sympy
 from exactnn.formats.properties.typed_targets import is_model
 from exactnn.network.graph import Network
-from exactnn.numbers.norm_names import function_norm
 from exactnn.numbers.text import formula_text
 from exactnn.parametric.decide import decide
 from exactnn.parametric.polynomials import ZERO, Polynomial, Sample, Value

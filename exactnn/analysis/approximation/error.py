@@ -16,9 +16,9 @@ from exactnn.errors import InputError
 from exactnn.expressions.quantity import DIGITS, Extended, Quantity
 from exactnn.formats.models.loading import load
 from exactnn.formats.properties.domains import as_domain
+from exactnn.formats.properties.norm_names import function_norm
 from exactnn.geometry.polytope import Domain
 from exactnn.network.graph import Network
-from exactnn.numbers.norm_names import function_norm
 from exactnn.numbers.rational import plain_number
 from exactnn.piecewise.piecewise import Piecewise
 from exactnn.results import Method, Verdict, methods_text

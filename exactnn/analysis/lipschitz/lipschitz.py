@@ -23,12 +23,12 @@ from exactnn.errors import InputError, LimitError, OutOfTime
 from exactnn.expressions.quantity import Extended, Quantity
 from exactnn.formats.models.loading import load
 from exactnn.formats.properties.domains import as_domain
+from exactnn.formats.properties.norm_names import vector_norm
 from exactnn.geometry.inequalities import Inequality
 from exactnn.geometry.polytope import Domain, Point, Polytope
 from exactnn.network.graph import Network
 from exactnn.network.rectifier import has_jumps, without_maxima
 from exactnn.numbers.algebraic import Real, square_root
-from exactnn.numbers.norm_names import vector_norm
 from exactnn.numbers.rational import to_fraction
 from exactnn.results import Method, Result
 from exactnn.runtime.caching import cached_property

@@ -20,11 +20,11 @@ from exactnn.analysis.lower_bounds.uniform_optima import UniformProblem
 from exactnn.engine import inhabited
 from exactnn.errors import InputError, OutOfTime, UnsupportedError
 from exactnn.expressions.quantity import Quantity
+from exactnn.formats.properties.norm_names import function_norm
 from exactnn.geometry.polytope import Domain, Point
 from exactnn.network.graph import Network
 from exactnn.network.info import info
 from exactnn.numbers.balls import precision
-from exactnn.numbers.norm_names import function_norm
 from exactnn.numbers.rational import plain_number, to_fmpq, to_fraction
 from exactnn.numbers.text import counted, exact_text, show
 from exactnn.piecewise.line import Line

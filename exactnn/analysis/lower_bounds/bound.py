@@ -15,9 +15,9 @@ from exactnn.analysis.lower_bounds.questions import check_question, read_subject
 from exactnn.analysis.lower_bounds.search import Search
 from exactnn.analysis.regions.region_bounds import max_pieces
 from exactnn.errors import InputError, OutOfTime
+from exactnn.formats.properties.norm_names import function_norm
 from exactnn.geometry.polytope import Point, point_text
 from exactnn.network.graph import Network
-from exactnn.numbers.norm_names import function_norm
 from exactnn.numbers.rational import plain_number, power, to_fmpq, to_fraction
 from exactnn.numbers.text import counted, exact_text, show
 from exactnn.piecewise.line import Line

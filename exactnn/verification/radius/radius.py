@@ -11,12 +11,12 @@ from exactnn.errors import InputError, OutOfTime, UnsupportedError
 from exactnn.expressions.quantity import Extended, Quantity
 from exactnn.formats.models.loading import load
 from exactnn.formats.properties.domains import as_domain, read_point
+from exactnn.formats.properties.norm_names import vector_norm
 from exactnn.geometry.polytope import Point, point_text
 from exactnn.network.graph import Network
 from exactnn.network.logits import without_final_squashing
 from exactnn.numbers.algebraic import square_root
 from exactnn.numbers.balls import ball, ends, precision
-from exactnn.numbers.norm_names import vector_norm
 from exactnn.numbers.text import exact_text
 from exactnn.results import Result
 from exactnn.runtime.job import Job, Options
