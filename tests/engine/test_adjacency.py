@@ -16,11 +16,9 @@ from exactnn.runtime.job import Job
 
 @pytest.mark.parametrize("kind", samples.WEIGHTS)
 def test_cells_have_the_neighbours_that_share_a_facet(kind):
-    for seed in range(6):
+    for seed in range(4):
         network, forms = samples.random_case(seed, kind, samples.ALL_UNITS)
         cells = plain.regions(network, forms)
-        if len(cells) > 60:  # the reference takes 2 ms for each pair
-            continue
         pairs = [(a[1], b[1]) for a, b in combinations(cells, 2) if plain.share_a_facet(a[0], b[0])]
         [plan] = plans(network, samples.domain_of(network.inputs, forms), job := Job())
         listed = [*batches(plan, job)]
