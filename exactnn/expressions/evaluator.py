@@ -112,8 +112,8 @@ class _Compiler:
         if name == "Add" and (terms := _monomials(expression)):
             return self._polynomial(expression, terms)
         if name == "log" and expression.args[0].is_Add and expression.args[0].args[0] == 1:
-            rest = [self.value(term) for term in expression.args[0].args[1:]]
-            return lambda point: log1p(reduce(add, [term(point) for term in rest]))
+            rest = _folded(add, [self.value(term) for term in expression.args[0].args[1:]])
+            return lambda point: log1p(rest(point))
         if name in _FOLDS:
             return _folded(_FOLDS[name], [self.value(argument) for argument in expression.args])
         if name in FUNCTIONS and len(expression.args) == 1:
@@ -125,11 +125,12 @@ class _Compiler:
 
     def _polynomial(self, total: Expr, terms: list[fmpq]) -> Compiled:
         """On a wide ball, terms of one sign are tighter as they are written."""
-        argument, parts = self.value(*total.free_symbols), [self.value(term) for term in total.args]
+        argument = self.value(*total.free_symbols)
+        as_written = _folded(add, [self.value(term) for term in total.args])
 
         def evaluate(point: Sequence[Ball]) -> Ball:
             centred, heads = balls.finite(polynomial(terms, argument(point))), [*map(head, point)]
-            written = balls.finite(reduce(add, [part(heads) for part in parts]))
+            written = balls.finite(as_written(heads))
             return balls.with_head(centred, head(centred).intersection(written))
 
         return evaluate

@@ -17,9 +17,8 @@ from exactnn.geometry.simplex import Powers, replaced
 from exactnn.numbers.floats import Array
 from exactnn.numbers.integers import Integers
 
-Form = dict[
-    Powers, Integers
-]  # a homogeneous polynomial on each simplex, by the powers of the corners' weights
+# A homogeneous polynomial on each simplex, by the powers of the corners' weights.
+Form = dict[Powers, Integers]
 
 _to_fmpz = np.frompyfunc(fmpz, 1, 1)  # FLINT multiplies long integers several times faster than Python
 

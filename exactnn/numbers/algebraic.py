@@ -220,7 +220,7 @@ def to_sympy(value: Real) -> Any:
 
 
 def _root_of(polynomial: Any, index: int) -> Any:
-    """SymPy's constructor would try to factor the coefficients, which may take years. So would its pickles."""
+    """SymPy's constructor would try to factor the coefficients, and stall on long ones. So would its pickles."""
     from sympy import CRootOf
 
     copyreg.pickle(CRootOf, lambda root: (_root_of, (root.poly, root.index)))

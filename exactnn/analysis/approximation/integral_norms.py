@@ -82,9 +82,8 @@ def _left_by_bulk(
     totals: Sequence["_Total"], comparison: Comparison, plan: Plan, power: int, job: Job
 ) -> Iterator[tuple[Region, Iterable[bool]]]:
     """Add what can be integrated on many cells at once. Yields the other cells, and which outputs they still owe."""
-    if (
-        error := _one_polynomial(comparison, power, plan.chart.dimension)
-    ) is None or not plan.chart.dimension:
+    error = _one_polynomial(comparison, power, plan.chart.dimension)
+    if error is None:
         yield from ((region, repeat(True)) for region in cells(plan, job))
         return
     for batch, (sums, is_left) in map_batches(partial(_in_bulk, len(totals), error, power), plan, job):
@@ -98,7 +97,8 @@ def _left_by_bulk(
 def _one_polynomial(comparison: Comparison, power: int, dimension: int) -> fmpq_mpoly | None:
     """The error in an output and the features, if it is the same on all cells and its tables are short."""
     features = comparison.features
-    if comparison.heads or features.network.outputs > len(features.symbols) + 1:  # the others are switches
+    has_switches = features.network.outputs > len(features.symbols) + 1
+    if comparison.heads or has_switches or not dimension:
         return None
     with suppress(NotPolynomial):
         error = features.difference(()).on_polynomials(ring(1 + len(features.symbols)).gens())
@@ -118,13 +118,14 @@ def _in_bulk(outputs: int, error: fmpq_mpoly, power: int, batch: Batch) -> tuple
     shared = np.array([math.gcd(denominator, *row.flat) for row in forms], object)
     forms, units = (forms // shared[:, None, None])[:, owners], denominator // shared
     corners, owners, sums = exact.vectors[simplices], bounded[owners], []
+    integrand, features = error**power, range(outputs, outputs + error.context().nvars() - 1)
     is_left[bounded] = False
     for output in range(outputs):
-        rows = [output, *range(outputs, outputs + error.context().nvars() - 1)]
+        own_forms, own_units = forms[[output, *features]], units[[output, *features]]
         if power % 2:
-            is_left[owners[~has_one_sign(error, corners, forms[rows], units[rows])], output] = True
+            is_left[owners[~has_one_sign(error, corners, own_forms, own_units)], output] = True
         kept = ~is_left[owners, output]
-        terms = integrals(error**power, corners[kept], forms[rows][:, kept], units[rows])
+        terms = integrals(integrand, corners[kept], own_forms[:, kept], own_units)
         sums.append(scale * balanced_sum([*map(abs, terms)]))
     return sums, is_left
 
